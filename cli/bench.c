@@ -1,0 +1,151 @@
+/* graft bench */
+#include "cli/cost.h"
+#include "cli/job.h"
+
+#include <math.h>
+
+enum { MIN_RUNS = 5, MAX_RUNS = 100000, MAX_PROFILED_RUNS = 25 };
+
+static int compare_doubles(const void *a, const void *b) {
+  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double quantile(double *values, size_t count, double fraction) {
+  qsort(values, count, sizeof *values, compare_doubles);
+  return count ? values[(size_t)(fraction * (double)(count - 1) + 0.5)] : 0;
+}
+
+/* The reports of each run come in the same order. */
+typedef struct profile_entry {
+  graft_timing timing;
+  char kernel[96];
+  double seconds[MAX_PROFILED_RUNS];
+} profile_entry;
+
+typedef struct profile {
+  profile_entry *entries;
+  size_t count, next, run;
+} profile;
+
+static void record(void *user, const graft_timing *timing) {
+  profile *self = user;
+  if (self->next == self->count) {
+    profile_entry *grown = realloc(self->entries, (self->count + 1) * sizeof *grown);
+    if (!grown)
+      return;
+    self->entries = grown;
+    grown[self->count] = (profile_entry){.timing = *timing};
+    snprintf(grown[self->count++].kernel, sizeof grown->kernel, "%s", timing->kernel ? timing->kernel : "");
+  }
+  self->entries[self->next++].seconds[self->run] = timing->seconds;
+}
+
+static json_t *describe_partition(const graft_partition *partition, profile *times, bool has_kernels) {
+  graft_partition_info info = {.size = sizeof info};
+  char kinds[256];
+  double seconds = 0;
+  graft_partition_describe(partition, &info);
+  report_kinds(info.view, kinds, sizeof kinds);
+  json_t *kernels = json_array();
+  const char *backend = info.backend;
+  for (size_t i = 0; i < times->count; i++) {
+    profile_entry *entry = &times->entries[i];
+    if (entry->timing.partition_id != info.id)
+      continue;
+    double median = quantile(entry->seconds, times->run, 0.5);
+    backend = entry->timing.backend; /* not the owner, if that declined at compilation */
+    if (!entry->timing.kernel)
+      seconds += median;
+    else if (has_kernels)
+      json_array_append_new(kernels, json_pack("{s:o, s:f}", "name", report_string(entry->kernel), "ms", median * 1e3));
+  }
+  return json_pack("{s:o, s:s, s:f, s:f, s:o}", "backend", report_string(backend), "ops", kinds, "ms", seconds * 1e3,
+                   "gops", cost_operations(info.view) / fmax(seconds, 1e-9) * 1e-9, "kernels", kernels);
+}
+
+/* Timing partitions slows a run a little, so it has runs of its own. */
+static graft_status time_partitions(const options *given, const runner *ran, json_t *table) {
+  profile times = {0};
+  double end = clock_seconds() + given->seconds / 4;
+  graft_status status = graft_context_observe(ran->context, record, &times);
+  for (; status == GRAFT_OK && times.run < MAX_PROFILED_RUNS && (!times.run || clock_seconds() < end); times.run++) {
+    times.next = 0;
+    status = graft_context_run(ran->context);
+  }
+  for (size_t i = 0; i < ran->info.partition_count; i++)
+    json_array_append_new(table, describe_partition(ran->info.partitions[i], &times, given->shows_kernels));
+  graft_context_observe(ran->context, NULL, NULL);
+  free(times.entries);
+  return status;
+}
+
+static graft_status time_runs(const job *work, const runner *ran, json_t *document) {
+  static double times[MAX_RUNS];
+  graft_engine_info engine = {.size = sizeof engine};
+  size_t count = 0;
+  GRAFT_TRY(graft_engine_describe(ran->engine, &engine));
+  double began = clock_seconds();
+  GRAFT_TRY(graft_context_run(ran->context));
+  double first = clock_seconds() - began, end = clock_seconds() + work->given->seconds;
+  while (count < MAX_RUNS && (count < MIN_RUNS || clock_seconds() < end)) {
+    began = clock_seconds();
+    GRAFT_TRY(graft_context_run(ran->context));
+    times[count++] = clock_seconds() - began;
+  }
+  double median = quantile(times, count, 0.5);
+  json_object_update_new(
+      document,
+      json_pack("{s:o, s:i, s:f, s:f, s:f, s:i, s:f, s:f, s:f, s:f, s:[]}", "device", report_string(engine.device_name),
+                "threads", (int)engine.thread_count, "partition_ms", ran->partition_seconds * 1e3, "compile_ms",
+                ran->compile_seconds * 1e3, "first_run_ms", first * 1e3, "runs", (int)count, "median_ms", median * 1e3,
+                "p10_ms", quantile(times, count, 0.1) * 1e3, "p90_ms", quantile(times, count, 0.9) * 1e3, "gops",
+                cost_operations(work->view) / fmax(median, 1e-9) * 1e-9, "partitions"));
+  return time_partitions(work->given, ran, json_object_get(document, "partitions"));
+}
+
+static double number(const json_t *object, const char *key) {
+  return json_number_value(json_object_get(object, key));
+}
+
+static const char *text(const json_t *object, const char *key) {
+  return json_string_value(json_object_get(object, key));
+}
+
+static void print_report(const char *path, const json_t *document) {
+  printf("%s on %s, %.0f threads\n", path, text(document, "device"), number(document, "threads"));
+  printf("partition  %10.3f ms\ncompile    %10.3f ms\nfirst run  %10.3f ms\n", number(document, "partition_ms"),
+         number(document, "compile_ms"), number(document, "first_run_ms"));
+  printf("median     %10.3f ms over %.0f runs, %.1f Gop/s\n", number(document, "median_ms"), number(document, "runs"),
+         number(document, "gops"));
+  printf("spread     %10.3f to %.3f ms (10th to 90th percentile)\n", number(document, "p10_ms"),
+         number(document, "p90_ms"));
+  printf("\n%9s %-12s %10s %8s  %s\n", "PARTITION", "BACKEND", "MS", "GOP/S", "OPS");
+  const json_t *table = json_object_get(document, "partitions");
+  for (size_t i = 0; i < json_array_size(table); i++) {
+    const json_t *row = json_array_get(table, i), *kernels = json_object_get(row, "kernels");
+    printf("%9zu %-12s %10.3f %8.1f  %s\n", i, text(row, "backend"), number(row, "ms"), number(row, "gops"),
+           text(row, "ops"));
+    for (size_t k = 0; k < json_array_size(kernels); k++)
+      printf("%33.3f %8s    %s\n", number(json_array_get(kernels, k), "ms"), "",
+             text(json_array_get(kernels, k), "name"));
+  }
+}
+
+int command_bench(const options *given) {
+  job work = {0};
+  runner ran = {0};
+  json_t *document = json_object();
+  graft_status status = job_open(&work, given, given->files[0]);
+  if (status == GRAFT_OK)
+    status = runner_open(&ran, &work, given->engine, given->policy);
+  if (status == GRAFT_OK)
+    status = time_runs(&work, &ran, document);
+  if (status == GRAFT_OK && given->as_json)
+    report_json(json_incref(document));
+  else if (status == GRAFT_OK)
+    print_report(work.path, document);
+  json_decref(document);
+  runner_close(&ran);
+  job_close(&work);
+  return report_status(given, status);
+}

@@ -1,0 +1,137 @@
+/* graft check */
+#include "cli/cost.h"
+#include "cli/job.h"
+#include "sdk/number.h"
+#include "sdk/shape.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <unistd.h>
+
+typedef struct verdict {
+  double error, bound; /* of the output that comes nearest to its bound */
+  char output[64];
+  int64_t element;
+  double found, expected;
+} verdict;
+
+/* The largest difference, relative to the largest magnitude. Infinities and NaNs have to match. */
+static verdict compare(const graft_desc *desc, const void *found, const void *expected, double bound) {
+  verdict worst = {.bound = bound};
+  double largest = 0;
+  int64_t count = sdk_elements(desc);
+  for (int64_t i = 0; i < count; i++) {
+    double a = sdk_load(desc->dtype, found, i), b = sdk_load(desc->dtype, expected, i);
+    double miss = a == b || (isnan(a) && isnan(b)) ? 0 : fabs(a - b);
+    if (isfinite(b) && fabs(b) > largest)
+      largest = fabs(b);
+    if (isnan(miss) ? worst.error < INFINITY : miss > worst.error)
+      worst = (verdict){isnan(miss) ? INFINITY : miss, bound, "", i, a, b};
+  }
+  bool is_quantized = sdk_is_integer(desc->dtype) && bound > 0;
+  if (is_quantized)
+    largest = fmax(largest, 128); /* its step is that of its type, however small the values are */
+  if (worst.error > 0)
+    worst.error /= largest;
+  return worst;
+}
+
+static graft_status judge(const job *work, const runner *tested, const runner *oracle, verdict *out) {
+  double *bounds = calloc(work->view->tensor_count + 1, sizeof *bounds);
+  if (!bounds)
+    return FAIL_MEMORY();
+  cost_error_bounds(work->view, bounds);
+  graft_status status = GRAFT_OK;
+  for (uint32_t i = 0; i < work->view->output_count && status == GRAFT_OK; i++) {
+    const char *name = tested->info.output_names[i];
+    const void *found, *expected;
+    graft_desc desc;
+    status = graft_context_output(tested->context, name, NULL, &found);
+    if (status == GRAFT_OK)
+      status = graft_context_output(oracle->context, name, &desc, &expected);
+    if (status != GRAFT_OK)
+      break;
+    verdict next = compare(&desc, found, expected, bounds[work->view->outputs[i]]);
+    snprintf(next.output, sizeof next.output, "%s", name);
+    if (i == 0 || next.error / fmax(next.bound, 1e-300) > out->error / fmax(out->bound, 1e-300))
+      *out = next;
+  }
+  free(bounds);
+  return status;
+}
+
+static graft_status run_both(job *work, runner *tested, runner *oracle) {
+  GRAFT_TRY(runner_open(tested, work, work->given->engine, work->given->policy));
+  GRAFT_TRY(runner_open(oracle, work, "reference", GRAFT_POLICY_FUSION));
+  GRAFT_TRY(graft_context_run(tested->context));
+  return graft_context_run(oracle->context);
+}
+
+static graft_status check_file(const options *given, const char *path, verdict *out) {
+  job work = {0};
+  runner tested = {0}, oracle = {0};
+  graft_status status = job_open(&work, given, path);
+  if (status == GRAFT_OK)
+    status = run_both(&work, &tested, &oracle);
+  if (status == GRAFT_OK)
+    status = judge(&work, &tested, &oracle, out);
+  runner_close(&tested);
+  runner_close(&oracle);
+  job_close(&work);
+  return status;
+}
+
+static void print_result(const char *path, graft_status status, const verdict *result) {
+  if (status != GRAFT_OK && strncmp(graft_last_error(), path, strlen(path)) == 0)
+    printf("FAIL %s\n", graft_last_error());
+  else if (status != GRAFT_OK)
+    printf("FAIL %s: %s\n", path, graft_last_error());
+  else if (result->error <= result->bound)
+    printf("ok   %s: worst error %.1e, allowed %.1e\n", path, result->error, result->bound);
+  else
+    printf("FAIL %s: worst error %.1e, allowed %.1e (element %" PRId64 " of output %s is %.9g, not %.9g)\n", path,
+           result->error, result->bound, result->element, result->output, result->found, result->expected);
+  fflush(stdout);
+}
+
+static json_t *result_as_json(const char *path, graft_status status, const verdict *result, bool has_passed) {
+  json_t *entry = json_pack("{s:o, s:b}", "file", report_string(path), "passed", has_passed);
+  json_object_update_new(
+      entry, status == GRAFT_OK ? json_pack("{s:o, s:o, s:o}", "worst_error", report_number(result->error), "allowed",
+                                            report_number(result->bound), "output", report_string(result->output))
+                                : json_pack("{s:o}", "error", report_string(graft_last_error())));
+  return entry;
+}
+
+int command_check(const options *given) {
+  graft_engine *engine;
+  graft_status status = graft_engine_open(given->engine, &engine);
+  if (status != GRAFT_OK)
+    return report_status(given, status);
+  graft_engine_destroy(engine);
+  json_t *results = json_array();
+  size_t passed = 0;
+  bool shows_progress = isatty(STDERR_FILENO);
+  for (size_t i = 0; i < given->file_count; i++) {
+    const char *path = given->files[i], *slash = strrchr(path, '/');
+    verdict result = {0};
+    if (shows_progress)
+      fprintf(stderr, "[%zu/%zu] %.60s", i + 1, given->file_count, slash ? slash + 1 : path);
+    status = check_file(given, path, &result);
+    if (shows_progress)
+      fputs("\r\033[K", stderr);
+    bool has_passed = status == GRAFT_OK && result.error <= result.bound;
+    passed += has_passed;
+    json_array_append_new(results, result_as_json(path, status, &result, has_passed));
+    if (!given->as_json)
+      print_result(path, status, &result);
+  }
+  size_t failed = given->file_count - passed;
+  if (given->as_json)
+    report_json(
+        json_pack("{s:O, s:I, s:I}", "results", results, "passed", (json_int_t)passed, "failed", (json_int_t)failed));
+  else
+    printf("%zu passed, %zu failed\n", passed, failed);
+  json_decref(results);
+  return failed ? EXIT_CHECK_FAILED : EXIT_SUCCESS;
+}

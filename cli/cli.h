@@ -1,0 +1,46 @@
+/* What the subcommands of `graft` share. */
+#ifndef GRAFT_CLI_H
+#define GRAFT_CLI_H
+
+#include <graft/backend.h>
+
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { EXIT_CHECK_FAILED = 1, EXIT_USAGE = 2, EXIT_BAD_INPUT = 3, EXIT_UNSUPPORTED = 4, EXIT_RUNTIME = 5 };
+
+#define FAIL(status, ...) (graft_fail(status, __VA_ARGS__), status)
+#define FAIL_MEMORY() FAIL(GRAFT_OUT_OF_MEMORY, "out of memory")
+
+typedef struct options {
+  char **files, **inputs; /* an input is NAME=FILE */
+  size_t file_count, input_count;
+  const char *engine, *output;
+  uint64_t seed;
+  double seconds;
+  graft_policy policy;
+  bool as_json, as_dot, shows_kernels;
+} options;
+
+/* Each returns the exit code. */
+int command_backends(const options *given);
+int command_bench(const options *given);
+int command_check(const options *given);
+int command_explain(const options *given);
+int command_run(const options *given);
+
+/* report.c */
+/* Prints graft_last_error() unless all is well, and returns the exit code for the status. */
+int report_status(const options *given, graft_status status);
+/* Prints a document, and frees it. */
+void report_json(json_t *document);
+/* Text that need not be UTF-8, and a number that need not be finite. */
+json_t *report_string(const char *text);
+json_t *report_number(double value);
+json_t *report_shape(const graft_desc *desc);
+/* "2 Add, MatMul": how many ops of each kind. */
+void report_kinds(const graft_view *view, char *text, size_t capacity);
+double clock_seconds(void);
+
+#endif

@@ -1,0 +1,139 @@
+/* graft explain */
+#include "cli/cli.h"
+
+#include <inttypes.h>
+
+static graft_partition_info describe(const graft_partition *partition) {
+  graft_partition_info info = {.size = sizeof info};
+  graft_partition_describe(partition, &info);
+  return info;
+}
+
+static void print_op(const graft_partition_info *info, const graft_node *node) {
+  printf("  op %" PRIu64 " %s", node->id, node->kind);
+  if (node->name[0] && strcmp(node->name, node->kind) != 0)
+    printf(" \"%s\"", node->name);
+  for (uint32_t i = 0; i < node->output_count; i++)
+    printf("%s%s", i ? ", " : " -> ", graft_desc_format(&info->view->tensors[node->outputs[i]]).text);
+  putchar('\n');
+  for (size_t i = 0; i < info->decline_count; i++)
+    if (info->declines[i].op_id == node->id)
+      printf("    %s declined: %s\n", info->declines[i].backend, info->declines[i].reason);
+}
+
+static void print_text(graft_partition *const *list, size_t count) {
+  size_t unsupported = 0;
+  for (size_t i = 0; i < count; i++) {
+    graft_partition_info info = describe(list[i]);
+    printf("partition %zu: %s, pattern %s, %u op%s%s\n", i, info.backend, info.pattern, info.view->node_count,
+           info.view->node_count == 1 ? "" : "s", info.is_supported ? "" : ", NOT SUPPORTED");
+    for (uint32_t n = 0; n < info.view->node_count; n++)
+      print_op(&info, info.view->nodes[n]);
+    unsupported += !info.is_supported;
+  }
+  printf("%zu partition%s, %zu not supported\n", count, count == 1 ? "" : "s", unsupported);
+}
+
+static json_t *ids_as_json(const graft_view *view, const uint32_t *tensors, uint32_t count) {
+  json_t *ids = json_array();
+  for (uint32_t i = 0; i < count; i++)
+    json_array_append_new(ids, json_integer((json_int_t)view->tensors[tensors[i]].id));
+  return ids;
+}
+
+static json_t *op_as_json(const graft_partition_info *info, const graft_node *node) {
+  json_t *declines = json_array();
+  for (size_t i = 0; i < info->decline_count; i++)
+    if (info->declines[i].op_id == node->id)
+      json_array_append_new(declines, json_pack("{s:o, s:o}", "backend", report_string(info->declines[i].backend),
+                                                "reason", report_string(info->declines[i].reason)));
+  return json_pack("{s:I, s:s, s:o, s:o}", "id", (json_int_t)node->id, "kind", node->kind, "name",
+                   report_string(node->name), "declined", declines);
+}
+
+static void print_json(graft_partition *const *list, size_t count) {
+  json_t *partitions = json_array();
+  for (size_t i = 0; i < count; i++) {
+    graft_partition_info info = describe(list[i]);
+    json_t *ops = json_array();
+    for (uint32_t n = 0; n < info.view->node_count; n++)
+      json_array_append_new(ops, op_as_json(&info, info.view->nodes[n]));
+    json_array_append_new(partitions,
+                          json_pack("{s:o, s:o, s:b, s:o, s:o, s:o}", "backend", report_string(info.backend), "pattern",
+                                    report_string(info.pattern), "supported", info.is_supported, "inputs",
+                                    ids_as_json(info.view, info.view->inputs, info.view->input_count), "outputs",
+                                    ids_as_json(info.view, info.view->outputs, info.view->output_count), "ops", ops));
+  }
+  report_json(json_pack("{s:o}", "partitions", partitions));
+}
+
+static void print_quoted(const char *text) {
+  for (; *text; text++)
+    printf(*text == '"' || *text == '\\' ? "\\%c" : "%c", *text);
+}
+
+static void print_cluster(size_t index, const graft_partition_info *info) {
+  printf("  subgraph cluster_%zu {\n    color=%s;\n    label=\"%zu: ", index, info->is_supported ? "black" : "red",
+         index);
+  print_quoted(info->backend);
+  puts("\";");
+  for (uint32_t n = 0; n < info->view->node_count; n++) {
+    const graft_node *node = info->view->nodes[n];
+    printf("    op%" PRIu64 " [label=\"%s %" PRIu64, node->id, node->kind, node->id);
+    for (size_t i = 0; i < info->decline_count; i++)
+      if (info->declines[i].op_id == node->id) {
+        fputs("\\n", stdout);
+        print_quoted(info->declines[i].backend);
+        fputs(" declined: ", stdout);
+        print_quoted(info->declines[i].reason);
+      }
+    puts("\"];");
+    for (uint32_t i = 0; i < node->output_count; i++)
+      printf("    op%" PRIu64 " -> t%" PRIu64 ";\n", node->id, info->view->tensors[node->outputs[i]].id);
+  }
+  puts("  }");
+}
+
+static void print_dot(const graft_view *whole, graft_partition *const *list, size_t count) {
+  puts("digraph graft {\n  node [shape=box];");
+  for (size_t i = 0; i < count; i++) {
+    graft_partition_info info = describe(list[i]);
+    print_cluster(i, &info);
+  }
+  for (uint32_t t = 0; t < whole->tensor_count; t++)
+    printf("  t%" PRIu64 " [shape=plain, label=\"%" PRIu64 ": %s\"];\n", whole->tensors[t].id, whole->tensors[t].id,
+           graft_desc_format(&whole->tensors[t]).text);
+  for (uint32_t n = 0; n < whole->node_count; n++)
+    for (uint32_t i = 0; i < whole->nodes[n]->input_count; i++)
+      printf("  t%" PRIu64 " -> op%" PRIu64 ";\n", whole->tensors[whole->nodes[n]->inputs[i]].id, whole->nodes[n]->id);
+  puts("}");
+}
+
+static graft_status explain(const options *given, const graft_graph *graph, graft_engine *engine) {
+  const graft_view *view;
+  graft_partition **list;
+  size_t count;
+  GRAFT_TRY(graft_graph_view(graph, &view));
+  GRAFT_TRY(graft_graph_partition(graph, engine, given->policy, &list, &count));
+  if (given->as_dot)
+    print_dot(view, list, count);
+  else if (given->as_json)
+    print_json(list, count);
+  else
+    print_text(list, count);
+  graft_partition_list_destroy(list, count);
+  return GRAFT_OK;
+}
+
+int command_explain(const options *given) {
+  graft_graph *graph = NULL;
+  graft_engine *engine = NULL;
+  graft_status status = graft_graph_load(given->files[0], &graph);
+  if (status == GRAFT_OK)
+    status = graft_engine_open(given->engine, &engine);
+  if (status == GRAFT_OK)
+    status = explain(given, graph, engine);
+  graft_engine_destroy(engine);
+  graft_graph_destroy(graph);
+  return report_status(given, status);
+}

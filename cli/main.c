@@ -1,0 +1,159 @@
+/* The command line. */
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdarg.h>
+
+typedef struct command {
+  const char *name, *arguments, *purpose;
+  const char *accepts; /* the letters of its options */
+  size_t least_files, most_files;
+  int (*run)(const options *given);
+} command;
+
+static const command commands[] = {
+    {"backends", "", "list the backends, their devices, and the files that were skipped", "j", 0, 0, command_backends},
+    {"run", "FILE", "run a graph once", "jeiosu", 1, 1, command_run},
+    {"check", "FILE...", "compare graphs' results with those of the reference backend", "jeisu", 1, SIZE_MAX,
+     command_check},
+    {"bench", "FILE", "time a graph", "jeisutk", 1, 1, command_bench},
+    {"explain", "FILE", "show which backend takes which ops, and why others declined", "jeud", 1, 1, command_explain},
+};
+enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
+
+static const struct {
+  char letter;
+  const char *name, *value, *purpose;
+} flags[] = {
+    {'e', "engine", "ENGINE", "cpu (the default), gpu[:N], or BACKEND[:N] for that backend alone"},
+    {'i', "input", "NAME=X.npy", "an input's data; those not given are seeded random data"},
+    {'o', "output", "DIR", "write each output to DIR/NAME.npy"},
+    {'s', "seed", "N", "the seed of the random inputs (default 1)"},
+    {'u', "unfused", NULL, "make a partition of each op"},
+    {'t', "seconds", "S", "how long to time (default 2)"},
+    {'k', "kernels", NULL, "also time each kernel"},
+    {'d', "dot", NULL, "print a Graphviz graph"},
+    {'j', "json", NULL, "print JSON, for scripts"},
+    {'h', "help", NULL, "show this help"},
+    {'v', "version", NULL, "show the version"},
+};
+enum { FLAG_COUNT = sizeof flags / sizeof *flags };
+
+static bool takes(const command *chosen, char letter) {
+  return letter == 'h' || letter == 'v' || strchr(chosen ? chosen->accepts : "j", letter);
+}
+
+static int print_help(const command *chosen) {
+  if (chosen)
+    printf("usage: graft %s [OPTION...] %s\n\nIt will %s.\n", chosen->name, chosen->arguments, chosen->purpose);
+  else
+    puts("usage: graft COMMAND [OPTION...]\n\nCommands (`graft COMMAND --help` has their options):");
+  for (size_t i = 0; !chosen && i < COMMAND_COUNT; i++)
+    printf("  %-8s %-8s %s\n", commands[i].name, commands[i].arguments, commands[i].purpose);
+  puts("\nOptions:");
+  for (size_t i = 0; i < FLAG_COUNT; i++)
+    if (takes(chosen, flags[i].letter))
+      printf("  --%s %-*s %s\n", flags[i].name, 17 - (int)strlen(flags[i].name), flags[i].value ? flags[i].value : "",
+             flags[i].purpose);
+  puts("\nExit codes: 0 success, 1 a check failed, 2 wrong usage, 3 bad input, 4 an op is unsupported,\n"
+       "5 out of memory or a backend failed.\n"
+       "Environment: GRAFT_BACKENDS, GRAFT_BACKEND_PATH, GRAFT_NUM_THREADS, GRAFT_CPU_ISA.");
+  return EXIT_SUCCESS;
+}
+
+GRAFT_PRINTF(1, 2) static int usage_error(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  fputs("graft: ", stderr);
+  vfprintf(stderr, format, arguments);
+  fputs("\nTry `graft --help`.\n", stderr);
+  va_end(arguments);
+  return EXIT_USAGE;
+}
+
+static bool set_option(options *given, char letter, char *value) {
+  char *end = NULL;
+  errno = 0;
+  given->as_json |= letter == 'j';
+  given->as_dot |= letter == 'd';
+  given->shows_kernels |= letter == 'k';
+  switch (letter) {
+  case 'u':
+    given->policy = GRAFT_POLICY_DEBUG;
+    return true;
+  case 'e':
+    given->engine = value;
+    return true;
+  case 'o':
+    given->output = value;
+    return *value;
+  case 'i':
+    given->inputs[given->input_count++] = value;
+    return strchr(value, '=');
+  case 's':
+    given->seed = strtoull(value, &end, 10);
+    return *value >= '0' && *value <= '9' && !*end && !errno;
+  case 't':
+    given->seconds = strtod(value, &end);
+    return end != value && !*end && given->seconds >= 0 && given->seconds <= 1e6;
+  default:
+    return true;
+  }
+}
+
+static int dispatch(const options *parsed, const char *seen) {
+  options given = *parsed;
+  const command *chosen = NULL;
+  for (size_t i = 0; i < COMMAND_COUNT && given.file_count; i++)
+    if (strcmp(commands[i].name, given.files[0]) == 0)
+      chosen = &commands[i];
+  if (strchr(seen, 'v')) {
+    printf(given.as_json ? "{\"version\": \"%s\"}\n" : "graft %s\n", graft_version());
+    return EXIT_SUCCESS;
+  }
+  if (given.file_count && !chosen && strcmp(given.files[0], "help") != 0)
+    return usage_error("unknown command \"%s\"", given.files[0]);
+  if (strchr(seen, 'h') || (given.file_count && !chosen))
+    return print_help(chosen);
+  if (!chosen)
+    return usage_error("a command is missing");
+  for (size_t i = 0; i < FLAG_COUNT; i++)
+    if (strchr(seen, flags[i].letter) && !takes(chosen, flags[i].letter))
+      return usage_error("`graft %s` has no option --%s", chosen->name, flags[i].name);
+  given.files++;
+  given.file_count--;
+  if (given.file_count < chosen->least_files || given.file_count > chosen->most_files)
+    return usage_error("usage: graft %s [OPTION...] %s", chosen->name, chosen->arguments);
+  if (given.as_dot && given.as_json)
+    return usage_error("--dot and --json exclude each other");
+  return chosen->run(&given);
+}
+
+static int parse_and_run(int argc, char **argv, options *given) {
+  struct option known[FLAG_COUNT + 1] = {0};
+  char seen[FLAG_COUNT + 1] = "";
+  for (size_t i = 0; i < FLAG_COUNT; i++)
+    known[i] = (struct option){flags[i].name, flags[i].value ? required_argument : no_argument, NULL, flags[i].letter};
+  for (int letter, index = 0; (letter = getopt_long(argc, argv, ":h", known, &index)) != -1;) {
+    if (letter == '?' || letter == ':')
+      return usage_error(letter == '?' ? "unknown option %s" : "%s needs a value", argv[optind - 1]);
+    if (!set_option(given, (char)letter, optarg))
+      return usage_error("--%s needs %s, not \"%s\"", flags[index].name, flags[index].value, optarg);
+    if (!strchr(seen, letter))
+      seen[strlen(seen)] = (char)letter;
+  }
+  given->files = argv + optind;
+  given->file_count = (size_t)(argc - optind);
+  return dispatch(given, seen);
+}
+
+int main(int argc, char **argv) {
+  options given = {.engine = "cpu", .seed = 1, .seconds = 2, .inputs = calloc((size_t)argc + 1, sizeof(char *))};
+  int code = given.inputs ? parse_and_run(argc, argv, &given) : report_status(&given, FAIL_MEMORY());
+  free(given.inputs);
+  if (fflush(stdout) == 0 && !ferror(stdout))
+    return code;
+  fputs("graft: cannot write to standard output\n", stderr);
+  return code ? code : EXIT_BAD_INPUT;
+}

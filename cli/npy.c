@@ -1,0 +1,162 @@
+#include "cli/npy.h"
+
+#include "sdk/number.h"
+#include "sdk/shape.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MALFORMED(...) FAIL(GRAFT_INVALID_FILE, __VA_ARGS__)
+
+enum { MAX_HEADER = 4096, CHUNK = 4096 };
+
+static const struct {
+  const char *code, *name;
+  graft_dtype dtype;
+} types[] = {{"<f4", "float32", GRAFT_F32}, {"<f2", "float16", GRAFT_F16}, {"<i4", "int32", GRAFT_S32},
+             {"<i8", "int64", GRAFT_S64},   {"|i1", "int8", GRAFT_S8},     {"|u1", "uint8", GRAFT_U8},
+             {"|b1", "bool", GRAFT_BOOLEAN}};
+
+/* The entry of `types` as which a tensor travels. */
+static size_t carrier_of(graft_dtype dtype) {
+  size_t index = sizeof types / sizeof *types - 1;
+  while (index && types[index].dtype != (sdk_bits(dtype) == 4 ? GRAFT_S8 : dtype))
+    index--;
+  return index;
+}
+
+static graft_status read_header(FILE *file, char *header) {
+  unsigned char start[12] = {0};
+  if (fread(start, 1, 10, file) != 10 || memcmp(start, "\x93NUMPY", 6) != 0)
+    return ferror(file) ? MALFORMED("%s", strerror(errno)) : MALFORMED("not a .npy file");
+  if (start[6] < 1 || start[6] > 3 || (start[6] > 1 && fread(start + 10, 1, 2, file) != 2))
+    return MALFORMED("unknown .npy version %d", start[6]);
+  size_t length = start[8] | (size_t)start[9] << 8 | (size_t)start[10] << 16 | (size_t)start[11] << 24;
+  if (length >= MAX_HEADER || fread(header, 1, length, file) != length)
+    return MALFORMED("the header is cut short or too long");
+  header[length] = 0;
+  return GRAFT_OK;
+}
+
+/* The text after `'key':`, or "". */
+static const char *header_value(const char *header, const char *key) {
+  const char *at = strstr(header, key);
+  at = at ? strchr(at, ':') : NULL;
+  return at ? at + 1 + strspn(at + 1, " ") : "";
+}
+
+static graft_status parse_shape(const char *header, graft_desc *desc) {
+  const char *at = header_value(header, "shape"), *order = header_value(header, "fortran_order");
+  int64_t dims[GRAFT_MAX_RANK];
+  int rank = 0;
+  bool is_fortran = strncmp(order, "True", 4) == 0;
+  if (*at++ != '(' || (!is_fortran && strncmp(order, "False", 5) != 0))
+    return MALFORMED("the header has no shape or no order");
+  for (at += strspn(at, " "); *at != ')'; at += strspn(at, "L, ")) {
+    char *end;
+    if (*at < '0' || *at > '9' || rank == GRAFT_MAX_RANK)
+      return MALFORMED("the shape is malformed, or has more than %d dimensions", GRAFT_MAX_RANK);
+    dims[rank++] = strtoll(at, &end, 10);
+    at = end;
+  }
+  size_t bytes;
+  *desc = graft_desc_dense(0, desc->dtype, rank, dims);
+  if (graft_desc_bytes(desc, &bytes) != GRAFT_OK)
+    return MALFORMED("the size of %s overflows", graft_desc_format(desc).text);
+  for (int i = 0; i < rank && is_fortran; i++)
+    desc->strides[i] = sdk_count(desc, 0, i);
+  return GRAFT_OK;
+}
+
+static graft_status read_elements(FILE *file, graft_dtype dtype, int64_t count, void *data) {
+  graft_dtype carrier = types[carrier_of(dtype)].dtype;
+  size_t item_bytes = sdk_bits(carrier) / 8;
+  float chunk[CHUNK];
+  for (int64_t done = 0; done < count; done += CHUNK) {
+    size_t length = (size_t)sdk_min(CHUNK, count - done);
+    if (fread(carrier == dtype ? (char *)data + (size_t)done * item_bytes : (char *)chunk, item_bytes, length, file) !=
+        length)
+      return MALFORMED("the data is cut short");
+    for (int64_t i = 0; i < (int64_t)length && carrier != dtype; i++) {
+      double value = sdk_load(carrier, chunk, i);
+      sdk_store(dtype, data, done + i, value);
+      if (sdk_is_integer(dtype) && sdk_load(dtype, data, done + i) != value)
+        return MALFORMED("the value %.0f is out of range for %s", value, graft_dtype_name(dtype));
+    }
+  }
+  return fgetc(file) == EOF ? GRAFT_OK : MALFORMED("there is more data than the shape holds");
+}
+
+static graft_status read_file(FILE *file, graft_desc *desc, void **out_data) {
+  char header[MAX_HEADER];
+  struct stat info;
+  size_t carrier = carrier_of(desc->dtype), bytes;
+  GRAFT_TRY(read_header(file, header));
+  const char *code = header_value(header, "descr");
+  if (!*code || strncmp(code + 1, types[carrier].code, 3) != 0 || code[4] != code[0])
+    return FAIL(GRAFT_INVALID_TYPE, "holds the type %.*s, and a tensor of %s needs %s ('%s')", (int)strcspn(code, ","),
+                code, graft_dtype_name(desc->dtype), types[carrier].name, types[carrier].code);
+  GRAFT_TRY(parse_shape(header, desc));
+  GRAFT_TRY(graft_desc_bytes(desc, &bytes));
+  if (fstat(fileno(file), &info) == 0 && S_ISREG(info.st_mode) && bytes > (size_t)info.st_size)
+    return MALFORMED("the data is cut short");
+  *out_data = calloc(bytes + 1, 1);
+  return *out_data ? read_elements(file, desc->dtype, sdk_elements(desc), *out_data) : FAIL_MEMORY();
+}
+
+graft_status npy_read(const char *path, graft_dtype dtype, graft_desc *out_desc, void **out_data) {
+  FILE *file = fopen(path, "rbe");
+  if (!file)
+    return MALFORMED("%s: %s", path, strerror(errno));
+  *out_data = NULL;
+  out_desc->dtype = dtype;
+  graft_status status = read_file(file, out_desc, out_data);
+  fclose(file);
+  if (status == GRAFT_OK)
+    return status;
+  free(*out_data);
+  *out_data = NULL;
+  return FAIL(status, "%s: %s", path, graft_last_error());
+}
+
+static void write_contents(FILE *file, const graft_desc *desc, const void *data) {
+  char header[512];
+  size_t carrier = carrier_of(desc->dtype), item_bytes = sdk_bits(types[carrier].dtype) / 8;
+  int length = snprintf(header, 64, "{'descr': '%s', 'fortran_order': False, 'shape': (", types[carrier].code);
+  for (int i = 0; i < desc->rank; i++)
+    length += snprintf(header + length, 24, "%" PRId64 ", ", desc->dims[i]);
+  length += snprintf(header + length, 8, "), }");
+  int padded = (int)sdk_round_up(10 + length + 1, 64) - 10;
+  fprintf(file, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, padded & 255, padded >> 8, padded - 1, header);
+  int64_t count = sdk_elements(desc);
+  if (types[carrier].dtype == desc->dtype) {
+    fwrite(data, item_bytes, (size_t)count, file);
+    return;
+  }
+  for (int64_t i = 0; i < count; i++) {
+    float item;
+    sdk_store(types[carrier].dtype, &item, 0, sdk_load(desc->dtype, data, i));
+    fwrite_unlocked(&item, item_bytes, 1, file);
+  }
+}
+
+/* Renaming also replaces a link in the file's place, rather than writing through it. */
+graft_status npy_write(const char *path, const graft_desc *desc, const void *data) {
+  char *temporary;
+  if (asprintf(&temporary, "%s.%ld.part", path, (long)getpid()) < 0)
+    return FAIL_MEMORY();
+  FILE *file = fopen(temporary, "wbxe");
+  bool is_written = false;
+  if (file) {
+    write_contents(file, desc, data);
+    is_written = !ferror(file);
+    is_written = fclose(file) == 0 && is_written && rename(temporary, path) == 0;
+  }
+  graft_status status = is_written ? GRAFT_OK : MALFORMED("cannot write %s: %s", path, strerror(errno));
+  if (file && !is_written)
+    unlink(temporary);
+  free(temporary);
+  return status;
+}

@@ -1,0 +1,12 @@
+/* NumPy's .npy files. A type that the format lacks travels as f32, or as int8 if it has 4 bits. */
+#ifndef GRAFT_CLI_NPY_H
+#define GRAFT_CLI_NPY_H
+
+#include "cli/cli.h"
+
+/* Reads an array for a tensor of type `dtype`. The caller frees the data. */
+graft_status npy_read(const char *path, graft_dtype dtype, graft_desc *out_desc, void **out_data);
+/* `desc` is dense and row-major. The file appears whole or not at all. */
+graft_status npy_write(const char *path, const graft_desc *desc, const void *data);
+
+#endif

@@ -1,0 +1,61 @@
+AC_PREREQ([2.69])
+AC_INIT([graft], [0.1.0])
+# Autoconf removes core dumps after each check, and would complain each time of the folder named core.
+rm() {
+  for graft_arg; do
+    shift
+    test "$graft_arg" = core || set -- "$@" "$graft_arg"
+  done
+  command rm "$@"
+}
+AC_CONFIG_SRCDIR([core/graph.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CANONICAL_HOST
+AM_INIT_AUTOMAKE([foreign subdir-objects no-define tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+: "${CFLAGS=-O2 -g}" "${CXXFLAGS=-O2 -g}" "${AR_FLAGS=cr}"
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AR
+AC_PROG_LN_S
+LT_INIT([disable-static pic-only dlopen])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+PKG_CHECK_MODULES([TBB], [tbb >= 2021], [], [AC_MSG_ERROR([oneTBB 2021 or later is needed (Debian: libtbb-dev)])])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13], [], [AC_MSG_ERROR([Jansson 2.13 or later is needed (Debian: libjansson-dev)])])
+PKG_CHECK_MODULES([CHECK], [check >= 0.13], [tests=yes], [tests="no: Check is missing (Debian: check)"])
+AM_CONDITIONAL([HAVE_CHECK], [test "$tests" = yes])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+GRAFT_FLAGS="-Wall -Wextra -fvisibility=hidden -pthread"
+AS_IF([test "$enable_werror" = yes], [GRAFT_FLAGS="$GRAFT_FLAGS -Werror"])
+AS_IF([test "$enable_sanitizers" = yes],
+  [SANITIZER_FLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+AC_SUBST([GRAFT_FLAGS])
+AC_SUBST([SANITIZER_FLAGS])
+
+GRAFT_PLUGIN([cpu_avx], [
+  AS_CASE([$host_cpu], [x86_64], [GRAFT_CHECK_CFLAGS([-mavx2 -mfma -mf16c -mavx512f -mavx512vl -mavx512bw -mavx512dq -mavx512vnni -mavx512bf16],
+                                    [], [missing="the compiler lacks AVX-512 with VNNI and BF16"])],
+          [missing="it needs an x86-64 processor"])])
+AC_CHECK_HEADER([simde/x86/avx512.h], [simde=yes], [simde="no: SIMDe is missing (Debian: libsimde-dev)"])
+AM_CONDITIONAL([HAVE_SIMDE], [test "$simde" = yes])
+
+AC_CONFIG_FILES([Makefile core/graft.pc frontends/dnnl/graft-dnnl.pc])
+AC_OUTPUT
+
+cat <<SUMMARY
+
+graft $PACKAGE_VERSION
+  prefix:             $prefix
+  backend fake:       yes
+  backend reference:  yes
+  backend cpu_avx:    $plugin_cpu_avx
+  tests:              $tests
+  emulated AVX-512:   $simde
+  sanitizers:         ${enable_sanitizers:-no}
+SUMMARY

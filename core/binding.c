@@ -1,0 +1,57 @@
+#include "core/program.h"
+
+graft_status binding_create(const graft_desc *port, const char *name, graft_desc desc, const void *data,
+                            binding **out_binding) {
+  size_t bytes;
+  desc.id = port->id;
+  desc.property = port->property;
+  if (desc.dtype != port->dtype)
+    return FAIL(GRAFT_INVALID_TYPE, "tensor %s is %s, and is given %s", name, graft_dtype_name(port->dtype),
+                graft_dtype_name(desc.dtype));
+  if (desc.layout == GRAFT_LAYOUT_OPAQUE)
+    return FAIL(GRAFT_INVALID_ARGUMENT, "tensor %s is given an opaque layout, and a program takes strided ones", name);
+  GRAFT_TRY(desc_complete(&desc));
+  GRAFT_TRY(desc_strided_bytes(&desc, &bytes));
+  binding *self = object_create(sizeof *self, TAG_BINDING);
+  if (!self)
+    return FAIL_MEMORY();
+  self->desc = desc;
+  self->bytes = bytes;
+  self->data = (void *)data;
+  pthread_mutex_init(&self->lock, NULL);
+  *out_binding = self;
+  return GRAFT_OK;
+}
+
+void binding_release(binding *self) {
+  if (!object_release(self, TAG_BINDING))
+    return;
+  graft_tensor_destroy(self->tensor);
+  pthread_mutex_destroy(&self->lock);
+  free(self);
+}
+
+static graft_status update_tensor(binding *self, graft_engine *engine, bool is_input) {
+  if (!engine->devices || self->desc.property == GRAFT_HOST_SCALAR)
+    return self->tensor ? GRAFT_OK : graft_tensor_wrap(engine, &self->desc, self->data, &self->tensor);
+  bool is_new = !self->tensor;
+  if (is_new)
+    GRAFT_TRY(graft_tensor_create(engine, &self->desc, &self->tensor));
+  /* An output with gaps is copied back whole, so its gaps have to make the round trip. */
+  bool has_gaps = self->bytes * 8 > (size_t)desc_elements(&self->desc) * graft_dtype_bits(self->desc.dtype);
+  bool is_stale = is_input ? is_new || self->desc.property != GRAFT_CONSTANT : has_gaps;
+  graft_status status = is_stale ? graft_tensor_write(self->tensor, self->data, self->bytes) : GRAFT_OK;
+  if (status != GRAFT_OK && is_new) {
+    graft_tensor_destroy(self->tensor);
+    self->tensor = NULL;
+  }
+  return status;
+}
+
+graft_status binding_tensor(binding *self, graft_engine *engine, bool is_input, graft_tensor **out_tensor) {
+  pthread_mutex_lock(&self->lock);
+  graft_status status = update_tensor(self, engine, is_input);
+  *out_tensor = self->tensor;
+  pthread_mutex_unlock(&self->lock);
+  return status;
+}

@@ -1,0 +1,34 @@
+/* An engine: the host, or one device of a backend. */
+#ifndef GRAFT_CORE_ENGINE_H
+#define GRAFT_CORE_ENGINE_H
+
+#include "core/object.h"
+#include "core/registry.h"
+#include "core/threads.h"
+
+#include <pthread.h>
+
+struct graft_engine {
+  object base;
+  graft_engine_kind kind;
+  backend *only;  /* unless NULL, the one backend that may run ops here */
+  backend *owner; /* of the device; NULL on the host */
+  void *device;
+  const graft_devices *devices; /* NULL on the host */
+  const graft_allocator *allocator;
+  graft_device_info info;
+  thread_pool *threads;
+  uint32_t thread_count;
+  pthread_mutex_t lock; /* of `streams` */
+  graft_stream *streams;
+};
+
+/* Gives NULL for 0 bytes. */
+graft_status engine_allocate(graft_engine *engine, size_t bytes, graft_memory_use use, void **out_memory);
+void engine_free(graft_engine *engine, void *memory);
+/* Refuses an amount that the engine could never hold. `what` names its user. */
+graft_status engine_check_fit(const graft_engine *engine, size_t bytes, const char *what);
+/* Whether a ready backend may run ops on this engine. */
+bool engine_admits(const graft_engine *engine, const backend *candidate);
+
+#endif

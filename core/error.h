@@ -1,0 +1,28 @@
+/* Helpers for the per-thread message. */
+#ifndef GRAFT_CORE_ERROR_H
+#define GRAFT_CORE_ERROR_H
+
+#include <graft/backend.h>
+
+/* graft_fail(), in a form whose value compilers and analysers can see. */
+#define FAIL(status, ...) (graft_fail(status, __VA_ARGS__), status)
+#define FAIL_MEMORY() FAIL(GRAFT_OUT_OF_MEMORY, "%s: out of memory", __func__)
+
+#define REQUIRE(pointer)                                                                                               \
+  do {                                                                                                                 \
+    if (!(pointer))                                                                                                    \
+      return FAIL(GRAFT_INVALID_ARGUMENT, "%s: %s is NULL", __func__, #pointer);                                       \
+  } while (0)
+
+/* Forgets the message, so that a backend that fails without one is not given an older one. */
+void error_clear(void);
+/* The message, or a stand-in if there is none. */
+const char *error_reason(void);
+/* Puts "op ID (KIND "NAME"): " before the message, and returns `status`. */
+graft_status error_in_op(graft_status status, uint64_t id, const char *kind, const char *name);
+/* Copies a sized struct to a caller's, which may be of an older or newer release. Both start with their size. */
+graft_status sized_export(void *target, const void *source, const char *function);
+/* Copies a backend's sized struct, and zeroes the slots that it lacks. */
+void sized_import(void *target, size_t target_size, const void *source);
+
+#endif

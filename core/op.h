@@ -1,0 +1,37 @@
+/* An op under construction, and the part of it that graphs share. */
+#ifndef GRAFT_CORE_OP_H
+#define GRAFT_CORE_OP_H
+
+#include "core/object.h"
+#include "core/ops/schema.h"
+
+/* Everything but the ports. A graph's copy never changes, so partitions share it. */
+typedef struct op_body {
+  object base;
+  uint64_t id;
+  const op_schema *schema;
+  char *name;
+  uint32_t attr_count;
+  graft_attr attrs[SCHEMA_MAX_ATTRS];
+  void *values[SCHEMA_MAX_ATTRS]; /* the memory of the attributes that were set */
+} op_body;
+
+typedef struct op_ports {
+  graft_desc *descs;
+  size_t count, capacity;
+} op_ports;
+
+struct graft_op {
+  object base;
+  op_body *body;
+  op_ports inputs, outputs;
+};
+
+/* Checks that the op is complete: its ports, and the attributes that it needs. */
+graft_status op_check(const graft_op *op);
+graft_status op_body_clone(const op_body *body, op_body **out_body);
+void op_body_release(op_body *body);
+/* Names the op before the current message. */
+graft_status op_blame(const op_body *body, graft_status status);
+
+#endif

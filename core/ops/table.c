@@ -1,0 +1,159 @@
+/* Every op kind, with its ports, attributes and shape function. */
+#include "core/ops/shapes.h"
+
+#define ATTR(...) (&(const attr_schema){__VA_ARGS__})
+#define BOOL(name, value) ATTR(name, GRAFT_ATTR_BOOL, .int_default = (value))
+#define INT(name, value) ATTR(name, GRAFT_ATTR_INT, .int_default = (value))
+#define FLOAT(name, value) ATTR(name, GRAFT_ATTR_FLOAT, .float_default = (value))
+#define CHOICE(name, ...) ATTR(name, GRAFT_ATTR_STRING, .choices = (const char *const[]){__VA_ARGS__, NULL})
+#define NEEDED(name, type) ATTR(name, GRAFT_ATTR_##type, .is_required = true)
+/* Window sizes stay within 31 bits, so that a product of two cannot overflow. */
+#define WINDOW(name, required, least) ATTR(name, GRAFT_ATTR_INTS, required, .lowest = (least), .highest = INT32_MAX)
+#define SIZES(name, required, least) ATTR(name, GRAFT_ATTR_INTS, required, .lowest = (least), .highest = INT64_MAX)
+#define GROUPS(required) ATTR("groups", GRAFT_ATTR_INT, required, .int_default = 1, .lowest = 1, .highest = INT32_MAX)
+
+#define DATA_FORMAT CHOICE("data_format", "NXC", "NCX")
+#define BROADCAST CHOICE("auto_broadcast", "numpy", "none")
+#define USE_DST BOOL("use_dst", true)
+#define ALPHA NEEDED("alpha", FLOAT)
+#define BETA NEEDED("beta", FLOAT)
+#define BOUNDS NEEDED("min", FLOAT), NEEDED("max", FLOAT)
+#define GELU_MODE CHOICE("mode", "gelu_erf", "gelu_tanh")
+#define SLIDE                                                                                                          \
+  WINDOW("strides", true, 1), WINDOW("pads_begin", true, 0), WINDOW("pads_end", true, 0), DATA_FORMAT,                 \
+      CHOICE("auto_pad", "None", "SAME_UPPER", "SAME_LOWER", "VALID")
+#define CONV SLIDE, WINDOW("dilations", true, 1), GROUPS(false), CHOICE("weights_format", "XIO", "OIX")
+#define DECONV SLIDE, WINDOW("dilations", true, 1), GROUPS(false), CHOICE("weights_format", "XOI", "IOX")
+#define OUTPUT_PADDING WINDOW("output_padding", false, 0)
+#define POOL SLIDE, WINDOW("kernel", true, 1), CHOICE("rounding_type", "floor", "ceil")
+#define BATCH_NORM NEEDED("epsilon", FLOAT), DATA_FORMAT
+#define NORM FLOAT("epsilon", 1e-5F), BOOL("use_affine", true)
+#define NORM_AXIS INT("begin_norm_axis", -1)
+#define REDUCE(kind)                                                                                                   \
+  { kind, "T|i", "T", shape_reduce, {ATTR("axes", GRAFT_ATTR_INTS, .is_required = false), BOOL("keep_dims", false)}, }
+#define RESAMPLE                                                                                                       \
+  ATTR("mode", GRAFT_ATTR_STRING, true,                                                                                \
+       .choices = (const char *const[]){"nearest", "linear", "bilinear", "trilinear", NULL}),                          \
+      CHOICE("coordinate_transformation_mode", "half_pixel", "align_corners"), SIZES("sizes", false, 0),               \
+      ATTR("scales", GRAFT_ATTR_FLOATS, .is_required = false), DATA_FORMAT
+#define QUANTIZE CHOICE("qtype", "per_tensor", "per_channel"), INT("axis", 1)
+#define SCALES NEEDED("scales", FLOATS), ATTR("zps", GRAFT_ATTR_INTS, .lowest = INT32_MIN, .highest = INT32_MAX)
+
+static const op_schema schemas[] = {
+    {"Abs", "T", "T", shape_same, {0}},
+    {"AbsBackward", "TT", "T", shape_same, {0}},
+    {"Add", "NN", "N", shape_broadcast, {BROADCAST}},
+    {"AvgPool", "T", "T", shape_pool, {POOL, NEEDED("exclude_pad", BOOL)}},
+    {"AvgPoolBackward",
+     "T|i",
+     "T",
+     shape_avg_pool_backward,
+     {POOL, NEEDED("exclude_pad", BOOL), SIZES("src_shape", false, 0)}},
+    {"BatchNormForwardTraining", "TUU|UU", "TUUUU", shape_batch_norm, {BATCH_NORM, FLOAT("momentum", 0.1F)}},
+    {"BatchNormInference", "TUUUU", "T", shape_batch_norm, {BATCH_NORM}},
+    {"BatchNormTrainingBackward", "TTUU|U", "T|UU", shape_batch_norm_backward, {BATCH_NORM}},
+    {"BiasAdd", "TT", "T", shape_bias_add, {DATA_FORMAT}},
+    {"BiasAddBackward", "T", "T", shape_bias_add_backward, {DATA_FORMAT}},
+    {"Clamp", "T", "T", shape_same, {BOUNDS}},
+    {"ClampBackward", "TT", "T", shape_same, {BOUNDS, USE_DST}},
+    {"Concat", "T+", "T", shape_concat, {NEEDED("axis", INT)}},
+    {"ConvTranspose", "TT|T", "T", shape_deconv, {DECONV, OUTPUT_PADDING}},
+    {"ConvTransposeBackwardData", "TT", "T", shape_deconv_backward_data, {DECONV}},
+    {"ConvTransposeBackwardWeights",
+     "TT|i",
+     "T",
+     shape_deconv_backward_weights,
+     {DECONV, SIZES("weights_shape", false, 0)}},
+    {"Convolution", "TT|T", "T", shape_conv, {CONV}},
+    {"ConvolutionBackwardData",
+     "TT|i",
+     "T",
+     shape_conv_backward_data,
+     {CONV, OUTPUT_PADDING, SIZES("dst_shape", false, 0)}},
+    {"ConvolutionBackwardWeights", "TT|i", "T", shape_conv_backward_weights, {CONV, SIZES("weights_shape", false, 0)}},
+    {"Dequantize", "q", "f", shape_quantize, {QUANTIZE, SCALES}},
+    {"Divide", "FF", "F", shape_broadcast, {BROADCAST}},
+    {"Dropout", "Tllf", "T|u", shape_dropout, {0}},
+    {"DynamicDequantize",
+     "QF|z",
+     "F",
+     shape_dynamic_quantize,
+     {CHOICE("qtype", "per_tensor", "per_channel", "per_group"), INT("axis", 1), SIZES("group_shape", false, 1)}},
+    {"DynamicQuantize", "ff|z", "q", shape_dynamic_quantize, {QUANTIZE}},
+    {"Elu", "T", "T", shape_same, {ALPHA}},
+    {"EluBackward", "TT", "T", shape_same, {ALPHA, USE_DST}},
+    {"End", "*", "", shape_declared, {0}},
+    {"Exp", "T", "T", shape_same, {0}},
+    {"GELU", "T", "T", shape_same, {GELU_MODE}},
+    {"GELUBackward", "TT", "T", shape_same, {GELU_MODE}},
+    {"GenIndex", "T", "i", shape_along_axis, {NEEDED("axis", INT)}},
+    {"GreaterEqual", "CC", "b", shape_broadcast, {BROADCAST}},
+    {"GroupNorm", "T|UU", "T|UU", shape_group_norm, {NORM, BOOL("keep_stats", true), GROUPS(true), DATA_FORMAT}},
+    {"HardSigmoid", "T", "T", shape_same, {ALPHA, BETA}},
+    {"HardSigmoidBackward", "TT", "T", shape_same, {ALPHA, BETA}},
+    {"HardSwish", "T", "T", shape_same, {0}},
+    {"HardSwishBackward", "TT", "T", shape_same, {0}},
+    {"Interpolate", "T|i", "T", shape_interpolate, {RESAMPLE}},
+    {"InterpolateBackward", "TT|i", "T", shape_interpolate_backward, {RESAMPLE}},
+    {"LayerNorm", "T|UU", "T|UU", shape_layer_norm, {NORM, NORM_AXIS, BOOL("keep_stats", true)}},
+    {"LayerNormBackward", "TTUU|UU", "T|UU", shape_layer_norm_backward, {NORM, NORM_AXIS}},
+    {"LeakyReLU", "T", "T", shape_same, {ALPHA}},
+    {"Log", "T", "T", shape_same, {0}},
+    {"LogSoftmax", "T", "T", shape_along_axis, {INT("axis", -1)}},
+    {"LogSoftmaxBackward", "TT", "T", shape_along_axis, {INT("axis", -1)}},
+    {"MatMul",
+     "TT|T",
+     "F",
+     shape_matmul,
+     {BOOL("transpose_a", false), BOOL("transpose_b", false),
+      CHOICE("accumulation_mode", "strict", "relaxed", "any", "f32", "s32", "f16")}},
+    {"MaxPool", "T", "T", shape_pool, {POOL, WINDOW("dilations", false, 1)}},
+    {"MaxPoolBackward", "TT", "T", shape_max_pool_backward, {POOL, WINDOW("dilations", false, 1)}},
+    {"Maximum", "TT", "T", shape_broadcast, {BROADCAST}},
+    {"Minimum", "TT", "T", shape_broadcast, {BROADCAST}},
+    {"Mish", "T", "T", shape_same, {0}},
+    {"MishBackward", "TT", "T", shape_same, {0}},
+    {"Multiply", "FF", "F", shape_broadcast, {BROADCAST}},
+    {"PReLU", "TT", "T", shape_prelu, {DATA_FORMAT, BOOL("per_channel_broadcast", true)}},
+    {"PReLUBackward", "TTT", "TT", shape_prelu_backward, {DATA_FORMAT}},
+    {"Pow", "T", "T", shape_same, {BETA}},
+    {"Quantize", "f", "q", shape_quantize, {QUANTIZE, SCALES}},
+    {"RMSNorm", "T|U", "T", shape_layer_norm, {FLOAT("epsilon", 1e-5F), NORM_AXIS}},
+    {"ReLU", "T", "T", shape_same, {0}},
+    {"ReLUBackward", "TT", "T", shape_same, {USE_DST}},
+    {"Reciprocal", "T", "T", shape_same, {0}},
+    REDUCE("ReduceL1"),
+    REDUCE("ReduceL2"),
+    REDUCE("ReduceMax"),
+    REDUCE("ReduceMean"),
+    REDUCE("ReduceMin"),
+    REDUCE("ReduceProd"),
+    REDUCE("ReduceSum"),
+    {"Reorder", "A", "A", shape_same, {0}},
+    {"Round", "T", "T", shape_same, {0}},
+    {"Select", "bTT", "T", shape_broadcast, {BROADCAST}},
+    {"Sigmoid", "T", "T", shape_same, {0}},
+    {"SigmoidBackward", "TT", "T", shape_same, {USE_DST}},
+    {"SoftMax", "F", "F|f", shape_softmax, {INT("axis", 1), CHOICE("mode", "none", "inf_as_zero")}},
+    {"SoftMaxBackward", "FF", "F", shape_along_axis, {INT("axis", 1)}},
+    {"SoftPlus", "T", "T", shape_same, {FLOAT("beta", 1)}},
+    {"SoftPlusBackward", "TT", "T", shape_same, {FLOAT("beta", 1)}},
+    {"Sqrt", "T", "T", shape_same, {0}},
+    {"SqrtBackward", "TT", "T", shape_same, {USE_DST}},
+    {"Square", "T", "T", shape_same, {0}},
+    {"SquaredDifference", "TT", "T", shape_broadcast, {BROADCAST}},
+    {"StaticReshape", "A", "A", shape_reshape, {SIZES("shape", true, -1), NEEDED("special_zero", BOOL)}},
+    {"StaticTranspose", "A", "A", shape_transpose, {NEEDED("order", INTS)}},
+    {"Subtract", "NN", "N", shape_broadcast, {BROADCAST}},
+    {"Tanh", "T", "T", shape_same, {0}},
+    {"TanhBackward", "TT", "T", shape_same, {USE_DST}},
+    {"TypeCast", "F", "F", shape_same, {0}},
+    {"Wildcard", "|*+", "|*+", shape_declared, {0}},
+};
+
+const op_schema *schema_find(const char *kind) {
+  for (size_t i = 0; i < sizeof schemas / sizeof *schemas; i++)
+    if (strcmp(schemas[i].kind, kind) == 0)
+      return &schemas[i];
+  return NULL;
+}

@@ -1,0 +1,107 @@
+/* The part of oneDNN 3.13's C ABI that libgraft-dnnl.so provides. Enums are passed as int. */
+#ifndef GRAFT_FRONTENDS_DNNL_ABI_H
+#define GRAFT_FRONTENDS_DNNL_ABI_H
+
+#include <graft/graft.h>
+
+typedef enum dnnl_status {
+  DNNL_SUCCESS = 0,
+  DNNL_OUT_OF_MEMORY = 1,
+  DNNL_INVALID_ARGUMENTS = 2,
+  DNNL_UNIMPLEMENTED = 3,
+  DNNL_RUNTIME_ERROR = 5,
+  DNNL_INVALID_GRAPH = 7,
+  DNNL_INVALID_GRAPH_OP = 8,
+  DNNL_INVALID_SHAPE = 9,
+  DNNL_INVALID_DATA_TYPE = 10
+} dnnl_status;
+
+enum { DNNL_CPU = 1, DNNL_GPU = 2 };
+enum { DNNL_POLICY_FUSION = 1, DNNL_POLICY_DEBUG = 2 };
+enum { DNNL_LAYOUT_UNDEF = 0, DNNL_LAYOUT_ANY = 1, DNNL_LAYOUT_STRIDED = 2, DNNL_LAYOUT_OPAQUE = 3 };
+enum { DNNL_PROPERTY_UNDEF = 0, DNNL_VARIABLE = 1, DNNL_CONSTANT = 2, DNNL_HOST_SCALAR = 3 };
+#define DNNL_UNKNOWN_DIM INT64_MIN
+/* As a tensor's data: the library allocates it. */
+#define DNNL_ALLOCATE UINTPTR_MAX
+
+typedef struct dnnl_desc {
+  size_t id;
+  int ndims;
+  int64_t dims[12];
+  int data_type, property, layout_type;
+  union {
+    int64_t strides[12];
+    size_t layout_id;
+  } layout;
+} dnnl_desc;
+
+typedef struct dnnl_inplace_pair {
+  size_t input_id, output_id;
+} dnnl_inplace_pair;
+
+typedef struct dnnl_engine dnnl_engine;
+typedef struct dnnl_stream dnnl_stream;
+typedef struct dnnl_op dnnl_op;
+typedef struct dnnl_graph dnnl_graph;
+typedef struct dnnl_partition dnnl_partition;
+typedef struct dnnl_compiled dnnl_compiled;
+typedef struct dnnl_tensor dnnl_tensor;
+
+#define DNNL_CALL GRAFT_API dnnl_status
+
+DNNL_CALL dnnl_engine_create(dnnl_engine **out_engine, int kind, size_t index);
+DNNL_CALL dnnl_engine_destroy(dnnl_engine *engine);
+DNNL_CALL dnnl_stream_create(dnnl_stream **out_stream, dnnl_engine *engine, unsigned flags);
+DNNL_CALL dnnl_stream_wait(dnnl_stream *stream);
+DNNL_CALL dnnl_stream_destroy(dnnl_stream *stream);
+
+DNNL_CALL dnnl_graph_logical_tensor_get_mem_size(const dnnl_desc *desc, size_t *out_bytes);
+DNNL_CALL dnnl_graph_tensor_create(dnnl_tensor **out_tensor, const dnnl_desc *desc, dnnl_engine *engine, void *data);
+DNNL_CALL dnnl_graph_tensor_create_scalar(dnnl_tensor **out_tensor, const dnnl_desc *desc, void *data);
+DNNL_CALL dnnl_graph_tensor_get_data_handle(const dnnl_tensor *tensor, void **out_data);
+DNNL_CALL dnnl_graph_tensor_destroy(dnnl_tensor *tensor);
+
+DNNL_CALL dnnl_graph_op_create(dnnl_op **out_op, size_t id, int kind, const char *name);
+DNNL_CALL dnnl_graph_op_destroy(dnnl_op *op);
+DNNL_CALL dnnl_graph_op_add_input(dnnl_op *op, const dnnl_desc *desc);
+DNNL_CALL dnnl_graph_op_add_output(dnnl_op *op, const dnnl_desc *desc);
+DNNL_CALL dnnl_graph_op_set_attr_f32(dnnl_op *op, int attr, const float *values, size_t count);
+DNNL_CALL dnnl_graph_op_set_attr_s64(dnnl_op *op, int attr, const int64_t *values, size_t count);
+DNNL_CALL dnnl_graph_op_set_attr_bool(dnnl_op *op, int attr, const uint8_t *values, size_t count);
+DNNL_CALL dnnl_graph_op_set_attr_str(dnnl_op *op, int attr, const char *value, size_t length);
+
+DNNL_CALL dnnl_graph_graph_create(dnnl_graph **out_graph, int engine_kind);
+DNNL_CALL dnnl_graph_graph_destroy(dnnl_graph *graph);
+DNNL_CALL dnnl_graph_graph_set_fpmath_mode(dnnl_graph *graph, int mode, int apply_to_int);
+DNNL_CALL dnnl_graph_add_op(dnnl_graph *graph, dnnl_op *op);
+DNNL_CALL dnnl_graph_graph_finalize(dnnl_graph *graph);
+DNNL_CALL dnnl_graph_graph_filter(dnnl_graph *graph, int policy);
+DNNL_CALL dnnl_graph_graph_get_partition_num(const dnnl_graph *graph, size_t *out_count);
+DNNL_CALL dnnl_graph_graph_get_partitions(dnnl_graph *graph, size_t count, dnnl_partition **out_partitions);
+
+DNNL_CALL dnnl_graph_partition_destroy(dnnl_partition *partition);
+DNNL_CALL dnnl_graph_partition_is_supported(const dnnl_partition *partition, uint8_t *out_is_supported);
+DNNL_CALL dnnl_graph_partition_get_op_num(const dnnl_partition *partition, size_t *out_count);
+DNNL_CALL dnnl_graph_partition_get_ops(dnnl_partition *partition, size_t count, size_t *out_ids);
+DNNL_CALL dnnl_graph_partition_get_input_ports_num(const dnnl_partition *partition, size_t *out_count);
+DNNL_CALL dnnl_graph_partition_get_input_ports(const dnnl_partition *partition, size_t count, dnnl_desc *out_descs);
+DNNL_CALL dnnl_graph_partition_get_output_ports_num(const dnnl_partition *partition, size_t *out_count);
+DNNL_CALL dnnl_graph_partition_get_output_ports(const dnnl_partition *partition, size_t count, dnnl_desc *out_descs);
+
+DNNL_CALL dnnl_graph_compiled_partition_create(dnnl_compiled **out_compiled, dnnl_partition *partition);
+DNNL_CALL dnnl_graph_compiled_partition_destroy(dnnl_compiled *compiled);
+DNNL_CALL dnnl_graph_partition_compile(dnnl_partition *partition, dnnl_compiled *compiled, size_t input_count,
+                                       const dnnl_desc **inputs, size_t output_count, const dnnl_desc **outputs,
+                                       dnnl_engine *engine);
+DNNL_CALL dnnl_graph_compiled_partition_query_logical_tensor(const dnnl_compiled *compiled, size_t id,
+                                                             dnnl_desc *out_desc);
+DNNL_CALL dnnl_graph_compiled_partition_get_inplace_ports(const dnnl_compiled *compiled, size_t *out_count,
+                                                          const dnnl_inplace_pair **out_pairs);
+DNNL_CALL dnnl_graph_compiled_partition_execute(const dnnl_compiled *compiled, dnnl_stream *stream, size_t input_count,
+                                                const dnnl_tensor **inputs, size_t output_count,
+                                                const dnnl_tensor **outputs);
+
+DNNL_CALL dnnl_graph_set_constant_tensor_cache_capacity(int engine_kind, size_t mebibytes);
+DNNL_CALL dnnl_graph_get_constant_tensor_cache_capacity(int engine_kind, size_t *out_mebibytes);
+
+#endif

@@ -1,0 +1,53 @@
+/* The reference backend: plain C on doubles, an op at a time. It is the oracle of the tests, so it values being
+ * evidently right over being fast. */
+#ifndef GRAFT_REFERENCE_H
+#define GRAFT_REFERENCE_H
+
+#include "sdk/geometry.h"
+#include "sdk/number.h"
+
+#include <math.h>
+
+enum { MAX_INPUTS = 64, MAX_OUTPUTS = 5 };
+
+extern const graft_host *host;
+
+/* A compiled op. `in` and `out` start as the node's ports, and `arrange` turns them to the axes that the op likes. */
+typedef struct ref_op {
+  const graft_node *node;
+  const struct ref_kind *kind;
+  graft_desc in[MAX_INPUTS], out[MAX_OUTPUTS];
+  uint32_t in_ports[MAX_INPUTS], out_ports[MAX_OUTPUTS];
+  size_t in_offsets[MAX_INPUTS], out_offsets[MAX_OUTPUTS]; /* of their doubles in the scratch memory */
+  double alpha, beta;                                      /* or min and max */
+  bool uses_dst, is_tanh;
+  sdk_window window;
+} ref_op;
+
+/* A run, with each tensor as dense doubles under its arranged axes. Outputs start as zeros. */
+typedef struct ref_call {
+  const ref_op *op;
+  const graft_run *run;
+  double *in[MAX_INPUTS], *out[MAX_OUTPUTS];
+} ref_call;
+
+typedef struct ref_kind {
+  const char *name;
+  double (*point)(const ref_op *op, const double *x); /* for an element-wise op, in place of `compute` */
+  void (*arrange)(ref_op *op);                        /* optional */
+  graft_status (*compute)(ref_call *call);
+} ref_kind;
+
+/* Each ends with an entry without a name. */
+extern const ref_kind pointwise_kinds[], movement_kinds[], product_kinds[], pool_kinds[], reduction_kinds[],
+    norm_kinds[], quantize_kinds[], dropout_kinds[];
+
+/* Calls `body` for each number below `count`, on all threads. */
+void ref_each(ref_call *call, int64_t count, void (*body)(const ref_call *call, int64_t number));
+/* The position in the large image that a tap of a small position covers, or -1 in the padding. All are row-major. */
+int64_t ref_window_source(const sdk_window *window, int64_t position, int64_t tap);
+
+/* execute.c */
+graft_status ref_execute(const void *state, const graft_run *run);
+
+#endif

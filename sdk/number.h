@@ -1,0 +1,13 @@
+/* One element of any type in memory, to and from a double, which holds all but the largest s64 exactly. */
+#ifndef GRAFT_SDK_NUMBER_H
+#define GRAFT_SDK_NUMBER_H
+
+#include <graft/backend.h>
+
+unsigned sdk_bits(graft_dtype dtype);
+bool sdk_is_integer(graft_dtype dtype);
+double sdk_load(graft_dtype dtype, const void *data, int64_t index);
+/* Rounds to nearest, ties to even. Integers saturate, and NaN becomes 0. Writing half a byte is not atomic. */
+void sdk_store(graft_dtype dtype, void *data, int64_t index, double value);
+
+#endif
