@@ -9,3 +9,5 @@ reference_la_SOURCES = \
 reference_la_CFLAGS = $(AM_CFLAGS) -ftree-vectorize
 reference_la_LIBADD = libsdk.la
 reference_la_LDFLAGS = $(PLUGIN_LDFLAGS)
+
+include plugins/cpu_avx/Makefile.inc

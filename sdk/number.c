@@ -3,6 +3,8 @@
 #include <math.h>
 
 unsigned sdk_bits(graft_dtype dtype) {
+  if (dtype == SDK_S16)
+    return 16;
   switch (dtype) {
   case GRAFT_S64:
     return 64;

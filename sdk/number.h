@@ -4,6 +4,9 @@
 
 #include <graft/backend.h>
 
+/* A type that only backends' own buffers have. sdk_bits() knows it, and the other functions here do not. */
+#define SDK_S16 ((graft_dtype)15)
+
 unsigned sdk_bits(graft_dtype dtype);
 bool sdk_is_integer(graft_dtype dtype);
 double sdk_load(graft_dtype dtype, const void *data, int64_t index);

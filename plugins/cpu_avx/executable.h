@@ -1,0 +1,65 @@
+/* A compiled partition: steps that run in order, each on all threads. */
+#ifndef GRAFT_CPU_AVX_EXECUTABLE_H
+#define GRAFT_CPU_AVX_EXECUTABLE_H
+
+#include "plugins/cpu_avx/processor.h"
+#include "sdk/schedule.h"
+
+typedef struct execution execution;
+
+/* The start of each kind of step. */
+typedef struct step {
+  struct step *next;
+  graft_status (*run)(const struct step *self, execution *now);
+  char name[72];
+} step;
+
+/* The scratch memory holds the temporaries, the buffers' addresses, and then an area for each thread: its worker, its
+ * slots, and the current step's own part. */
+typedef struct executable {
+  sdk_pool pool; /* has the steps and all that they point to */
+  step *first;
+  const sdk_buffer *buffers;
+  size_t table_offset, threads_offset, thread_bytes;
+  int slot_count;
+  uint32_t thread_count;
+} executable;
+
+struct execution {
+  const executable *code;
+  const graft_run *run;
+  char **buffers;
+  char *threads;
+};
+
+enum { WORKER_BYTES = 64 };
+
+typedef void task_fn(const void *context, int64_t task, worker *thread);
+void run_tasks(const execution *now, int64_t count, task_fn *task, const void *context);
+graft_status executable_run(const void *state, const graft_run *run);
+
+typedef struct builder {
+  ir_graph ir;
+  executable *code;
+  step **link;
+  int64_t threads, scratch_bytes; /* the most that a step needs for one thread */
+  int64_t constant_bytes;
+} builder;
+
+/* compile.c */
+graft_status compile_partition(void *state, const graft_compile_args *args, graft_executable *out_executable);
+/* Appends a copy of a step of `bytes` bytes, which needs `scratch_bytes` for each thread. */
+graft_status add_step(builder *build, const step *added, size_t bytes, int64_t scratch_bytes);
+/* Reserves an aligned part of a thread's scratch memory, and gives its offset. */
+int64_t carve(int64_t *total, int64_t count, int64_t item_bytes);
+
+/* opaque.c */
+extern const graft_layouts opaque_layouts;
+/* The value of an opaque input. */
+ir_node *opaque_read(ir_graph *ir, uint32_t port);
+/* Lowers an output, in an opaque layout if that is asked for or pays. */
+ir_node *opaque_write(ir_graph *ir, uint32_t port, graft_output *output);
+/* The buffer of an opaque input, if a product's right operand is just that. */
+sdk_buffer *opaque_panels(const ir_graph *ir, const ir_node *operand);
+
+#endif

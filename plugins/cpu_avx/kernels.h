@@ -1,0 +1,142 @@
+/* The kernels' interface. Each is written once over a vector header, and built for each instruction set. */
+#ifndef GRAFT_CPU_AVX_KERNELS_H
+#define GRAFT_CPU_AVX_KERNELS_H
+
+#include "sdk/ir.h"
+
+/* A row of a local buffer is a multiple of this many floats long, so kernels may touch whole vectors there. */
+enum { MAX_LANES = 16 };
+
+/* ---- Chains ---- */
+
+enum { SLOT_FLOATS = 1024 };
+
+/* Where an operand is. The last axis, number `rank` of the program, runs along a row. */
+typedef struct operand_map {
+  int32_t buffer; /* -1 for none */
+  graft_dtype dtype;
+  int64_t offset, strides[GRAFT_MAX_RANK], block[GRAFT_MAX_RANK];
+} operand_map;
+
+typedef struct program_op {
+  sdk_instruction instruction;
+  int slot;
+} program_op;
+
+/* A chain over rows and columns. */
+typedef struct program {
+  int length, operand_count, rank;
+  const program_op *code;
+  const operand_map *target, *operands;
+  int64_t dims[GRAFT_MAX_RANK], rows, columns;
+  bool transposes; /* an operand's neighbours in memory are in neighbouring rows */
+} program;
+
+/* One thread's view of a run. */
+typedef struct worker {
+  char *const *buffers;
+  float *slots;
+  char *scratch;
+  int64_t memo[2]; /* for a step to note what `scratch` holds; -1 at its start */
+} worker;
+
+/* A part of a program's rows and columns. Strides count elements. */
+typedef struct region {
+  int64_t row, rows, column, columns;
+  const float *anchor; /* local: the value of SDK_ANCHOR */
+  int64_t anchor_stride;
+  void *result; /* local: unless NULL, it gets the result in place of the target */
+  int64_t result_stride;
+  graft_dtype result_dtype;
+} region;
+
+/* What follows most products and windows: a bias, a tensor to add, and bounds. Any pointer but `out` may be NULL. */
+typedef struct tail {
+  const float *bias, *addend;
+  float *out;
+  int64_t addend_stride, out_stride;
+  bool clamps;
+  float low, high;
+} tail;
+
+/* ---- Products ---- */
+
+/* The left operand's type, and the packed right one's. Integers and pairs of bf16 are multiplied 32 bits at a time. */
+typedef enum flavour { F32_F32, F32_BF16, F32_F16, BF16_PAIRS, S16_PAIRS, U8_S8_QUADS } flavour;
+
+/* Products work on strips of this many columns. A packed block of one is panels of [depth][panel width]. */
+enum { STRIP = 64, TILE_ROWS = 6 };
+
+static inline int flavour_unit(flavour kind) {
+  return kind == U8_S8_QUADS ? 4 : 1 + (kind >= BF16_PAIRS);
+}
+
+static inline int flavour_lane_bytes(flavour kind) {
+  return kind == F32_BF16 || kind == F32_F16 ? 2 : 4;
+}
+
+/* Rows times one packed block. */
+typedef struct product_args {
+  flavour kind;
+  const char *const *a; /* [tap][row]: where each row's part starts, before `a_offset` bytes */
+  int64_t a_tap_stride, a_offset;
+  int64_t rows, columns, taps, depth; /* `depth` counts the 32-bit units of one tap */
+  const char *b;
+  const int32_t *correction; /* unless NULL, added to each row's integer sums */
+  const char *next;          /* what to fetch into the cache meanwhile */
+  int64_t next_bytes;
+  const float *partial; /* unless NULL, the sums of earlier blocks, STRIP apart */
+  bool is_last;         /* if not, the sums go to end.out as they are */
+  tail end;
+} product_args;
+
+/* Moves rows of f32, STRIP apart, to their place in a packed block of `block_depth` units. */
+typedef struct pack_args {
+  flavour kind;
+  const float *rows;
+  int64_t first_unit, units, block_depth, columns;
+  char *block;
+  int32_t *correction; /* unless NULL, gets the column sums times `factor` added */
+  int32_t factor;
+} pack_args;
+
+/* ---- Windows ---- */
+
+typedef enum window_kind { WINDOW_LARGEST, WINDOW_WEIGHTED, WINDOW_DEPTHWISE } window_kind;
+
+typedef struct window_args {
+  window_kind kind;
+  float *const *sources; /* [tap][row]: a position's channels */
+  const float *weights;  /* [tap][row] if weighted, [tap][channel] if depthwise */
+  int64_t rows, taps, channels;
+  tail end;
+} window_args;
+
+/* The gradient of a window: adds each row to its sources, by weight or at the first largest of `inputs`. */
+typedef struct spread_args {
+  float *const *sources;
+  const float *weights; /* NULL for the largest */
+  float *const *inputs; /* [tap][row], NULL in the padding */
+  const float *gradient;
+  int64_t gradient_stride, rows, taps, channels;
+} spread_args;
+
+typedef struct kernel_table {
+  const char *name;
+  int lanes, panel; /* floats in a vector, and columns in a full panel */
+  void (*run)(const program *chain, const worker *thread, const region *part);
+  void (*multiply)(const product_args *args);
+  void (*pack)(const pack_args *args);
+  void (*window)(const window_args *args);
+  void (*spread)(const spread_args *args);
+  /* `out` is local, and may be `in`. */
+  void (*softmax)(const float *in, float *out, int64_t count, ir_softmax mode);
+  void (*normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon);
+  /* These two read local rows. The second folds them into `totals`, column by column. */
+  float (*fold_row)(const float *in, int64_t count, ir_fold fold);
+  void (*fold_rows)(const float *in, int64_t stride, int64_t rows, int64_t columns, ir_fold fold, float *totals);
+} kernel_table;
+
+extern const kernel_table kernels_avx2, kernels_avx512;
+
+#endif

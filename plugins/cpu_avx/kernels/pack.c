@@ -1,0 +1,56 @@
+/* Packing the right operand of a product. */
+#include "plugins/cpu_avx/kernels/convert.h"
+
+enum { PANEL = PANEL_VECTORS * LANES };
+
+/* Joins the rows of one unit into a lane each, and adds up integers. */
+INLINE vf join_rows(flavour kind, const float *rows, vu *sums) {
+  if (kind == BF16_PAIRS)
+    return (vf)(v_round_bf16(v_load(rows)) >> 16 | v_round_bf16(v_load(rows + STRIP)));
+  if (kind < BF16_PAIRS)
+    return v_load(rows);
+  int bits = 32 / flavour_unit(kind);
+  vu joined = {0};
+  UNROLLED
+  for (int i = 0; i < flavour_unit(kind); i++) {
+    vu whole = (vu)v_to_int(v_load(rows + (int64_t)i * STRIP));
+    joined |= (whole & ((1U << bits) - 1)) << i * bits;
+    *sums += whole;
+  }
+  return (vf)joined;
+}
+
+SPECIALISED void pack_rows(flavour kind, const pack_args *args) {
+  const int64_t lane_bytes = flavour_lane_bytes(kind), columns = sdk_round_up(args->columns, LANES),
+                units = args->units;
+  for (int64_t c = 0; c < columns; c += LANES) {
+    int64_t panel = c / PANEL * PANEL, width = sdk_min(columns - panel, PANEL);
+    char *out = args->block + (panel * args->block_depth + args->first_unit * width + c - panel) * lane_bytes;
+    const float *rows = args->rows + c;
+    vu sums = {0};
+    for (int64_t u = 0; u < units; u++, out += width * lane_bytes, rows += (int64_t)flavour_unit(kind) * STRIP) {
+      vf lanes = join_rows(kind, rows, &sums);
+      if (lane_bytes == 2)
+        v_store_as(kind == F32_BF16 ? GRAFT_BF16 : GRAFT_F16, out, lanes);
+      else
+        v_store(out, lanes);
+    }
+    if (args->correction)
+      v_store(args->correction + c, (vf)((vu)v_load(args->correction + c) + sums * (uint32_t)args->factor));
+  }
+}
+
+void KERNEL(pack)(const pack_args *args) {
+  if (args->kind == F32_F32)
+    pack_rows(F32_F32, args);
+  else if (args->kind == F32_BF16)
+    pack_rows(F32_BF16, args);
+  else if (args->kind == F32_F16)
+    pack_rows(F32_F16, args);
+  else if (args->kind == BF16_PAIRS)
+    pack_rows(BF16_PAIRS, args);
+  else if (args->kind == S16_PAIRS)
+    pack_rows(S16_PAIRS, args);
+  else
+    pack_rows(U8_S8_QUADS, args);
+}

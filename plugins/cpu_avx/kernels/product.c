@@ -1,0 +1,164 @@
+/* The matrix-product micro-kernel: up to 6 rows by one panel of sums stay in registers for a whole packed block. The
+ * rows come through pointers, so convolutions need no copy of their patches. */
+#include "plugins/cpu_avx/kernels/convert.h"
+
+enum { PANEL = PANEL_VECTORS * LANES, LINE = 64 };
+
+/* Where a tile is in the block, and the state of the fetch that runs beside the tiles. */
+typedef struct tile {
+  const product_args *args;
+  const char *b;
+  int64_t row, column;
+  uintptr_t fetch, fetch_step;
+} tile;
+
+INLINE vf load_packed(flavour kind, const char *b) {
+  if (kind == F32_BF16 || kind == F32_F16)
+    return v_load_as(kind == F32_BF16 ? GRAFT_BF16 : GRAFT_F16, b);
+  return v_load(b);
+}
+
+INLINE void accumulate(flavour kind, int rows, int vectors, tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
+  const product_args *args = at->args;
+  const int64_t vector_bytes = (int64_t)LANES * flavour_lane_bytes(kind), end = args->a_offset + args->depth * 4;
+  const char *b = at->b;
+  uintptr_t fetch = at->fetch, fetch_step = at->fetch_step;
+  for (int64_t tap = 0; tap < args->taps; tap++) {
+    const char *a[TILE_ROWS];
+    UNROLLED
+    for (int r = 0; r < rows; r++)
+      a[r] = args->a[tap * args->a_tap_stride + at->row + r];
+    for (int64_t k = args->a_offset; k < end; k += 4, b += vectors * vector_bytes, fetch += fetch_step) {
+      vf columns[PANEL_VECTORS];
+      __builtin_prefetch((const void *)fetch, 0, 2); /* NOLINT(performance-no-int-to-ptr): it may pass the end */
+      UNROLLED
+      for (int v = 0; v < vectors; v++)
+        columns[v] = load_packed(kind, b + v * vector_bytes);
+      UNROLLED
+      for (int r = 0; r < rows; r++) {
+        float unit;
+        memcpy(&unit, a[r] + k, sizeof unit);
+        vf units = v_all(unit);
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+          sums[r][v] =
+              kind < BF16_PAIRS ? v_fma(units, columns[v], sums[r][v]) : v_dot(kind, sums[r][v], units, columns[v]);
+      }
+    }
+  }
+  at->fetch = fetch;
+}
+
+#define EACH_SUM                                                                                                       \
+  UNROLLED                                                                                                             \
+  for (int r = 0; r < rows; r++)                                                                                       \
+    UNROLLED                                                                                                           \
+  for (int v = 0; v < vectors; v++)
+
+INLINE vf add_sums(flavour kind, vf a, vf b) {
+  return kind >= S16_PAIRS ? (vf)((vu)a + (vu)b) : a + b;
+}
+
+/* Only a panel's last vector can be cut short. */
+INLINE void finish(flavour kind, int rows, int vectors, const tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
+  const product_args *args = at->args;
+  const tail end = args->end;
+  const int64_t last_count = args->columns - at->column - (int64_t)(vectors - 1) * LANES;
+#define COUNT (v == vectors - 1 ? last_count : LANES)
+#define AT(pointer, stride) ((pointer) + (at->row + r) * (stride) + at->column + (int64_t)v * LANES)
+  if (kind == U8_S8_QUADS && args->correction)
+    EACH_SUM sums[r][v] = add_sums(kind, sums[r][v], v_load(AT(args->correction, 0)));
+  if (args->partial)
+    EACH_SUM sums[r][v] = add_sums(kind, sums[r][v], v_load(AT(args->partial, STRIP)));
+  if (kind >= S16_PAIRS && args->is_last)
+    EACH_SUM sums[r][v] = v_to_float((vi)sums[r][v]);
+  if (end.bias)
+    EACH_SUM sums[r][v] += v_load_up_to(AT(end.bias, 0), COUNT);
+  if (end.addend)
+    EACH_SUM sums[r][v] += v_load_up_to(AT(end.addend, end.addend_stride), COUNT);
+  if (end.clamps)
+    EACH_SUM sums[r][v] = v_clamp(sums[r][v], end.low, end.high);
+  EACH_SUM v_store_up_to(AT(end.out, end.out_stride), sums[r][v], COUNT);
+}
+
+SPECIALISED void multiply_tile(flavour kind, int rows, int vectors, tile *shared) {
+  tile local = *shared, *at = &local;
+  const tail *end = &at->args->end;
+  vf sums[TILE_ROWS][PANEL_VECTORS];
+  EACH_SUM {
+    sums[r][v] = v_zero();
+    if (v * LANES * sizeof(float) % LINE == 0)
+      __builtin_prefetch(end->addend ? AT(end->addend, end->addend_stride) : AT(end->out, end->out_stride));
+  }
+  accumulate(kind, rows, vectors, at, sums);
+  finish(kind, rows, vectors, at, sums);
+  shared->fetch = at->fetch;
+}
+
+INLINE void choose_rows(flavour kind, int64_t rows, int vectors, tile *at) {
+  if (rows == 6)
+    multiply_tile(kind, 6, vectors, at);
+  else if (rows == 5)
+    multiply_tile(kind, 5, vectors, at);
+  else if (rows == 4)
+    multiply_tile(kind, 4, vectors, at);
+  else if (rows >= 2)
+    multiply_tile(kind, 2, vectors, at);
+  else
+    multiply_tile(kind, 1, vectors, at);
+}
+
+/* The rows are spread evenly over the tiles: 49 make four of 6 and five of 5, not eight of 6 and a slow one of 1. */
+INLINE void multiply_panel(flavour kind, int vectors, tile *at) {
+  int64_t total = at->args->rows;
+  for (at->row = 0; at->row < total;) {
+    int64_t left = total - at->row, rows = left >= 26 ? TILE_ROWS : sdk_ceil_div(left, sdk_ceil_div(left, TILE_ROWS));
+    rows -= rows == 3;
+    choose_rows(kind, rows, vectors, at);
+    at->row += rows;
+  }
+}
+
+INLINE void multiply_block(flavour kind, const product_args *args) {
+  int64_t depth = args->taps * args->depth;
+  int64_t steps = sdk_ceil_div(args->rows, TILE_ROWS) * sdk_ceil_div(args->columns, PANEL) * sdk_max(depth, 1);
+  tile at = {.args = args, .b = args->b, .fetch = (uintptr_t)args->next};
+  at.fetch_step = (uintptr_t)sdk_min(sdk_ceil_div(args->next_bytes, steps), LINE);
+  for (; at.column < args->columns; at.column += PANEL, at.b += depth * PANEL * flavour_lane_bytes(kind)) {
+    int64_t vectors = sdk_ceil_div(args->columns - at.column, LANES);
+    if (vectors >= PANEL_VECTORS)
+      multiply_panel(kind, PANEL_VECTORS, &at);
+    else if (vectors == 1)
+      multiply_panel(kind, 1, &at);
+    else if (vectors == 2)
+      multiply_panel(kind, 2, &at);
+    else
+      multiply_panel(kind, PANEL_VECTORS - 1, &at);
+  }
+}
+
+#define FLAVOUR_FUNCTION(kind)                                                                                         \
+  static __attribute__((noinline)) void multiply_##kind(const product_args *args) {                                    \
+    multiply_block(kind, args);                                                                                        \
+  }
+FLAVOUR_FUNCTION(F32_F32)
+FLAVOUR_FUNCTION(F32_BF16)
+FLAVOUR_FUNCTION(F32_F16)
+FLAVOUR_FUNCTION(BF16_PAIRS)
+FLAVOUR_FUNCTION(S16_PAIRS)
+FLAVOUR_FUNCTION(U8_S8_QUADS)
+
+void KERNEL(multiply)(const product_args *args) {
+  if (args->kind == F32_F32)
+    multiply_F32_F32(args);
+  else if (args->kind == F32_BF16)
+    multiply_F32_BF16(args);
+  else if (args->kind == F32_F16)
+    multiply_F32_F16(args);
+  else if (args->kind == S16_PAIRS)
+    multiply_S16_PAIRS(args);
+  else if (HAS_DOT_PRODUCTS && args->kind == BF16_PAIRS)
+    multiply_BF16_PAIRS(args);
+  else if (HAS_DOT_PRODUCTS)
+    multiply_U8_S8_QUADS(args);
+}

@@ -1,0 +1,190 @@
+/* Convolutions and their gradients, all as forward products. */
+#include "plugins/cpu_avx/steps/gemm.h"
+
+/* What all the steps of one convolution share. */
+typedef struct convolution {
+  gemm_operands types;
+  int64_t groups;
+  bool is_depthwise;
+  sdk_ref image; /* [groups, batch, depth, height, width, channels of a group], or if depthwise not split */
+} convolution;
+
+/* `filter` is [groups, depth, height, width, channels in, channels out], and `out` an image. */
+static graft_status emit_forward(builder *build, const convolution *conv, const sdk_window *window, sdk_chain *filter,
+                                 sdk_chain *out) {
+  if (!sdk_elements(&out->target.desc))
+    return GRAFT_OK;
+  if (conv->is_depthwise)
+    return emit_depthwise(build, window, &conv->image, filter, out);
+  sdk_chain_group(out, 4, conv->groups);
+  gemm self = {.types = conv->types,
+               .batch = conv->groups,
+               .m = sdk_count(&out->target.desc, 1, 5),
+               .n = out->target.desc.dims[5],
+               .taps = window->taps,
+               .k = conv->image.desc.dims[5],
+               .a = conv->image,
+               .batch_rank = 1,
+               .has_window = true,
+               .window = *window};
+  return emit_gemm(build, &self, filter, out, NULL);
+}
+
+static int64_t greatest_divisor(int64_t a, int64_t b) {
+  while (b) {
+    int64_t rest = a % b;
+    a = b;
+    b = rest;
+  }
+  return a;
+}
+
+/* The large positions phase, phase + stride, ... along one axis get every so many taps, and are then a forward
+ * convolution of the small image, with stride 1 and a negative dilation. */
+static void take_phase(const sdk_window *whole, int axis, int64_t phase, sdk_window *window, sdk_chain *filter,
+                       sdk_chain *out) {
+  int64_t stride = whole->stride[axis], dilation = whole->dilation[axis], shift = phase + whole->padding[axis];
+  int64_t tap_step = stride / greatest_divisor(stride, dilation), first = 0;
+  while (first < whole->kernel[axis] && (shift - first * dilation) % stride)
+    first++;
+  window->large[axis] = whole->small[axis];
+  window->small[axis] = sdk_ceil_div(whole->large[axis] - phase, stride);
+  window->kernel[axis] = sdk_ceil_div(whole->kernel[axis] - first, tap_step);
+  window->stride[axis] = 1;
+  window->dilation[axis] = -(tap_step * dilation / stride);
+  window->padding[axis] = -((shift - first * dilation) / stride);
+  window->taps *= window->kernel[axis];
+  sdk_chain_slice(filter, axis + 1, first, tap_step, window->kernel[axis]);
+  sdk_chain_slice(out, axis + 1, phase, stride, window->small[axis]);
+}
+
+static graft_status emit_transposed(builder *build, const convolution *conv, const sdk_window *whole,
+                                    const sdk_chain *filter, const sdk_chain *out) {
+  int64_t phases[3], count = 1;
+  for (int axis = 0; axis < 3; axis++)
+    count *= phases[axis] = sdk_min(whole->stride[axis], whole->large[axis]);
+  for (int64_t number = 0; number < count; number++) {
+    sdk_chain taps = *filter, positions = *out;
+    sdk_window window = {.taps = 1};
+    for (int64_t axis = 2, rest = number; axis >= 0; rest /= phases[axis--])
+      take_phase(whole, (int)axis, rest % phases[axis], &window, &taps, &positions);
+    GRAFT_TRY(emit_forward(build, conv, &window, &taps, &positions));
+  }
+  return GRAFT_OK;
+}
+
+/* Slicing and splitting need operands without blocks. Such a chain is first stored as it is. */
+static graft_status unblock(builder *build, sdk_chain *chain) {
+  bool has_blocks = false;
+  for (int i = 0; i < chain->operand_count; i++)
+    has_blocks |= sdk_ref_has_blocks(&chain->operands[i]);
+  if (!has_blocks)
+    return GRAFT_OK;
+  sdk_ref stored, target = chain->target;
+  GRAFT_TRY(chain_in_memory(build, chain, GRAFT_F32, 1, &stored));
+  chain->length = chain->operand_count = 1;
+  chain->code[0] = (sdk_instruction){.opcode = SDK_LOAD};
+  chain->operands[0] = stored;
+  chain->target = target;
+  return GRAFT_OK;
+}
+
+static graft_status chain_of_argument(builder *build, const ir_node *anchor, int index, sdk_chain *out_chain) {
+  sdk_chain_of(&build->ir, anchor->args[index], out_chain);
+  return unblock(build, out_chain);
+}
+
+static void move_axis(sdk_chain *chain, int from, int to) {
+  graft_desc probe = sdk_probe(&chain->target.desc);
+  sdk_move_axis(&probe, from, to);
+  sdk_chain_view(chain, &probe);
+}
+
+/* Stores the large image with its padding, which makes each tap a plain view of it. */
+static graft_status pad_image(builder *build, const sdk_window *window, sdk_chain *image, sdk_ref *out_padded) {
+  graft_desc desc = image->target.desc;
+  int64_t elements = sdk_times(desc.dims[0], desc.dims[4]);
+  for (int i = 0; i < 3; i++) {
+    int64_t covered = (window->small[i] - 1) * window->stride[i] + (window->kernel[i] - 1) * window->dilation[i] + 1;
+    desc.dims[i + 1] = sdk_max(covered, window->padding[i] + window->large[i]);
+    elements = sdk_times(elements, desc.dims[i + 1]);
+  }
+  if (elements >= INT64_C(1) << 56)
+    return host->fail(GRAFT_OUT_OF_MEMORY, "the size of a padded image overflows");
+  desc.dtype = GRAFT_F32;
+  sdk_make_dense(&desc);
+  GRAFT_TRY(sdk_temporary(&build->ir, &desc, out_padded));
+  GRAFT_TRY(emit_zeros(build, out_padded));
+  image->target = *out_padded;
+  for (int i = 0; i < 3; i++)
+    sdk_ref_slice(&image->target, i + 1, window->padding[i], 1, window->large[i]);
+  return emit_map(build, image);
+}
+
+/* For each group and tap: [channels of the small image, positions] times [positions, channels of the large one]. */
+static graft_status emit_to_filter(builder *build, const ir_node *anchor, sdk_chain *out) {
+  const sdk_window *window = &anchor->window;
+  sdk_chain large, small;
+  sdk_ref padded;
+  sdk_chain_of(&build->ir, anchor->args[0], &large);
+  sdk_chain_of(&build->ir, anchor->args[1], &small);
+  GRAFT_TRY(pad_image(build, window, &large, &padded));
+  move_axis(&small, 4, 0);
+  graft_desc columns = small.target.desc;
+  columns.dtype = GRAFT_F32;
+  sdk_make_dense(&columns);
+  GRAFT_TRY(sdk_temporary(&build->ir, &columns, &small.target));
+  sdk_buffer *rows = small.target.buffer;
+  gemm self = {.batch = anchor->groups * window->taps,
+               .m = columns.dims[0] / anchor->groups,
+               .n = out->target.desc.dims[4],
+               .taps = 1,
+               .k = sdk_count(&columns, 1, 5),
+               .batch_rank = 2};
+  GRAFT_TRY(emit_map(build, &small));
+  self.a = sdk_ref_to(rows, &(graft_desc){.dtype = GRAFT_F32,
+                                          .rank = 4,
+                                          .dims = {anchor->groups, window->taps, self.m, self.k},
+                                          .strides = {self.m * self.k, 0, self.k, 1}});
+  graft_desc patches = {.dtype = GRAFT_F32,
+                        .rank = 9,
+                        .dims = {anchor->groups, [4] = columns.dims[1], [8] = self.n},
+                        .strides = {self.n, [4] = padded.desc.strides[0], [8] = 1}};
+  for (int i = 0; i < 3; i++) {
+    patches.dims[1 + i] = window->kernel[i];
+    patches.strides[1 + i] = window->kernel[i] > 1 ? padded.desc.strides[1 + i] * window->dilation[i] : 0;
+    patches.dims[5 + i] = window->small[i];
+    patches.strides[5 + i] = window->small[i] > 1 ? padded.desc.strides[1 + i] * window->stride[i] : 0;
+  }
+  large = (sdk_chain){.length = 1,
+                      .operand_count = 1,
+                      .code = {{.opcode = SDK_LOAD}},
+                      .target = sdk_ref_to(NULL, &patches),
+                      .operands = {sdk_ref_to(padded.buffer, &patches)}};
+  sdk_chain_group(out, 0, anchor->groups);
+  move_axis(out, 1, 4);
+  return emit_gemm(build, &self, &large, out, NULL);
+}
+
+graft_status emit_conv(builder *build, const ir_node *anchor, sdk_chain *out) {
+  if (anchor->conv == IR_TO_FILTER)
+    return emit_to_filter(build, anchor, out);
+  sdk_chain image, filter;
+  GRAFT_TRY(chain_of_argument(build, anchor, 0, &image));
+  GRAFT_TRY(chain_of_argument(build, anchor, 1, &filter));
+  convolution conv = {.groups = anchor->groups};
+  /* Sums of integers are exact in f32 while they stay below 2^24. */
+  conv.is_depthwise = conv.groups > 1 && image.target.desc.dims[4] == conv.groups &&
+                      out->target.desc.dims[4] == conv.groups && (!anchor->is_integer || anchor->window.taps <= 256);
+  sdk_chain_group(&filter, 0, conv.groups);
+  move_axis(&filter, 1, anchor->conv == IR_TO_SMALL ? 5 : 4);
+  if (!conv.is_depthwise) {
+    sdk_chain_group(&image, 4, conv.groups);
+    conv.types = gemm_choose(build, anchor, &image, &filter);
+  }
+  GRAFT_TRY(
+      chain_in_memory(build, &image, gemm_left_type(conv.types.kind), flavour_unit(conv.types.kind), &conv.image));
+  if (anchor->conv == IR_TO_SMALL)
+    return emit_forward(build, &conv, &anchor->window, &filter, out);
+  return emit_transposed(build, &conv, &anchor->window, &filter, out);
+}

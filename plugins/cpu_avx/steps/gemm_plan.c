@@ -1,0 +1,92 @@
+/* The choice of instructions and of block sizes for a product. */
+#include "plugins/cpu_avx/steps/gemm.h"
+
+graft_dtype gemm_left_type(flavour kind) {
+  if (kind == U8_S8_QUADS || kind == S16_PAIRS)
+    return kind == S16_PAIRS ? SDK_S16 : GRAFT_U8;
+  return kind == BF16_PAIRS ? GRAFT_BF16 : GRAFT_F32;
+}
+
+/* Whether a chain is bytes less one zero point, and which that is if the bytes are taken as u8. */
+static bool is_shifted_bytes(const sdk_chain *chain, int32_t *out_zero_point) {
+  bool is_shifted = chain->length == 3 && chain->code[1].opcode == SDK_SCALAR && chain->code[2].opcode == SDK_SUBTRACT;
+  if ((chain->length != 1 && !is_shifted) || chain->code[0].opcode != SDK_LOAD)
+    return false;
+  *out_zero_point =
+      (is_shifted ? (int32_t)chain->code[1].parameters[0] : 0) + (chain->operands->desc.dtype == GRAFT_S8 ? 128 : 0);
+  return true;
+}
+
+/* The instruction for bytes needs a right operand within s8. The left one's zero point moves into a correction. */
+static gemm_operands choose_integers(sdk_chain *a, const sdk_chain *b) {
+  int32_t left_zero, right_zero;
+  if (!cpu.has_vnni || !is_shifted_bytes(a, &left_zero) || !is_shifted_bytes(b, &right_zero) || right_zero != 128 ||
+      left_zero < 0 || left_zero > UINT8_MAX)
+    return (gemm_operands){S16_PAIRS, 0};
+  a->length = a->operands->desc.dtype == GRAFT_S8 ? 3 : 1;
+  a->code[1] = (sdk_instruction){.opcode = SDK_SCALAR, .parameters = {128}};
+  a->code[2] = (sdk_instruction){.opcode = SDK_ADD, .args = {0, 1}};
+  return (gemm_operands){U8_S8_QUADS, left_zero};
+}
+
+static bool comes_from_integers(const sdk_chain *chain) {
+  return chain->operand_count && sdk_is_integer(sdk_chain_largest(chain)->desc.dtype);
+}
+
+gemm_operands gemm_choose(const builder *build, const ir_node *anchor, sdk_chain *a, const sdk_chain *b) {
+  const graft_view *view = build->ir.view;
+  graft_dtype dtype = b->target.desc.dtype;
+  int64_t depth = a->target.desc.dims[a->target.desc.rank - 1];
+  if (anchor->is_integer)
+    return choose_integers(a, b);
+  bool may_round = (view->math_mode == GRAFT_MATH_BF16 || view->math_mode == GRAFT_MATH_ANY) && dtype == GRAFT_F32 &&
+                   (view->math_applies_to_int || !comes_from_integers(b));
+  /* An odd depth would need a zero after each row. */
+  if (cpu.has_bf16 && depth % 2 == 0 && (may_round || (dtype == GRAFT_BF16 && a->target.desc.dtype == GRAFT_BF16)))
+    return (gemm_operands){BF16_PAIRS, 0};
+  if (dtype == GRAFT_BF16 || dtype == GRAFT_F16)
+    return (gemm_operands){dtype == GRAFT_BF16 ? F32_BF16 : F32_F16, 0};
+  return (gemm_operands){F32_F32, 0};
+}
+
+/* A block takes up to a quarter of the cache: the next one arrives meanwhile, and the rows need room too. */
+static void cut_depth(gemm *self) {
+  int64_t limit = cpu.cache_bytes / 4 / STRIP / flavour_lane_bytes(self->types.kind);
+  self->depth = sdk_ceil_div(self->k, flavour_unit(self->types.kind));
+  self->block_taps = self->blocks_per_tap = self->blocks = 1;
+  if (!self->depth || !self->taps) { /* one empty block gives the zeros */
+    self->depth = self->taps = 0;
+    return;
+  }
+  self->blocks_per_tap = sdk_ceil_div(self->depth, limit);
+  self->block_depth = sdk_ceil_div(self->depth, self->blocks_per_tap);
+  self->blocks_per_tap = sdk_ceil_div(self->depth, self->block_depth);
+  self->block_taps = sdk_ceil_div(self->taps, sdk_ceil_div(self->taps, sdk_max(limit / self->depth, 1)));
+  self->blocks = sdk_ceil_div(self->taps, self->block_taps) * self->blocks_per_tap;
+}
+
+static int64_t packed_bytes(const gemm *self, int64_t columns) {
+  int64_t width = sdk_round_up(columns, cpu.kernels->lanes) * flavour_lane_bytes(self->types.kind);
+  int64_t corrections = self->types.zero_point ? self->blocks * STRIP * (int64_t)sizeof(int32_t) : 0;
+  return sdk_times(sdk_times(self->taps, self->depth), width) + corrections;
+}
+
+graft_status gemm_plan(builder *build, gemm *self, const sdk_chain *b, const sdk_chain *out) {
+  cut_depth(self);
+  self->strips = sdk_ceil_div(self->n, STRIP);
+  self->strip_bytes = packed_bytes(self, STRIP);
+  self->batch_bytes = sdk_round_up(
+      sdk_times(self->n / STRIP, self->strip_bytes) + (self->n % STRIP ? packed_bytes(self, self->n % STRIP) : 0), 64);
+  if (self->has_window)
+    self->image = image_map_of(&self->a, 1);
+  GRAFT_TRY(program_build(build, b, b->target.desc.rank - 1, &self->b));
+  return epilogue_build(build, out, self->m, &self->out);
+}
+
+void gemm_carve(gemm *self, int64_t *scratch_bytes) {
+  self->table_at = carve(scratch_bytes, sdk_times(sdk_max(self->taps, 1), self->task_rows), sizeof(char *));
+  self->tile_at = carve(scratch_bytes, self->task_rows * STRIP, sizeof(float));
+  self->padding_at = carve(scratch_bytes, self->has_window ? self->depth : 0, 4);
+  self->staging_at = carve(scratch_bytes, (int64_t)STRIP * STRIP, sizeof(float));
+  self->block_at = carve(scratch_bytes, (self->block_taps * self->block_depth + 1) * STRIP, 4);
+}

@@ -1,0 +1,129 @@
+/* One thread's part of a product. */
+#include "plugins/cpu_avx/steps/gemm.h"
+
+void gemm_find_rows(const gemm *self, worker *thread, int64_t batch, int64_t first, int64_t rows) {
+  const graft_desc *a = &self->a.desc;
+  char **table = (char **)(thread->scratch + self->table_at);
+  int64_t bytes = sdk_bits(a->dtype) / 8, stride;
+  if (!self->taps)
+    return;
+  char *base = thread->buffers[self->a.buffer->number] + sdk_offset(a, 0, self->batch_rank, batch) * bytes;
+  if (self->has_window) {
+    char *padding = memset(thread->scratch + self->padding_at, self->types.zero_point, (size_t)self->depth * 4);
+    taps_of_window(&self->window, &self->image, base, first, rows, padding, table);
+    return;
+  }
+  bool is_flat = sdk_flattens(a, self->batch_rank, a->rank - 1, &stride);
+  for (int64_t i = 0; i < rows; i++)
+    table[i] = base + (self->a.offset +
+                       (is_flat ? (first + i) * stride : sdk_offset(a, self->batch_rank, a->rank - 1, first + i))) *
+                          bytes;
+}
+
+typedef struct block {
+  int64_t first_tap, taps, first_unit, depth;
+  int64_t columns, panel_bytes, bytes; /* the corrections follow the panels */
+} block;
+
+static block block_of(const gemm *self, int64_t strip, int64_t number) {
+  block at = {.first_tap = number / self->blocks_per_tap * self->block_taps,
+              .first_unit = number % self->blocks_per_tap * self->block_depth,
+              .columns = sdk_min(STRIP, self->n - strip * STRIP)};
+  at.taps = sdk_min(self->block_taps, self->taps - at.first_tap);
+  at.depth = sdk_min(self->block_depth, self->depth - at.first_unit);
+  at.panel_bytes =
+      at.taps * at.depth * sdk_round_up(at.columns, cpu.kernels->lanes) * flavour_lane_bytes(self->types.kind);
+  at.bytes = at.panel_bytes + (self->types.zero_point ? STRIP * (int64_t)sizeof(int32_t) : 0);
+  return at;
+}
+
+/* The chain brings a few rows of any type, layout and quantization to f32, and the kernel interleaves those. */
+static void pack_block(const gemm *self, const worker *thread, int64_t batch, int64_t strip, const block *at,
+                       char *packed) {
+  const int64_t unit = flavour_unit(self->types.kind), width = sdk_round_up(at->columns, cpu.kernels->lanes);
+  float *staging = (float *)(thread->scratch + self->staging_at);
+  bool is_direct = self->types.kind == F32_F32 && at->columns <= cpu.kernels->panel;
+  pack_args args = {self->types.kind, staging, .block_depth = at->taps * at->depth, .columns = at->columns,
+                    .block = packed};
+  if (self->types.zero_point) {
+    args.correction = memset(packed + at->panel_bytes, 0, STRIP * sizeof(int32_t));
+    args.factor = -self->types.zero_point;
+  }
+  for (int64_t tap = 0; tap < at->taps; tap++)
+    for (int64_t done = 0; done < at->depth; done += args.units) {
+      int64_t k = (at->first_unit + done) * unit;
+      args.first_unit = tap * at->depth + done;
+      args.units = is_direct ? at->depth : sdk_min(at->depth - done, STRIP / unit);
+      region part = {.row = (batch * self->taps + at->first_tap + tap) * self->k + k,
+                     .rows = sdk_min(args.units * unit, self->k - k),
+                     .column = strip * STRIP,
+                     .columns = at->columns,
+                     .result = is_direct ? (float *)packed + args.first_unit * width : staging,
+                     .result_stride = is_direct ? width : STRIP,
+                     .result_dtype = GRAFT_F32};
+      cpu.kernels->run(&self->b, thread, &part);
+      if (is_direct)
+        continue;
+      memset(staging + part.rows * STRIP, 0, (size_t)(args.units * unit - part.rows) * STRIP * sizeof(float));
+      cpu.kernels->pack(&args);
+    }
+}
+
+void gemm_pack_strip(const gemm *self, const worker *thread, int64_t batch, int64_t strip, char *packed_batch) {
+  char *packed = packed_batch + strip * self->strip_bytes;
+  for (int64_t number = 0; number < self->blocks; number++) {
+    block at = block_of(self, strip, number);
+    pack_block(self, thread, batch, strip, &at, packed);
+    packed += at.bytes;
+  }
+}
+
+/* The thread's own block keeps what it was last given, which helps where a strip is one block. */
+static const char *pack_on_the_way(const gemm *self, worker *thread, const gemm_part *part, int64_t number,
+                                   const block *at) {
+  char *packed = thread->scratch + self->block_at;
+  int64_t name = (part->batch * self->strips + part->strip) * self->blocks + number;
+  if (part->result || thread->memo[1] != name)
+    pack_block(self, thread, part->batch, part->strip, at, packed);
+  thread->memo[1] = part->result ? -1 : name;
+  return packed;
+}
+
+void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
+  float *tile = (float *)(thread->scratch + self->tile_at);
+  const char *const *table = (const char *const *)(thread->scratch + self->table_at);
+  const char *packed = part->packed_batch ? part->packed_batch + part->strip * self->strip_bytes : NULL;
+  region whole = {.row = part->batch * self->m + part->first,
+                  .rows = part->rows,
+                  .column = part->strip * STRIP,
+                  .columns = sdk_min(STRIP, self->n - part->strip * STRIP),
+                  .anchor = tile,
+                  .anchor_stride = STRIP,
+                  .result = part->result,
+                  .result_stride = part->result_stride,
+                  .result_dtype = GRAFT_F32};
+  for (int64_t number = 0; number < self->blocks; number++) {
+    block at = block_of(self, part->strip, number);
+    product_args args = {.kind = self->types.kind,
+                         .a = table + at.first_tap * part->rows,
+                         .a_tap_stride = part->rows,
+                         .a_offset = at.first_unit * 4,
+                         .rows = part->rows,
+                         .columns = at.columns,
+                         .taps = at.taps,
+                         .depth = at.depth,
+                         .b = packed ? packed : pack_on_the_way(self, thread, part, number, &at),
+                         .partial = number ? tile : NULL,
+                         .is_last = number + 1 == self->blocks};
+    args.correction = self->types.zero_point ? (const int32_t *)(args.b + at.panel_bytes) : NULL;
+    args.end = args.is_last ? epilogue_tail(&self->out, thread, &whole) : (tail){.out = tile, .out_stride = STRIP};
+    args.next = args.b;
+    if (packed) {
+      packed += at.bytes;
+      args.next = args.is_last ? part->upcoming : packed;
+      args.next_bytes = args.is_last ? block_of(self, 0, 0).bytes : at.bytes;
+    }
+    cpu.kernels->multiply(&args);
+  }
+  epilogue_finish(&self->out, thread, &whole);
+}

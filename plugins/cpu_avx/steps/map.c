@@ -1,0 +1,102 @@
+/* A chain on its own: element-wise ops, copies, reorders and concatenation. */
+#include "plugins/cpu_avx/steps/steps.h"
+
+typedef struct map_step {
+  step base;
+  program chain;
+  int64_t task_rows, task_columns, tasks_across;
+} map_step;
+
+static void map_task(const void *context, int64_t task, worker *thread) {
+  const map_step *self = context;
+  region part = {.row = task / self->tasks_across * self->task_rows,
+                 .column = task % self->tasks_across * self->task_columns};
+  part.rows = sdk_min(self->task_rows, self->chain.rows - part.row);
+  part.columns = sdk_min(self->task_columns, self->chain.columns - part.column);
+  cpu.kernels->run(&self->chain, thread, &part);
+}
+
+static graft_status run_map(const step *base, execution *now) {
+  const map_step *self = (const map_step *)base;
+  run_tasks(now, sdk_ceil_div(self->chain.rows, self->task_rows) * self->tasks_across, map_task, self);
+  return GRAFT_OK;
+}
+
+/* Follows the target through memory. If the source's fastest axis is another, that one comes just before the last, so
+ * that tiles are transposed in registers. */
+static void order_axes(sdk_chain *chain) {
+  int order[GRAFT_MAX_RANK], last = chain->target.desc.rank - 1;
+  graft_desc probe = sdk_probe(&chain->target.desc);
+  sdk_memory_order(&chain->target.desc, order);
+  sdk_permute(&probe, order);
+  sdk_chain_view(chain, &probe);
+  const graft_desc *source = &sdk_chain_largest(chain)->desc;
+  if (last < 1 || source->strides[last] <= 1)
+    return;
+  sdk_memory_order(source, order);
+  probe = sdk_probe(&chain->target.desc);
+  if (source->strides[order[last]] == 1)
+    sdk_move_axis(&probe, order[last], last - 1);
+  sdk_chain_view(chain, &probe);
+}
+
+graft_status emit_map(builder *build, sdk_chain *chain) {
+  map_step self = {.base.run = run_map};
+  if (!sdk_elements(&chain->target.desc))
+    return GRAFT_OK;
+  order_axes(chain);
+  GRAFT_TRY(program_build(build, chain, 0, &self.chain));
+  self.task_columns = sdk_min(self.chain.columns, self.chain.transposes ? TASK_ELEMENTS / 64 : TASK_ELEMENTS);
+  self.task_rows = TASK_ELEMENTS / self.task_columns;
+  self.tasks_across = sdk_ceil_div(self.chain.columns, self.task_columns);
+  NAME_STEP(self, "%s %" PRId64 "x%" PRId64, chain->length == 1 ? "copy" : "chain", self.chain.rows,
+            self.chain.columns);
+  return add_step(build, &self.base, sizeof self, 0);
+}
+
+graft_status emit_copy(builder *build, const sdk_ref *from, const sdk_ref *to) {
+  sdk_chain chain = {
+      .length = 1, .operand_count = 1, .code = {{.opcode = SDK_LOAD}}, .target = *to, .operands = {*from}};
+  return emit_map(build, &chain);
+}
+
+graft_status emit_zeros(builder *build, const sdk_ref *to) {
+  sdk_chain chain = {.length = 1, .code = {{.opcode = SDK_SCALAR}}, .target = *to};
+  return emit_map(build, &chain);
+}
+
+graft_status chain_in_memory(builder *build, sdk_chain *chain, graft_dtype dtype, int64_t padding, sdk_ref *out_ref) {
+  graft_desc whole = chain->target.desc;
+  int last = whole.rank - 1;
+  chain->target.desc.dtype = dtype;
+  const sdk_ref *plain = sdk_chain_plain(chain);
+  if (plain && (plain->desc.strides[last] == 1 || whole.dims[last] == 1) && whole.dims[last] % padding == 0) {
+    *out_ref = *plain;
+    return GRAFT_OK;
+  }
+  for (int axis = 0; axis < last; axis++)
+    if (whole.dims[axis] && sdk_chain_ignores(chain, axis))
+      sdk_chain_slice(chain, axis, 0, 1, 1);
+  graft_desc padded = chain->target.desc;
+  padded.dims[last] = sdk_round_up(padded.dims[last], padding);
+  sdk_make_dense(&padded);
+  GRAFT_TRY(sdk_temporary(&build->ir, &padded, &chain->target));
+  chain->target.desc.dims[last] = whole.dims[last];
+  *out_ref = chain->target;
+  sdk_broadcast(&out_ref->desc, &whole);
+  return emit_map(build, chain);
+}
+
+graft_status emit_concat(builder *build, const ir_node *anchor, sdk_chain *out) {
+  sdk_chain part;
+  int64_t first = 0;
+  for (uint32_t i = 0; i < anchor->arg_count; i++) {
+    int64_t count = anchor->args[i]->desc.dims[anchor->axis];
+    sdk_chain_of(&build->ir, anchor->args[i], &part);
+    part.target = out->target;
+    sdk_ref_slice(&part.target, anchor->axis, first, 1, count);
+    GRAFT_TRY(emit_map(build, &part));
+    first += count;
+  }
+  return GRAFT_OK;
+}

@@ -1,0 +1,176 @@
+/* Turns a chain into a program: merges axes, and gives its values slots. */
+#include "plugins/cpu_avx/steps/steps.h"
+
+static const sdk_ref *ref_of(const sdk_chain *chain, int number) {
+  return sdk_chain_ref((sdk_chain *)chain, number);
+}
+
+/* Whether an axis continues, for every operand, the one that is being formed in place `at`. */
+static bool continues(const sdk_chain *chain, int axis, const operand_map *maps, int at, int64_t size) {
+  for (int i = !chain->target.buffer; i <= chain->operand_count; i++) {
+    const sdk_ref *ref = ref_of(chain, i);
+    if (ref->block[axis] > 1 || maps[i].block[at] > 1 || ref->desc.strides[axis] != maps[i].strides[at] * size)
+      return false;
+  }
+  return true;
+}
+
+/* Forms the program's axes from the last one backwards, and then moves them to the front. */
+static void merge_axes(const sdk_chain *chain, int first_column_axis, operand_map *maps, program *self) {
+  const int last = GRAFT_MAX_RANK - 1;
+  int at = last;
+  int64_t dims[GRAFT_MAX_RANK] = {[GRAFT_MAX_RANK - 1] = 1};
+  for (int i = 0; i <= chain->operand_count; i++)
+    maps[i].strides[last] = maps[i].block[last] = 1;
+  for (int axis = chain->target.desc.rank - 1; axis >= 0; axis--) {
+    int64_t size = chain->target.desc.dims[axis];
+    bool may_join = at != last || axis >= first_column_axis;
+    if (size == 1)
+      continue;
+    if (may_join && dims[at] != 1 && continues(chain, axis, maps, at, dims[at])) {
+      dims[at] *= size;
+      continue;
+    }
+    at -= !may_join || dims[at] != 1;
+    dims[at] = size;
+    for (int i = 0; i <= chain->operand_count; i++) {
+      maps[i].strides[at] = ref_of(chain, i)->desc.strides[axis];
+      maps[i].block[at] = ref_of(chain, i)->block[axis];
+    }
+  }
+  self->rank = last - at;
+  self->rows = 1;
+  self->columns = dims[last];
+  for (int axis = 0; axis <= self->rank; axis++) {
+    self->dims[axis] = dims[at + axis];
+    self->rows *= axis < self->rank ? self->dims[axis] : 1;
+    for (int i = 0; i <= chain->operand_count; i++) {
+      maps[i].strides[axis] = maps[i].strides[at + axis];
+      maps[i].block[axis] = maps[i].block[at + axis];
+    }
+  }
+}
+
+/* A result never takes the slot of one of its own arguments, which may be a row that is repeated. */
+static int assign_slots(const sdk_chain *chain, program_op *code) {
+  int last_use[SDK_CHAIN_MAX] = {0}, busy_until[SDK_CHAIN_MAX], count = 0;
+  for (int i = 0; i < chain->length; i++)
+    for (int arg = 0; arg < sdk_arity(chain->code[i].opcode); arg++)
+      last_use[chain->code[i].args[arg]] = i;
+  for (int i = 0; i < chain->length; i++) {
+    int slot = 0;
+    while (slot < count && busy_until[slot] >= i)
+      slot++;
+    count += slot == count;
+    busy_until[slot] = last_use[i];
+    code[i] = (program_op){chain->code[i], slot};
+  }
+  return count;
+}
+
+graft_status program_build(builder *build, const sdk_chain *chain, int first_column_axis, program *out_program) {
+  program_op *code = sdk_pool_allocate(&build->code->pool, (size_t)chain->length, sizeof *code);
+  operand_map *maps = sdk_pool_allocate(&build->code->pool, (size_t)chain->operand_count + 1, sizeof *maps);
+  if (!code || !maps)
+    return host->fail(GRAFT_OUT_OF_MEMORY, "out of memory");
+  program self = {.length = chain->length,
+                  .operand_count = chain->operand_count,
+                  .code = code,
+                  .target = maps,
+                  .operands = maps + 1};
+  merge_axes(chain, first_column_axis, maps, &self);
+  for (int i = 0; i <= chain->operand_count; i++) {
+    const sdk_ref *ref = ref_of(chain, i);
+    maps[i].buffer = ref->buffer ? (int32_t)ref->buffer->number : -1;
+    maps[i].dtype = ref->desc.dtype;
+    maps[i].offset = ref->offset;
+    self.transposes |=
+        ref->buffer && self.rank && maps[i].strides[self.rank] > 1 && maps[i].strides[self.rank - 1] == 1;
+  }
+  build->code->slot_count = (int)sdk_max(build->code->slot_count, assign_slots(chain, code));
+  *out_program = self;
+  return GRAFT_OK;
+}
+
+float *program_address(const program *chain, const operand_map *map, const worker *thread, int64_t row,
+                       int64_t column) {
+  int64_t offset = map->offset + column;
+  for (int i = chain->rank - 1; i > 0; i--) {
+    offset += row % chain->dims[i] * map->strides[i];
+    row /= chain->dims[i];
+  }
+  return (float *)thread->buffers[map->buffer] + offset + row * map->strides[0];
+}
+
+static bool is_f32_rows(const program *chain, const operand_map *map) {
+  for (int i = 0; i <= chain->rank; i++)
+    if (map->block[i] > 1)
+      return false;
+  return map->buffer >= 0 && map->dtype == GRAFT_F32 && map->strides[chain->rank] == 1;
+}
+
+bool program_is_plain(const program *chain) {
+  return chain->length == 1 && chain->code->instruction.opcode == SDK_LOAD && is_f32_rows(chain, chain->operands);
+}
+
+static int64_t row_stride(const program *chain, const operand_map *map) {
+  return chain->rank ? map->strides[chain->rank - 1] : 0;
+}
+
+/* Takes one more instruction into the tail, whose value so far is that of instruction `sum`. */
+static bool extend_tail(epilogue *self, const sdk_instruction *instruction, int sum) {
+  const program *chain = &self->chain;
+  if (self->clamps || (instruction->opcode != SDK_CLAMP && instruction->opcode != SDK_ADD))
+    return false;
+  if (instruction->opcode == SDK_CLAMP) {
+    self->low = instruction->parameters[0];
+    self->high = instruction->parameters[1];
+    return self->clamps = instruction->args[0] == sum;
+  }
+  const sdk_instruction *other = &chain->code[instruction->args[instruction->args[0] == sum]].instruction;
+  if ((instruction->args[0] != sum && instruction->args[1] != sum) || other->opcode != SDK_LOAD || self->addend)
+    return false;
+  const operand_map *map = &chain->operands[other->args[0]];
+  *(self->bias || row_stride(chain, map) ? &self->addend : &self->bias) = map;
+  return is_f32_rows(chain, map);
+}
+
+graft_status epilogue_build(builder *build, const sdk_chain *chain, int64_t run_rows, epilogue *out_epilogue) {
+  epilogue self = {0};
+  GRAFT_TRY(program_build(build, chain, chain->target.desc.rank - 1, &self.chain));
+  const program *built = &self.chain;
+  self.is_tail =
+      is_f32_rows(built, built->target) && (built->rank <= 1 || built->dims[built->rank - 1] % run_rows == 0);
+  for (int i = 0, sum = -1; i < built->length && self.is_tail; i++) {
+    const sdk_instruction *instruction = &built->code[i].instruction;
+    if (instruction->opcode == SDK_LOAD)
+      continue;
+    self.is_tail = sum < 0 ? instruction->opcode == SDK_ANCHOR : extend_tail(&self, instruction, sum);
+    sum = i;
+  }
+  *out_epilogue = self;
+  return GRAFT_OK;
+}
+
+tail epilogue_tail(const epilogue *self, const worker *thread, const region *part) {
+  const program *chain = &self->chain;
+  if (!self->is_tail)
+    return (tail){.out = (float *)part->anchor, .out_stride = part->anchor_stride};
+  tail end = {.out = program_address(chain, chain->target, thread, part->row, part->column),
+              .out_stride = row_stride(chain, chain->target),
+              .clamps = self->clamps,
+              .low = self->low,
+              .high = self->high};
+  if (self->bias)
+    end.bias = program_address(chain, self->bias, thread, part->row, part->column);
+  if (self->addend) {
+    end.addend = program_address(chain, self->addend, thread, part->row, part->column);
+    end.addend_stride = row_stride(chain, self->addend);
+  }
+  return end;
+}
+
+void epilogue_finish(const epilogue *self, const worker *thread, const region *part) {
+  if (!self->is_tail)
+    cpu.kernels->run(&self->chain, thread, part);
+}

@@ -1,0 +1,132 @@
+/* Reductions. The input is read along its fastest axis: if that one is kept, rows fold into each other, and if not,
+ * each row folds into a number. A task gives a run of results along the output's last axis. */
+#include "plugins/cpu_avx/steps/steps.h"
+
+#include <math.h>
+
+enum { RUN = 256, LOCAL_FLOATS = 4096, LEVEL_BLOCKS = 64 };
+
+typedef struct reduce_step {
+  step base;
+  program in, out;
+  ir_fold fold;
+  bool keeps_columns;
+  int64_t rows_per_result, task_columns, tasks_across;
+} reduce_step;
+
+typedef struct reduce_scratch {
+  float local[LOCAL_FLOATS], partial[RUN], results[RUN];
+} reduce_scratch;
+
+static void fill_neutral(ir_fold fold, float *values) {
+  static const float neutrals[] = {[IR_SUM] = 0, [IR_PRODUCT] = 1, [IR_MAXIMUM] = -INFINITY, [IR_MINIMUM] = INFINITY};
+  for (int i = 0; i < RUN; i++)
+    values[i] = neutrals[fold];
+}
+
+/* Sums are formed on three levels, so that their error grows slowly with their length. */
+static void fold_down(const reduce_step *self, worker *thread, const region *results) {
+  reduce_scratch *scratch = (reduce_scratch *)thread->scratch;
+  int64_t width = sdk_round_up(results->columns, MAX_LANES), end = (results->row + 1) * self->rows_per_result;
+  region part = {.row = end - self->rows_per_result,
+                 .column = results->column,
+                 .columns = results->columns,
+                 .result = scratch->local,
+                 .result_stride = width,
+                 .result_dtype = GRAFT_F32};
+  while (part.row < end) {
+    fill_neutral(self->fold, scratch->partial);
+    for (int block = 0; block < LEVEL_BLOCKS && part.row < end; block++, part.row += part.rows) {
+      part.rows = sdk_min(LOCAL_FLOATS / width, end - part.row);
+      cpu.kernels->run(&self->in, thread, &part);
+      cpu.kernels->fold_rows(scratch->local, width, part.rows, part.columns, self->fold, scratch->partial);
+    }
+    cpu.kernels->fold_rows(scratch->partial, 0, 1, part.columns, self->fold, scratch->results);
+  }
+}
+
+static double combine(ir_fold fold, double total, double x) {
+  if (fold == IR_SUM || fold == IR_PRODUCT)
+    return fold == IR_SUM ? total + x : total * x;
+  return isnan(x) || (fold == IR_MAXIMUM ? x > total : x < total) ? x : total;
+}
+
+static void fold_across(const reduce_step *self, worker *thread, const region *results) {
+  reduce_scratch *scratch = (reduce_scratch *)thread->scratch;
+  double totals[RUN];
+  int64_t width = sdk_min(sdk_round_up(self->in.columns, MAX_LANES), LOCAL_FLOATS);
+  int64_t first = (results->row * self->out.columns + results->column) * self->rows_per_result;
+  int64_t end = first + results->columns * self->rows_per_result;
+  region part = {.result = scratch->local, .result_stride = width, .result_dtype = GRAFT_F32};
+  for (int i = 0; i < RUN; i++)
+    totals[i] = scratch->results[i];
+  for (part.row = first; part.row < end; part.row += part.rows) {
+    part.rows = sdk_min(LOCAL_FLOATS / width, end - part.row);
+    for (part.column = 0; part.column < self->in.columns; part.column += width) {
+      part.columns = sdk_min(width, self->in.columns - part.column);
+      cpu.kernels->run(&self->in, thread, &part);
+      for (int64_t r = 0; r < part.rows; r++) {
+        double *total = &totals[(part.row + r - first) / self->rows_per_result];
+        *total =
+            combine(self->fold, *total, cpu.kernels->fold_row(scratch->local + r * width, part.columns, self->fold));
+      }
+    }
+  }
+  for (int64_t i = 0; i < results->columns; i++)
+    scratch->results[i] = (float)totals[i];
+}
+
+static void reduce_task(const void *context, int64_t task, worker *thread) {
+  const reduce_step *self = context;
+  reduce_scratch *scratch = (reduce_scratch *)thread->scratch;
+  region results = {.row = task / self->tasks_across,
+                    .rows = 1,
+                    .column = task % self->tasks_across * self->task_columns,
+                    .anchor = scratch->results};
+  results.columns = sdk_min(self->task_columns, self->out.columns - results.column);
+  fill_neutral(self->fold, scratch->results);
+  if (self->rows_per_result)
+    (self->keeps_columns ? fold_down : fold_across)(self, thread, &results);
+  cpu.kernels->run(&self->out, thread, &results);
+}
+
+static graft_status run_reduce(const step *base, execution *now) {
+  const reduce_step *self = (const reduce_step *)base;
+  run_tasks(now, self->out.rows * self->tasks_across, reduce_task, self);
+  return GRAFT_OK;
+}
+
+/* Puts the kept axes, and then the reduced ones, in the input's order. Tells whether its fastest one is kept, in which
+ * case that goes last. */
+static bool order_axes(sdk_chain *in, sdk_chain *out) {
+  int rank = in->target.desc.rank, kept = out->target.desc.rank, by_memory[GRAFT_MAX_RANK], order[GRAFT_MAX_RANK] = {0};
+  sdk_memory_order(&sdk_chain_largest(in)->desc, by_memory);
+  for (int i = 0, next_kept = 0, next_reduced = kept; i < rank; i++)
+    order[by_memory[i] < kept ? next_kept++ : next_reduced++] = by_memory[i];
+  bool keeps_columns = by_memory[rank - 1] < kept;
+  graft_desc in_probe = sdk_probe(&in->target.desc), out_probe = sdk_probe(&out->target.desc);
+  sdk_permute(&in_probe, order);
+  sdk_permute(&out_probe, order);
+  if (keeps_columns)
+    sdk_move_axis(&in_probe, kept - 1, rank - 1);
+  sdk_chain_view(in, &in_probe);
+  sdk_chain_view(out, &out_probe);
+  return keeps_columns;
+}
+
+graft_status emit_reduce(builder *build, const ir_node *anchor, sdk_chain *out) {
+  reduce_step self = {.base.run = run_reduce, .fold = anchor->fold};
+  sdk_chain in;
+  sdk_chain_of(&build->ir, anchor->args[0], &in);
+  int kept = out->target.desc.rank, rank = in.target.desc.rank;
+  int64_t length = sdk_count(&in.target.desc, kept, rank);
+  self.keeps_columns = order_axes(&in, out);
+  GRAFT_TRY(program_build(build, &in, self.keeps_columns ? rank - 1 : kept, &self.in));
+  GRAFT_TRY(program_build(build, out, kept - 1, &self.out));
+  self.rows_per_result = self.keeps_columns || !length ? length : length / self.in.columns;
+  int64_t share = sdk_ceil_div(self.out.columns, sdk_ceil_div(build->threads, self.out.rows));
+  self.task_columns = sdk_min(RUN, self.keeps_columns ? sdk_round_up(share, MAX_LANES) : share);
+  self.tasks_across = sdk_ceil_div(self.out.columns, self.task_columns);
+  NAME_STEP(self, "reduce %" PRId64 "x%" PRId64, self.out.rows * self.out.columns, length);
+  return add_step(build, &self.base, sizeof self, sizeof(reduce_scratch));
+}

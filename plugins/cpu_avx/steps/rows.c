@@ -1,0 +1,64 @@
+/* Softmax and normalisation: a chain, the kernel, and another chain, on a few rows while they are in the cache. */
+#include "plugins/cpu_avx/steps/steps.h"
+
+typedef struct rows_step {
+  step base;
+  program in, out;
+  bool is_softmax, is_centred;
+  ir_softmax mode;
+  float epsilon;
+  int64_t width, batch_rows, task_rows;
+} rows_step;
+
+static void rows_task(const void *context, int64_t task, worker *thread) {
+  const rows_step *self = context;
+  float *local = (float *)thread->scratch;
+  bool is_plain = program_is_plain(&self->in);
+  int64_t end = sdk_min((task + 1) * self->task_rows, self->in.rows);
+  region part = {.columns = self->in.columns,
+                 .anchor = local,
+                 .anchor_stride = self->width,
+                 .result_stride = self->width,
+                 .result_dtype = GRAFT_F32};
+  for (part.row = task * self->task_rows; part.row < end; part.row += part.rows) {
+    part.rows = sdk_min(self->batch_rows, end - part.row);
+    part.result = local;
+    if (!is_plain)
+      cpu.kernels->run(&self->in, thread, &part);
+    for (int64_t r = 0; r < part.rows; r++) {
+      float *out = local + r * self->width;
+      const float *in = is_plain ? program_address(&self->in, self->in.operands, thread, part.row + r, 0) : out;
+      if (self->is_softmax)
+        cpu.kernels->softmax(in, out, part.columns, self->mode);
+      else
+        cpu.kernels->normalise(in, out, part.columns, self->is_centred, self->epsilon);
+    }
+    part.result = NULL;
+    cpu.kernels->run(&self->out, thread, &part);
+  }
+}
+
+static graft_status run_rows(const step *base, execution *now) {
+  const rows_step *self = (const rows_step *)base;
+  run_tasks(now, sdk_ceil_div(self->in.rows, self->task_rows), rows_task, self);
+  return GRAFT_OK;
+}
+
+graft_status emit_rows(builder *build, const ir_node *anchor, sdk_chain *out) {
+  rows_step self = {.base.run = run_rows,
+                    .is_softmax = anchor->kind == IR_SOFTMAX,
+                    .is_centred = anchor->is_centred,
+                    .mode = anchor->softmax,
+                    .epsilon = anchor->epsilon};
+  sdk_chain in;
+  int last = out->target.desc.rank - 1;
+  sdk_chain_of(&build->ir, anchor->args[0], &in);
+  GRAFT_TRY(program_build(build, &in, last, &self.in));
+  GRAFT_TRY(program_build(build, out, last, &self.out));
+  self.width = sdk_round_up(self.in.columns, MAX_LANES);
+  self.batch_rows = sdk_max(SLOT_FLOATS / self.width, self.in.transposes || self.out.transposes ? MAX_LANES : 1);
+  self.task_rows = sdk_round_up(sdk_ceil_div(TASK_ELEMENTS / 2, self.width), self.batch_rows);
+  NAME_STEP(self, "%s %" PRId64 "x%" PRId64, self.is_softmax ? "softmax" : "norm", self.in.rows, self.in.columns);
+  return add_step(build, &self.base, sizeof self,
+                  sdk_times(sdk_min(self.batch_rows, self.in.rows) * self.width, sizeof(float)));
+}

@@ -1,0 +1,72 @@
+/* The builders of steps: one for each primitive, and what they share. */
+#ifndef GRAFT_CPU_AVX_STEPS_H
+#define GRAFT_CPU_AVX_STEPS_H
+
+#include "plugins/cpu_avx/executable.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define NAME_STEP(self, ...) snprintf((self).base.name, sizeof(self).base.name, __VA_ARGS__)
+
+/* A task should take about this many elements, to outweigh its start. */
+enum { TASK_ELEMENTS = 16384 };
+
+graft_status emit_map(builder *build, sdk_chain *chain);
+graft_status emit_concat(builder *build, const ir_node *anchor, sdk_chain *out);
+graft_status emit_matmul(builder *build, const ir_node *anchor, sdk_chain *out);
+graft_status emit_attention(builder *build, const ir_node *anchor, sdk_chain *out);
+bool attention_accepts(const ir_node *scores, const ir_node *values);
+graft_status emit_conv(builder *build, const ir_node *anchor, sdk_chain *out);
+graft_status emit_pool(builder *build, const ir_node *anchor, sdk_chain *out);
+graft_status emit_spread(builder *build, const ir_node *anchor, sdk_chain *out);
+graft_status emit_rows(builder *build, const ir_node *anchor, sdk_chain *out);
+graft_status emit_reduce(builder *build, const ir_node *anchor, sdk_chain *out);
+
+/* map.c */
+/* A chain's value in memory of this type, with a last axis that is contiguous and may be read up to a multiple of
+ * `padding`. It is copied only if it is not like that already. */
+graft_status chain_in_memory(builder *build, sdk_chain *chain, graft_dtype dtype, int64_t padding, sdk_ref *out_ref);
+graft_status emit_copy(builder *build, const sdk_ref *from, const sdk_ref *to);
+graft_status emit_zeros(builder *build, const sdk_ref *to);
+
+/* program.c */
+/* The columns are the chain's last axis, and as many of those from `first_column_axis` on as are contiguous with it. */
+graft_status program_build(builder *build, const sdk_chain *chain, int first_column_axis, program *out_program);
+/* The address of an operand's element. It has no blocks. */
+float *program_address(const program *chain, const operand_map *map, const worker *thread, int64_t row, int64_t column);
+/* Whether the program only loads f32 rows, which can then be read in place. */
+bool program_is_plain(const program *chain);
+
+/* A program that follows an anchor, and the same as a tail if it is that simple. */
+typedef struct epilogue {
+  program chain;
+  bool is_tail, clamps;
+  const operand_map *bias, *addend;
+  float low, high;
+} epilogue;
+/* The regions that it gets never cross a multiple of `run_rows`. */
+graft_status epilogue_build(builder *build, const sdk_chain *chain, int64_t run_rows, epilogue *out_epilogue);
+/* Where a kernel has to leave a region: in the target, or else in the region's anchor buffer. */
+tail epilogue_tail(const epilogue *self, const worker *thread, const region *part);
+/* Runs the chain if the tail has not done it all. */
+void epilogue_finish(const epilogue *self, const worker *thread, const region *part);
+
+/* taps.c */
+/* An image in memory, [batch, depth, height, width, channels]. */
+typedef struct image_map {
+  uint32_t buffer;
+  int64_t offset, strides[4]; /* in bytes */
+} image_map;
+/* `first_axis` is the ref's batch axis. */
+image_map image_map_of(const sdk_ref *ref, int first_axis);
+/* Fills table[tap][row] with the address that each tap of `rows` small positions covers, or with `padding`. */
+void taps_of_window(const sdk_window *window, const image_map *image, char *base, int64_t first, int64_t rows,
+                    char *padding, char **table);
+
+/* window.c */
+/* `weights` is the filter's chain, [channels, depth, height, width, 1, 1]. */
+graft_status emit_depthwise(builder *build, const sdk_window *window, const sdk_ref *image, sdk_chain *weights,
+                            sdk_chain *out);
+
+#endif

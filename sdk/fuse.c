@@ -1,0 +1,156 @@
+/* One sweep from the outputs back. A node joins the chain of its readers if they all see it the same way; else it is
+ * stored, and starts a chain of its own. Wishes for layouts travel back through views on the same sweep. */
+#include "sdk/schedule.h"
+
+static bool is_anchor(const ir_node *node) {
+  return node->kind >= IR_MATMUL;
+}
+
+static bool takes_chain(const ir_node *node) {
+  return is_anchor(node) && node->kind < IR_SPREAD;
+}
+
+/* Quantized values are stored, being the smallest form that the data takes. */
+static bool is_quantized(const ir_node *node) {
+  return node->kind == IR_MAP && node->instruction.opcode == SDK_NARROW && sdk_bits(node->desc.dtype) <= 8;
+}
+
+static void mark_followers(ir_graph *ir) {
+  for (ir_node *node = ir->first; node; node = node->next) {
+    node->follows_anchor = takes_chain(node);
+    for (uint32_t i = 0; i < node->arg_count && node->kind == IR_MAP && !is_quantized(node); i++)
+      node->follows_anchor |= node->args[i]->follows_anchor;
+  }
+}
+
+/* Without a group, the reader needs the value in memory. An anchor's argument is its own context, shared with none. */
+static void use(ir_node *node, const ir_node *context, ir_group *group) {
+  if (!group || (node->use_count && (node->context != context || context == node)))
+    node->is_stored = true;
+  node->use_count++;
+  node->context = context;
+  node->group = group;
+}
+
+static void wish(ir_node *node, const sdk_ref *place, bool has_strides) {
+  if (node->wish.buffer || (node->has_strides && !place->buffer))
+    return;
+  node->wish = *place;
+  node->has_strides = has_strides;
+}
+
+static bool repeats_elements(const ir_node *view) {
+  return sdk_elements(&view->desc) != sdk_elements(&view->args[0]->desc) || !sdk_elements(&view->desc);
+}
+
+static void pass_through_view(ir_node *view) {
+  ir_node *source = view->args[0];
+  /* An anchor loads what it is given once, also where that is broadcast. Anything else would compute it anew. */
+  bool stays_lazy = !view->is_stored && !source->follows_anchor && (view->context == view || !repeats_elements(view));
+  use(source, view, stays_lazy ? view->group : NULL);
+  view->is_stored = false;
+  if (repeats_elements(view) || (!view->has_strides && !view->wish.buffer))
+    return;
+  view->has_strides = true; /* an output that is free stays dense */
+  graft_desc desc = source->desc;
+  for (int i = 0; i < view->axes.rank; i++)
+    if (view->axes.from[i] >= 0)
+      desc.strides[view->axes.from[i]] = view->wish.desc.strides[i];
+  sdk_ref place = sdk_ref_to(view->wish.buffer, &desc);
+  wish(source, &place, true);
+}
+
+static void pass_through_reshape(ir_node *reshape) {
+  ir_node *source = reshape->args[0];
+  graft_desc desc = reshape->wish.desc;
+  bool passes = (reshape->has_strides || reshape->wish.buffer) && sdk_reshape(&desc, &source->desc);
+  if (!passes) {
+    desc = source->desc;
+    sdk_make_dense(&desc);
+  }
+  sdk_ref place = sdk_ref_to(passes ? reshape->wish.buffer : NULL, &desc);
+  use(source, reshape, NULL);
+  wish(source, &place, true);
+}
+
+/* Anchors slice the operands of their chains, which blocks would not survive. */
+static bool reads_blocks(const ir_node *node) {
+  for (uint32_t arg = 0; arg < node->arg_count; arg++)
+    for (int i = 0; i < node->args[arg]->axes.rank; i++)
+      if (node->args[arg]->axes.block[i] > 1)
+        return true;
+  return false;
+}
+
+static void start_chain(ir_node *node) {
+  node->is_stored = true;
+  node->context = node;
+  node->group = &node->own_group;
+  node->own_group = (ir_group){.size = 1, .takes_anchor = true};
+}
+
+static void visit_map(ir_node *node) {
+  /* Each argument adds at most one instruction and one operand. */
+  if (node->is_stored || is_quantized(node) ||
+      node->group->size + (int)node->arg_count > SDK_CHAIN_MAX - SDK_CHAIN_SPARE ||
+      (node->follows_anchor && !node->group->takes_anchor) || (node->group->anchor && reads_blocks(node)))
+    start_chain(node);
+  node->group->size += (int)node->arg_count;
+  node->group->takes_anchor &= !reads_blocks(node);
+  for (uint32_t i = 0; i < node->arg_count; i++)
+    use(node->args[i], node->context, node->instruction.opcode == SDK_KEEP ? NULL : node->group);
+}
+
+static void visit_anchor(ir_node *node) {
+  if (node->is_stored || !takes_chain(node) || !node->group->takes_anchor || node->group->anchor ||
+      node->context->kind == IR_VIEW || !sdk_same_shape(&node->desc, &node->context->desc))
+    start_chain(node);
+  node->group->anchor = node;
+  for (uint32_t i = 0; i < node->arg_count; i++) {
+    ir_node *arg = node->args[i];
+    arg->own_group = (ir_group){.size = 1};
+    use(arg, arg, &arg->own_group);
+  }
+}
+
+void sdk_fuse(ir_graph *ir) {
+  mark_followers(ir);
+  for (ir_node *node = ir->last; node; node = node->previous) {
+    if (node->kind == IR_OUTPUT) {
+      node->use_count = 1;
+      use(node->args[0], node, NULL);
+      wish(node->args[0], &node->wish, node->has_strides);
+    } else if (!node->use_count || node->kind == IR_MEMORY || ir_is_scalar(node)) {
+      node->is_stored = false;
+    } else if (node->kind == IR_VIEW) {
+      pass_through_view(node);
+    } else if (node->kind == IR_RESHAPE) {
+      pass_through_reshape(node);
+    } else if (node->kind == IR_MAP) {
+      visit_map(node);
+    } else {
+      visit_anchor(node);
+    }
+  }
+}
+
+/* The anchor of a stored node that has one reader, if that anchor is of this kind and keeps the node's axes. */
+static ir_node *private_anchor(const ir_node *node, ir_kind kind) {
+  ir_node *anchor = node->is_stored && node->use_count == 1 && node->kind != IR_RESHAPE ? node->own_group.anchor : NULL;
+  if (!anchor || anchor->kind != kind || anchor->frame.rank != node->desc.rank)
+    return NULL;
+  for (int i = 0; i < node->desc.rank; i++)
+    if (anchor->frame.strides[i] != i + 1)
+      return NULL;
+  return anchor;
+}
+
+void sdk_nest_attention(ir_graph *ir, bool (*accepts)(const ir_node *scores, const ir_node *values)) {
+  for (ir_node *values = ir->first; values; values = values->next) {
+    ir_node *softmax =
+        values->kind == IR_MATMUL && values->use_count ? private_anchor(values->args[0], IR_SOFTMAX) : NULL;
+    ir_node *scores = softmax ? private_anchor(softmax->args[0], IR_MATMUL) : NULL;
+    if (scores && !scores->args[0]->is_nested && accepts(scores, values))
+      values->args[0]->is_nested = softmax->args[0]->is_nested = true;
+  }
+}

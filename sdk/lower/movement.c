@@ -1,0 +1,39 @@
+/* Ops that move or resample elements: transposes, concatenation, pools, interpolation. */
+#include "sdk/lower/rules.h"
+
+static void transpose(lowering *op) {
+  int order[GRAFT_MAX_RANK];
+  graft_desc probe = sdk_probe(&op->in[0]->desc);
+  sdk_transpose_order(op->node, probe.rank, order);
+  sdk_permute(&probe, order);
+  op->out[0] = ir_view(op->ir, op->in[0], probe);
+}
+
+static void concat(lowering *op) {
+  op->out[0] = ir_add(op->ir, IR_CONCAT, op->shape, op->node->input_count, op->in);
+  op->out[0]->frame = sdk_probe(op->shape);
+  op->out[0]->axis = graft_node_axis(op->node, "axis", op->shape->rank);
+}
+
+static ir_node *image_of(const lowering *op, uint32_t port) {
+  return ir_view(op->ir, op->in[port], sdk_image(op->node, sdk_probe(&op->in[port]->desc)));
+}
+
+static void pool(lowering *op) {
+  ir_pool how = (ir_pool)rule_variant(op);
+  bool is_gradient = strstr(op->node->kind, "Backward");
+  ir_node *source = image_of(op, is_gradient && how != IR_AVERAGE);
+  ir_node *node = op->out[0] = ir_anchor(op->ir, is_gradient ? IR_SPREAD : IR_POOL, op->shape, source,
+                                         is_gradient && how == IR_LARGEST ? image_of(op, 0) : NULL);
+  node->frame = sdk_image(op->node, node->frame);
+  node->pool = graft_node_int(op->node, "exclude_pad") ? IR_AVERAGE_INSIDE : how;
+  node->resampling = sdk_resampling_of(op->node);
+  node->window = sdk_window_of(op->node, op->shape->rank, is_gradient ? &node->frame : &source->desc,
+                               is_gradient ? &source->desc : &node->frame, NULL);
+}
+
+const lower_rule movement_rules[] = {
+    {"AvgPool", pool, IR_AVERAGE},         {"AvgPoolBackward", pool, IR_AVERAGE},      {"Concat", concat, 0},
+    {"Interpolate", pool, IR_RESAMPLE},    {"InterpolateBackward", pool, IR_RESAMPLE}, {"MaxPool", pool, IR_LARGEST},
+    {"MaxPoolBackward", pool, IR_LARGEST}, {"StaticTranspose", transpose, 0},          {0},
+};

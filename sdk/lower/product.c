@@ -1,0 +1,120 @@
+/* MatMul and the convolutions. Where both operands are dequantized bytes, the product is taken of the integers, and
+ * the scales move behind it. */
+#include "sdk/lower/rules.h"
+
+/* The op that dequantizes an input from bytes, perhaps before a cast. */
+static const graft_node *dequantizer_of(const lowering *op, uint32_t port) {
+  const graft_node *node = op->ir->producers[op->node->inputs[port]];
+  if (node && sdk_is(node, "TypeCast"))
+    node = op->ir->producers[node->inputs[0]];
+  if (!node || !strstr(node->kind, "Dequantize") || graft_node_is(node, "qtype", "per_group"))
+    return NULL;
+  graft_dtype dtype = op->ir->view->tensors[node->inputs[0]].dtype;
+  return dtype == GRAFT_S8 || dtype == GRAFT_U8 ? node : NULL;
+}
+
+/* The largest magnitude of a byte less its zero point. */
+static double reach_of(const lowering *op, const graft_node *node) {
+  bool is_signed = op->ir->view->tensors[node->inputs[0]].dtype == GRAFT_S8;
+  double low = is_signed ? -128 : 0, reach = is_signed ? 128 : 255;
+  if (node->input_count > 2)
+    return op->ir->view->tensors[node->inputs[2]].dtype == GRAFT_S32 ? INFINITY : 383;
+  for (size_t i = 0; i < graft_node_attr(node, "zps").count; i++) {
+    double zero = (double)graft_node_int_at(node, "zps", i, 0);
+    reach = fmax(reach, fmax(zero - low, low + 255 - zero));
+  }
+  return reach;
+}
+
+typedef struct product {
+  ir_node *operands[2];
+  ir_node *scales; /* NULL, a single value, or one for each output channel */
+} product;
+
+/* `channel_axis` is the axis of input 1 along which its scales may vary, and `channels` how many there then are. */
+static product split_scales(const lowering *op, int64_t depth, int channel_axis, int64_t channels) {
+  const graft_node *sources[] = {dequantizer_of(op, 0), dequantizer_of(op, 1)};
+  product plain = {{op->in[0], op->in[1]}, NULL}, whole;
+  if (!sources[0] || !sources[1])
+    return plain;
+  double reaches[] = {reach_of(op, sources[0]), reach_of(op, sources[1])};
+  ir_node *left = quantize_scales(op->ir, sources[0]), *right = quantize_scales(op->ir, sources[1]);
+  int64_t count = sdk_elements(&right->desc);
+  if (fmax(reaches[0], reaches[1]) > INT16_MAX || reaches[0] * reaches[1] * (double)depth > INT32_MAX ||
+      sdk_elements(&left->desc) != 1 ||
+      (count != 1 && (count != channels || graft_node_axis(sources[1], "axis", op->in[1]->desc.rank) != channel_axis)))
+    return plain;
+  for (int i = 0; i < 2; i++)
+    whole.operands[i] = MINUS(op->ir->values[sources[i]->inputs[0]],
+                              quantize_expand(op->ir, sources[i], quantize_zero_points(op->ir, sources[i])));
+  graft_desc single = {.rank = 0}, vector = {.rank = count > 1, .dims = {count}};
+  left = ir_reshape(op->ir, left, &single);
+  right = ir_reshape(op->ir, right, &vector);
+  whole.scales = TIMES(right, ir_is_scalar(left) ? left : ir_broadcast(op->ir, left, &vector));
+  return whole;
+}
+
+static ir_node *rescale(const lowering *op, ir_node *result, ir_node *scales, int axis) {
+  result->is_integer = scales != NULL;
+  if (!scales)
+    return result;
+  if (scales->desc.rank)
+    return TIMES(result, ir_broadcast_along(op->ir, scales, op->shape, axis));
+  return TIMES(result, ir_is_scalar(scales) ? scales : ir_broadcast(op->ir, scales, op->shape));
+}
+
+static void matmul(lowering *op) {
+  graft_desc a = sdk_probe(&op->in[0]->desc), b = sdk_probe(&op->in[1]->desc), frame = sdk_probe(op->shape);
+  int column_axis = b.rank == 1 ? -1 : b.rank - 1 - (int)graft_node_int(op->node, "transpose_b");
+  sdk_matrices(op->node, &a, &b, &frame);
+  product parts = split_scales(op, a.dims[a.rank - 1], column_axis, b.dims[b.rank - 1]);
+  ir_node *node = ir_anchor(op->ir, IR_MATMUL, op->shape, ir_view(op->ir, parts.operands[0], a),
+                            ir_view(op->ir, parts.operands[1], b));
+  node->frame = frame;
+  op->out[0] = rescale(op, node, parts.scales, op->shape->rank - 1);
+  if (op->in[2])
+    op->out[0] = PLUS(op->out[0], ir_broadcast(op->ir, op->in[2], op->shape));
+}
+
+static void convolve(lowering *op) {
+  ir_conv direction = (ir_conv)rule_variant(op);
+  int channel_axis = sdk_channel_axis(op->node, op->shape->rank), result_axis = direction == IR_TO_SMALL ? 0 : 4;
+  graft_desc image = sdk_image(op->node, sdk_probe(&op->in[0]->desc)),
+             filter = sdk_filter(op->node, sdk_probe(&op->in[1]->desc));
+  int64_t groups = graft_node_int(op->node, "groups"),
+          depth = sdk_times(sdk_count(&filter, 1, 4), image.dims[4] / groups);
+  product parts = split_scales(op, depth, (int)filter.strides[result_axis] - 1, op->shape->dims[channel_axis]);
+  ir_node *node = ir_anchor(op->ir, IR_CONV, op->shape, ir_view(op->ir, parts.operands[0], image),
+                            ir_view(op->ir, parts.operands[1], filter));
+  node->frame = sdk_image(op->node, node->frame);
+  node->conv = direction;
+  node->groups = groups;
+  node->window = sdk_window_of(op->node, op->shape->rank, direction == IR_TO_SMALL ? &image : &node->frame,
+                               direction == IR_TO_SMALL ? &node->frame : &image, &filter);
+  op->out[0] = rescale(op, node, parts.scales, channel_axis);
+  if (op->in[2] && !sdk_is(op->node, "ConvolutionBackwardData"))
+    op->out[0] = PLUS(op->out[0], ir_broadcast_along(op->ir, op->in[2], op->shape, channel_axis));
+}
+
+static void correlate(lowering *op) {
+  int large_port = rule_variant(op);
+  graft_desc large = sdk_image(op->node, sdk_probe(&op->in[large_port]->desc));
+  graft_desc small = sdk_image(op->node, sdk_probe(&op->in[!large_port]->desc));
+  ir_node *node = op->out[0] = ir_anchor(op->ir, IR_CONV, op->shape, ir_view(op->ir, op->in[large_port], large),
+                                         ir_view(op->ir, op->in[!large_port], small));
+  node->frame = sdk_filter(op->node, node->frame);
+  node->conv = IR_TO_FILTER;
+  node->groups = graft_node_int(op->node, "groups");
+  node->window = sdk_window_of(op->node, op->shape->rank, &large, &small, &node->frame);
+}
+
+const lower_rule product_rules[] = {
+    {"ConvTranspose", convolve, IR_TO_LARGE},
+    {"ConvTransposeBackwardData", convolve, IR_TO_SMALL},
+    {"ConvTransposeBackwardWeights", correlate, 1},
+    {"Convolution", convolve, IR_TO_SMALL},
+    {"ConvolutionBackwardData", convolve, IR_TO_LARGE},
+    {"ConvolutionBackwardWeights", correlate, 0},
+    {"MatMul", matmul, 0},
+    {0},
+};

@@ -1,0 +1,69 @@
+/* Reductions and the softmax family. */
+#include "sdk/lower/rules.h"
+
+static unsigned axes_of(const lowering *op) {
+  return sdk_reduced_axes(op->node, op->in[0]->desc.rank);
+}
+
+static void fold(lowering *op) {
+  op->out[0] = ir_reduce(op->ir, (ir_fold)rule_variant(op), op->in[0], axes_of(op));
+}
+
+static void mean(lowering *op) {
+  op->out[0] = ir_mean(op->ir, op->in[0], axes_of(op));
+}
+
+static void l1_norm(lowering *op) {
+  op->out[0] = ir_reduce(op->ir, IR_SUM, APPLY(ABS, op->in[0]), axes_of(op));
+}
+
+static void l2_norm(lowering *op) {
+  op->out[0] = APPLY(SQRT, ir_reduce(op->ir, IR_SUM, TIMES(op->in[0], op->in[0]), axes_of(op)));
+}
+
+static void bias_gradient(lowering *op) {
+  op->out[0] = ir_reduce(op->ir, IR_SUM, op->in[0], ~(1U << sdk_channel_axis(op->node, op->in[0]->desc.rank)));
+}
+
+static ir_node *log_sum_exp(const lowering *op, ir_node *x, unsigned axes, bool is_zero_if_masked) {
+  ir_node *largest = ir_reduce(op->ir, IR_MAXIMUM, x, axes);
+  ir_node *sum = ir_reduce(op->ir, IR_SUM, APPLY(EXP, MINUS(x, ir_broadcast(op->ir, largest, op->shape))), axes);
+  ir_node *result = PLUS(APPLY(LOG, sum), largest);
+  return is_zero_if_masked ? CHOOSE(NOT_BELOW(NUMBER(-INFINITY), largest), NUMBER(0), result) : result;
+}
+
+static void softmax(lowering *op) {
+  int axis = graft_node_axis(op->node, "axis", op->shape->rank);
+  graft_desc probe = sdk_probe(op->shape);
+  sdk_move_axis(&probe, axis, probe.rank - 1);
+  ir_node *node = op->out[0] = ir_anchor(op->ir, IR_SOFTMAX, op->shape, ir_view(op->ir, op->in[0], probe), NULL);
+  node->frame = probe;
+  node->softmax = graft_node_is(op->node, "mode", "inf_as_zero") ? IR_ZERO_IF_MASKED : (ir_softmax)rule_variant(op);
+  if (op->node->output_count > 1)
+    op->out[1] = log_sum_exp(op, op->in[0], 1U << axis, node->softmax == IR_ZERO_IF_MASKED);
+}
+
+static void softmax_gradient(lowering *op) {
+  ir_node *gradient = op->in[0], *y = op->in[1];
+  unsigned axes = 1U << graft_node_axis(op->node, "axis", op->shape->rank);
+  bool is_log = rule_variant(op) == IR_LOGARITHMIC;
+  ir_node *sum =
+      ir_broadcast(op->ir, ir_reduce(op->ir, IR_SUM, is_log ? gradient : TIMES(gradient, y), axes), op->shape);
+  op->out[0] = is_log ? MINUS(gradient, TIMES(APPLY(EXP, y), sum)) : TIMES(y, MINUS(gradient, sum));
+}
+
+const lower_rule reduction_rules[] = {
+    {"BiasAddBackward", bias_gradient, 0},
+    {"LogSoftmax", softmax, IR_LOGARITHMIC},
+    {"LogSoftmaxBackward", softmax_gradient, IR_LOGARITHMIC},
+    {"ReduceL1", l1_norm, 0},
+    {"ReduceL2", l2_norm, 0},
+    {"ReduceMax", fold, IR_MAXIMUM},
+    {"ReduceMean", mean, 0},
+    {"ReduceMin", fold, IR_MINIMUM},
+    {"ReduceProd", fold, IR_PRODUCT},
+    {"ReduceSum", fold, IR_SUM},
+    {"SoftMax", softmax, IR_PLAIN},
+    {"SoftMaxBackward", softmax_gradient, IR_PLAIN},
+    {0},
+};

@@ -1,0 +1,15 @@
+/* Memory that is freed all at once. Zeroed, a pool is empty. */
+#ifndef GRAFT_SDK_POOL_H
+#define GRAFT_SDK_POOL_H
+
+#include <stddef.h>
+
+typedef struct sdk_pool {
+  struct sdk_piece *pieces;
+} sdk_pool;
+
+/* Zeroed memory, or NULL. */
+void *sdk_pool_allocate(sdk_pool *pool, size_t count, size_t item_bytes);
+void sdk_pool_free(sdk_pool *pool);
+
+#endif

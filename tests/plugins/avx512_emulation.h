@@ -1,0 +1,77 @@
+/* The part of the AVX-512 vector header that SIMDe lacks or gets wrong, lane by lane in plain C. */
+#ifndef GRAFT_TESTS_PLUGINS_AVX512_EMULATION_H
+#define GRAFT_TESTS_PLUGINS_AVX512_EMULATION_H
+
+#define LANEWISE(type, expression)                                                                                     \
+  type result;                                                                                                         \
+  for (int i = 0; i < LANES; i++)                                                                                      \
+    result[i] = (expression);                                                                                          \
+  return result
+
+static inline vf v_load_part(const float *from, int count) {
+  vf value = {0};
+  memcpy(&value, from, (size_t)count * sizeof(float));
+  return value;
+}
+
+static inline void v_store_part(float *to, vf value, int count) {
+  memcpy(to, &value, (size_t)count * sizeof(float));
+}
+
+static inline vf v_fma(vf a, vf b, vf c) {
+  LANEWISE(vf, fmaf(a[i], b[i], c[i]));
+}
+
+static inline vf v_rint(vf x) {
+  LANEWISE(vf, rintf(x[i]));
+}
+
+static inline vi v_to_int(vf x) {
+  LANEWISE(vi, fabsf(x[i]) < 0x1p31F ? (int32_t)rintf(x[i]) : INT32_MIN);
+}
+
+static inline vf v_scale(vf x, vf exponent) {
+  LANEWISE(vf, isnan(exponent[i]) ? NAN : ldexpf(x[i], (int)exponent[i]));
+}
+
+static inline vi v_widen_u8(const void *from) {
+  LANEWISE(vi, ((const uint8_t *)from)[i]);
+}
+
+static inline vi v_widen_s8(const void *from) {
+  LANEWISE(vi, (((const uint8_t *)from)[i] ^ 128) - 128);
+}
+
+static inline vi v_widen_u16(const void *from) {
+  LANEWISE(vi, ((const uint16_t *)from)[i]);
+}
+
+static inline void v_narrow_16(void *to, vi value) {
+  for (int i = 0; i < LANES; i++)
+    ((uint16_t *)to)[i] = (uint16_t)value[i];
+}
+
+static inline void v_narrow_8(void *to, vi value) {
+  for (int i = 0; i < LANES; i++)
+    ((uint8_t *)to)[i] = (uint8_t)value[i];
+}
+
+static inline vf v_load_f16(const void *from) {
+  LANEWISE(vf, (float)sdk_load(GRAFT_F16, from, i));
+}
+
+static inline void v_store_f16(void *to, vf value) {
+  for (int i = 0; i < LANES; i++)
+    sdk_store(GRAFT_F16, to, i, value[i]);
+}
+
+static inline vf v_dot(flavour kind, vf sums, vf a, vf b) {
+  if (kind == U8_S8_QUADS)
+    return (vf)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)a, (__m512i)b);
+  if (kind == S16_PAIRS)
+    return (vf)((vu)sums + (vu)_mm512_madd_epi16((__m512i)a, (__m512i)b));
+  sums = v_fma((vf)((vu)a & 0xffff0000), (vf)((vu)b & 0xffff0000), sums);
+  return v_fma((vf)((vu)a << 16), (vf)((vu)b << 16), sums);
+}
+
+#endif
