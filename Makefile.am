@@ -11,13 +11,15 @@ lib_LTLIBRARIES =
 backend_LTLIBRARIES =
 noinst_LTLIBRARIES =
 pkgconfig_DATA =
-EXTRA_DIST = LICENSE README.md bootstrap
+EXTRA_DIST = LICENSE README.md bootstrap docs examples
 
 include core/Makefile.inc
 include sdk/Makefile.inc
 include frontends/Makefile.inc
 include plugins/Makefile.inc
 include cli/Makefile.inc
+include tests/Makefile.inc
+include bench/Makefile.inc
 
 # The library finds its backends beside itself, in the build tree too.
 all-local: $(backend_LTLIBRARIES)
@@ -33,3 +35,18 @@ install-exec-hook:
 uninstall-local:
 	cd '$(DESTDIR)$(backenddir)' && rm -f $(backend_LTLIBRARIES:.la=.so)
 	cd '$(DESTDIR)$(libdir)' && rm -f libgraft.so* libgraft-dnnl.so*
+
+CODE = $$(find cli core frontends include plugins sdk tests -name '*.[ch]' -o -name '*.cpp' | sort)
+TIDY = xargs -n 4 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$@" -- $$TIDY_FLAGS' tidy
+TIDY_CPPFLAGS = -D_GNU_SOURCE -I$(abs_top_srcdir) -I$(abs_top_srcdir)/include -DPACKAGE_VERSION="" -DBUILD_DIR="" \
+  -DSOURCE_DIR="" $(JANSSON_CFLAGS) $(CHECK_CFLAGS) $(TBB_CFLAGS) -Wall -Wextra -fno-caret-diagnostics
+
+.PHONY: format lint
+format:
+	cd $(top_srcdir) && clang-format -i $(CODE)
+lint:
+	cd $(top_srcdir) && clang-format --dry-run -Werror $(CODE)
+	cd $(top_srcdir) && echo $(CODE) | tr ' ' '\n' | grep '\.c$$' | \
+	  TIDY_FLAGS='$(TIDY_CPPFLAGS) -std=c11 $(AVX2_CFLAGS)' $(TIDY)
+	cd $(top_srcdir) && ls plugins/cpu_avx/kernels/*.c | TIDY_FLAGS='$(TIDY_CPPFLAGS) -std=c11 $(AVX512_CFLAGS)' $(TIDY)
+	cd $(top_srcdir) && ls core/*.cpp | TIDY_FLAGS='$(TIDY_CPPFLAGS) -std=c++17' $(TIDY)

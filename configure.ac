@@ -12,7 +12,7 @@ AC_CONFIG_SRCDIR([core/graph.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CANONICAL_HOST
-AM_INIT_AUTOMAKE([foreign subdir-objects no-define tar-ustar -Wall -Wno-portability])
+AM_INIT_AUTOMAKE([foreign subdir-objects no-define serial-tests tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 : "${CFLAGS=-O2 -g}" "${CXXFLAGS=-O2 -g}" "${AR_FLAGS=cr}"

@@ -16,9 +16,9 @@ typedef struct verdict {
 } verdict;
 
 /* The largest difference, relative to the largest magnitude. Infinities and NaNs have to match. */
-static verdict compare(const graft_desc *desc, const void *found, const void *expected, double bound) {
-  verdict worst = {.bound = bound};
-  double largest = 0;
+static verdict compare(const graft_desc *desc, const void *found, const void *expected, error_bound bound) {
+  verdict worst = {.bound = bound.relative};
+  double largest = bound.least_scale;
   int64_t count = sdk_elements(desc);
   for (int64_t i = 0; i < count; i++) {
     double a = sdk_load(desc->dtype, found, i), b = sdk_load(desc->dtype, expected, i);
@@ -26,18 +26,15 @@ static verdict compare(const graft_desc *desc, const void *found, const void *ex
     if (isfinite(b) && fabs(b) > largest)
       largest = fabs(b);
     if (isnan(miss) ? worst.error < INFINITY : miss > worst.error)
-      worst = (verdict){isnan(miss) ? INFINITY : miss, bound, "", i, a, b};
+      worst = (verdict){isnan(miss) ? INFINITY : miss, bound.relative, "", i, a, b};
   }
-  bool is_quantized = sdk_is_integer(desc->dtype) && bound > 0;
-  if (is_quantized)
-    largest = fmax(largest, 128); /* its step is that of its type, however small the values are */
   if (worst.error > 0)
     worst.error /= largest;
   return worst;
 }
 
 static graft_status judge(const job *work, const runner *tested, const runner *oracle, verdict *out) {
-  double *bounds = calloc(work->view->tensor_count + 1, sizeof *bounds);
+  error_bound *bounds = calloc(work->view->tensor_count + 1, sizeof *bounds);
   if (!bounds)
     return FAIL_MEMORY();
   cost_error_bounds(work->view, bounds);

@@ -28,6 +28,7 @@ int command_backends(const options *given);
 int command_bench(const options *given);
 int command_check(const options *given);
 int command_explain(const options *given);
+int command_ops(const options *given);
 int command_run(const options *given);
 
 /* report.c */

@@ -88,22 +88,40 @@ static double product_spacing(const graft_view *view, const graft_node *node) {
   return is_product(node) && (size_t)view->math_mode <= GRAFT_MATH_TF32 ? spacing_of(narrowest[view->math_mode]) : 0;
 }
 
-void cost_error_bounds(const graft_view *view, double *out_bounds) {
+/* A byte's range, in the units of the op's result. */
+static double least_scale_of(const graft_node *node, graft_dtype dtype, double inherited) {
+  graft_attr scales = graft_node_attr(node, "scales");
+  double largest = 0;
+  if (dtype == GRAFT_S8 || dtype == GRAFT_U8)
+    return 128;
+  if (!strstr(node->kind, "Dequantize"))
+    return inherited;
+  for (size_t i = 0; i < scales.count; i++)
+    largest = fmax(largest, fabsf(((const float *)scales.data)[i]));
+  return inherited * largest;
+}
+
+void cost_error_bounds(const graft_view *view, error_bound *out_bounds) {
   for (uint32_t t = 0; t < view->tensor_count; t++)
-    out_bounds[t] = 0;
+    out_bounds[t] = (error_bound){0, 0};
   for (uint32_t i = 0; i < view->node_count; i++) {
     const graft_node *node = view->nodes[i];
-    double inherited = 0;
-    for (uint32_t port = 0; port < node->input_count && !sdk_is(node, "GenIndex"); port++)
-      inherited = fmax(inherited, out_bounds[node->inputs[port]]);
+    error_bound inherited = {0, 0};
+    for (uint32_t port = 0; port < node->input_count && !sdk_is(node, "GenIndex"); port++) {
+      inherited.relative = fmax(inherited.relative, out_bounds[node->inputs[port]].relative);
+      inherited.least_scale = fmax(inherited.least_scale, out_bounds[node->inputs[port]].least_scale);
+    }
     for (uint32_t port = 0; port < node->output_count; port++) {
       uint32_t result = node->outputs[port];
-      double rounding = spacing_of(view->tensors[result].dtype);
-      out_bounds[result] = inherited;
-      if (only_moves(node) || rounding == 0)
+      graft_dtype dtype = view->tensors[result].dtype;
+      bool is_mask = sdk_is(node, "Dropout") && port == 1;
+      out_bounds[result] = is_mask ? (error_bound){0, 0} : inherited;
+      if (only_moves(node) || spacing_of(dtype) == 0 || is_mask)
         continue;
       double summing = 4 * spacing_of(GRAFT_F32) * sqrt(fmax(sum_length(view, node, result), 1));
-      out_bounds[result] = hypot(hypot(inherited, rounding), hypot(summing, product_spacing(view, node)));
+      out_bounds[result].relative =
+          hypot(hypot(inherited.relative, spacing_of(dtype)), hypot(summing, product_spacing(view, node)));
+      out_bounds[result].least_scale = least_scale_of(node, dtype, inherited.least_scale);
     }
   }
 }

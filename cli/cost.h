@@ -6,7 +6,12 @@
 
 /* Two for each multiply-add of a product, and one for each result of any other op that computes. */
 double cost_operations(const graft_view *view);
-/* For each tensor of the view, the error that is allowed, relative to its largest magnitude. docs/cli.md derives it. */
-void cost_error_bounds(const graft_view *view, double *out_bounds);
+/* The error that a tensor may have is `relative` times its largest magnitude, or times `least_scale` if that is more:
+ * a quantized value moves by a whole step, however small the values are. docs/cli.md derives both. */
+typedef struct error_bound {
+  double relative, least_scale;
+} error_bound;
+/* Fills an entry for each tensor of the view. */
+void cost_error_bounds(const graft_view *view, error_bound *out_bounds);
 
 #endif

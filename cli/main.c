@@ -14,6 +14,7 @@ typedef struct command {
 
 static const command commands[] = {
     {"backends", "", "list the backends, their devices, and the files that were skipped", "j", 0, 0, command_backends},
+    {"ops", "", "list the ops and types that each backend takes", "je", 0, 0, command_ops},
     {"run", "FILE", "run a graph once", "jeiosu", 1, 1, command_run},
     {"check", "FILE...", "compare graphs' results with those of the reference backend", "jeisu", 1, SIZE_MAX,
      command_check},
@@ -127,6 +128,8 @@ static int dispatch(const options *parsed, const char *seen) {
     return usage_error("usage: graft %s [OPTION...] %s", chosen->name, chosen->arguments);
   if (given.as_dot && given.as_json)
     return usage_error("--dot and --json exclude each other");
+  if (!given.engine && chosen->run != command_ops)
+    given.engine = "cpu";
   return chosen->run(&given);
 }
 
@@ -149,7 +152,7 @@ static int parse_and_run(int argc, char **argv, options *given) {
 }
 
 int main(int argc, char **argv) {
-  options given = {.engine = "cpu", .seed = 1, .seconds = 2, .inputs = calloc((size_t)argc + 1, sizeof(char *))};
+  options given = {.seed = 1, .seconds = 2, .inputs = calloc((size_t)argc + 1, sizeof(char *))};
   int code = given.inputs ? parse_and_run(argc, argv, &given) : report_status(&given, FAIL_MEMORY());
   free(given.inputs);
   if (fflush(stdout) == 0 && !ferror(stdout))

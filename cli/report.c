@@ -53,7 +53,7 @@ void report_kinds(const graft_view *view, char *text, size_t capacity) {
     json_object_set_new(counts, kind, json_integer(json_integer_value(json_object_get(counts, kind)) + 1));
   }
   text[0] = 0;
-  json_object_foreach(counts, kind, count) {
+  json_object_foreach (counts, kind, count) {
     if (at < capacity && json_integer_value(count) > 1)
       at += (size_t)snprintf(text + at, capacity - at, "%s%lld %s", at ? ", " : "", json_integer_value(count), kind);
     else if (at < capacity)

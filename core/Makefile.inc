@@ -5,7 +5,7 @@ lib_libgraft_la_SOURCES = \
   core/context.c core/desc.c core/desc.h core/devices.c core/devices.h core/discovery.c core/dtype.c \
   core/engine.c core/engine.h core/error.c core/error.h core/graph.c core/graph.h core/graph_extract.c \
   core/graph_order.c core/graph_shapes.c core/host_memory.c core/host_memory.h core/host_table.c core/id_map.c \
-  core/id_map.h core/layout.c core/layout.h core/matcher.c core/merge.c core/object.h core/op.c core/op.h \
+  core/id_map.h core/layout.c core/layout.h core/matcher.c core/merge.c core/object.h core/op.c core/op.h core/op_query.c \
   core/ops/schema.c core/ops/schema.h core/ops/shape_elementwise.c core/ops/shape_movement.c \
   core/ops/shape_reduction.c core/ops/shape_window.c core/ops/shapes.c core/ops/shapes.h core/ops/table.c \
   core/packed.c core/partition.c core/partition.h core/partitioner.c core/plan.c core/plan.h core/plugin.c \

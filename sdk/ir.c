@@ -56,7 +56,7 @@ ir_node *ir_scalar(ir_graph *ir, float value) {
   return node;
 }
 
-ir_node *ir_table(ir_graph *ir, graft_attr attr) {
+ir_node *ir_table(ir_graph *ir, graft_attr attr, float factor) {
   float *values = allocate(ir, ir->lasting, attr.count + 1, sizeof *values);
   sdk_buffer *buffer = ir_buffer(ir, SDK_TABLE, 0);
   bool is_uniform = true;
@@ -64,6 +64,7 @@ ir_node *ir_table(ir_graph *ir, graft_attr attr) {
     return &ir->spare;
   for (size_t i = 0; i < attr.count; i++) {
     values[i] = attr.type == GRAFT_ATTR_FLOATS ? ((const float *)attr.data)[i] : (float)((const int64_t *)attr.data)[i];
+    values[i] *= factor;
     is_uniform &= values[i] == values[0];
   }
   buffer->table = values;
@@ -82,8 +83,6 @@ static bool is_identity(sdk_opcode opcode, const ir_node *b) {
 ir_node *ir_map(ir_graph *ir, sdk_opcode opcode, ir_node *a, ir_node *b, ir_node *c) {
   if (is_identity(opcode, b))
     return a;
-  if (opcode == SDK_MULTIPLY && ir_is_scalar(a) && ir_is_scalar(b))
-    return ir_scalar(ir, a->instruction.parameters[0] * b->instruction.parameters[0]);
   ir_node *args[] = {a, b, c};
   graft_desc desc = a->desc;
   for (int i = 1; i < 3; i++)

@@ -109,8 +109,8 @@ sdk_buffer *ir_buffer(ir_graph *ir, sdk_buffer_kind kind, uint32_t port);
 ir_node *ir_add(ir_graph *ir, ir_kind kind, const graft_desc *desc, uint32_t arg_count, ir_node *const *args);
 ir_node *ir_memory(ir_graph *ir, sdk_buffer *buffer, const graft_desc *desc);
 ir_node *ir_scalar(ir_graph *ir, float value);
-/* A list attribute as a vector of f32, or as a scalar if its values are all the same. */
-ir_node *ir_table(ir_graph *ir, graft_attr attr);
+/* A list attribute times a factor, as a vector of f32, or as a scalar if its values are all the same. */
+ir_node *ir_table(ir_graph *ir, graft_attr attr, float factor);
 /* Arguments that the opcode does not take are NULL. */
 ir_node *ir_map(ir_graph *ir, sdk_opcode opcode, ir_node *a, ir_node *b, ir_node *c);
 ir_node *ir_unary(ir_graph *ir, sdk_opcode opcode, ir_node *a, float first, float second);

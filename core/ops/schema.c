@@ -34,6 +34,18 @@ static const port_class port_classes[] = {
 };
 enum { CLASS_COUNT = sizeof port_classes / sizeof *port_classes };
 
+static size_t class_of(char letter) {
+  size_t c = 0;
+  while (c + 1 < CLASS_COUNT && port_classes[c].letter != letter)
+    c++;
+  return c;
+}
+
+graft_dtype schema_port_type(char letter, graft_dtype dtype) {
+  unsigned allowed = port_classes[class_of(letter)].dtypes;
+  return allowed & BIT(dtype) ? dtype : (graft_dtype)__builtin_ctz(allowed);
+}
+
 static graft_status check_count(const char *ports, size_t count, const char *side) {
   size_t least = strcspn(ports, "|+");
   size_t most = strchr(ports, '+') ? SCHEMA_MAX_PORTS : strlen(ports) - (strchr(ports, '|') != NULL);
@@ -60,9 +72,7 @@ static graft_status check_side(const char *ports, const graft_desc *descs, size_
   GRAFT_TRY(check_count(ports, count, side));
   for (size_t i = 0; i < count; i++) {
     ports += *ports == '|';
-    size_t c = 0;
-    while (c + 1 < CLASS_COUNT && port_classes[c].letter != *ports)
-      c++;
+    size_t c = class_of(*ports);
     if (!(allowed[c] & BIT(descs[i].dtype)))
       return refuse_type(&descs[i], side, i, allowed[c]);
     if (port_classes[c].is_shared)

@@ -33,6 +33,8 @@ typedef struct op_schema {
 } op_schema;
 
 const op_schema *schema_find(const char *kind);
+/* The type that a port would have in an op on data of `dtype`: that one if the port allows it. */
+graft_dtype schema_port_type(char letter, graft_dtype dtype);
 /* Checks the number and the types of an op's ports. */
 graft_status schema_check_ports(const op_schema *schema, const graft_desc *inputs, size_t input_count,
                                 const graft_desc *outputs, size_t output_count);

@@ -151,6 +151,10 @@ static const op_schema schemas[] = {
     {"Wildcard", "|*+", "|*+", shape_declared, {0}},
 };
 
+const char *graft_op_kind_name(size_t index) {
+  return index < sizeof schemas / sizeof *schemas ? schemas[index].kind : NULL;
+}
+
 const op_schema *schema_find(const char *kind) {
   for (size_t i = 0; i < sizeof schemas / sizeof *schemas; i++)
     if (strcmp(schemas[i].kind, kind) == 0)

@@ -136,7 +136,7 @@ static graft_status fill_op(const json_t *source, graft_op *op) {
   const char *name;
   if (attrs && !json_is_object(attrs) && !json_is_null(attrs))
     return MALFORMED("\"attrs\" must be an object");
-  json_object_foreach(attrs, name, attr) {
+  json_object_foreach (attrs, name, attr) {
     TRY(read_attr(name, attr, op));
   }
   TRY(read_ports(source, false, op));

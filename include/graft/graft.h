@@ -119,6 +119,8 @@ GRAFT_API unsigned graft_dtype_bits(graft_dtype dtype);
 
 typedef struct graft_op graft_op;
 
+/* The op kinds, in alphabetical order; NULL past the last. */
+GRAFT_API const char *graft_op_kind_name(size_t index);
 /* `kind` is a name from docs/ops.md. `name` shows in messages, and may be NULL. */
 GRAFT_API graft_status graft_op_create(uint64_t id, const char *kind, const char *name, graft_op **out_op);
 GRAFT_API void graft_op_destroy(graft_op *op);
@@ -249,6 +251,10 @@ typedef struct graft_engine_info {
   const char *device_name; /* lives as long as the engine */
 } graft_engine_info;
 GRAFT_API graft_status graft_engine_describe(const graft_engine *engine, graft_engine_info *out_info);
+
+/* Asks the engine's backends whether they take an op of this kind whose data has this type, at unknown shapes. Gives
+ * GRAFT_UNSUPPORTED if none does, and GRAFT_INVALID_TYPE if the kind has no such form. */
+GRAFT_API graft_status graft_engine_query_op(graft_engine *engine, const char *kind, graft_dtype dtype);
 
 /* A stream runs its work in order, and owns the scratch memory for it. Use one per thread to run side by side. */
 GRAFT_API graft_status graft_stream_create(graft_engine *engine, graft_stream **out_stream);

@@ -1,6 +1,6 @@
 CPU_AVX_SOURCES = \
   plugins/cpu_avx/backend.c plugins/cpu_avx/compile.c plugins/cpu_avx/executable.h plugins/cpu_avx/execute.c \
-  plugins/cpu_avx/kernels.h plugins/cpu_avx/opaque.c plugins/cpu_avx/processor.c plugins/cpu_avx/processor.h \
+  plugins/cpu_avx/kernels.h plugins/cpu_avx/opaque.c plugins/cpu_avx/processor.h \
   plugins/cpu_avx/steps/attention.c plugins/cpu_avx/steps/conv.c plugins/cpu_avx/steps/gemm.h \
   plugins/cpu_avx/steps/gemm_plan.c plugins/cpu_avx/steps/gemm_run.c plugins/cpu_avx/steps/gemm_step.c \
   plugins/cpu_avx/steps/map.c plugins/cpu_avx/steps/matmul.c plugins/cpu_avx/steps/program.c \
@@ -17,14 +17,15 @@ AVX512_CFLAGS = $(AVX2_CFLAGS) -mavx512f -mavx512vl -mavx512bw -mavx512dq
 
 # Only the kernels get these flags, so that the rest loads and runs on any x86-64 processor.
 if BUILD_CPU_AVX
-noinst_LTLIBRARIES += libavx2.la libavx512.la
+noinst_LTLIBRARIES += libsteps.la libavx2.la libavx512.la
+libsteps_la_SOURCES = $(CPU_AVX_SOURCES)
 libavx2_la_SOURCES = $(CPU_AVX_KERNELS)
 libavx2_la_CFLAGS = $(AM_CFLAGS) $(AVX2_CFLAGS)
 libavx512_la_SOURCES = $(CPU_AVX_KERNELS)
 libavx512_la_CFLAGS = $(AM_CFLAGS) $(AVX512_CFLAGS)
 
 backend_LTLIBRARIES += cpu_avx.la
-cpu_avx_la_SOURCES = $(CPU_AVX_SOURCES)
-cpu_avx_la_LIBADD = libavx2.la libavx512.la libsdk.la
+cpu_avx_la_SOURCES = plugins/cpu_avx/processor.c
+cpu_avx_la_LIBADD = libsteps.la libavx2.la libavx512.la libsdk.la
 cpu_avx_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 endif

@@ -17,14 +17,6 @@ static void transfer(const graft_desc *desc, void *data, int64_t first, int64_t 
   }
 }
 
-static void *input_data(const ref_call *call, uint32_t i) {
-  return graft_buffer_pointer(call->run->inputs[call->op->in_ports[i]]);
-}
-
-static void *output_data(const ref_call *call, uint32_t i) {
-  return graft_buffer_pointer(call->run->outputs[call->op->out_ports[i]]);
-}
-
 /* Two threads must not write the halves of one byte. */
 static const graft_run *threads_for(const ref_call *call, const graft_desc *written) {
   return sdk_bits(written->dtype) < 8 ? NULL : call->run;
@@ -37,13 +29,13 @@ static void point_task(void *context, size_t task, uint32_t thread) {
   int64_t first = (int64_t)task * CHUNK, count = sdk_min(CHUNK, sdk_elements(op->out) - first);
   double in[POINT_INPUTS][CHUNK], out[CHUNK], x[POINT_INPUTS];
   for (uint32_t i = 0; i < op->node->input_count; i++)
-    transfer(&op->in[i], input_data(call, i), first, count, in[i], false);
+    transfer(&op->in[i], call->in_data[i], first, count, in[i], false);
   for (int64_t at = 0; at < count; at++) {
     for (uint32_t i = 0; i < op->node->input_count; i++)
       x[i] = in[i][at];
     out[at] = op->kind->point(op, x);
   }
-  transfer(op->out, output_data(call, 0), first, count, out, true);
+  transfer(op->out, call->out_data[0], first, count, out, true);
 }
 
 typedef struct copy_job {
@@ -65,12 +57,11 @@ static size_t chunks_of(const graft_desc *desc) {
   return (size_t)sdk_ceil_div(sdk_elements(desc), CHUNK);
 }
 
-graft_status ref_execute(const void *state, const graft_run *run) {
-  const ref_op *op = state;
-  ref_call call = {.op = op, .run = run};
-  char *scratch = graft_buffer_pointer(run->scratch);
+graft_status ref_execute(ref_call *call, char *scratch) {
+  const ref_op *op = call->op;
+  const graft_run *run = call->run;
   if (op->kind->point) {
-    host->parallel_for(threads_for(&call, op->out), chunks_of(op->out), point_task, &call);
+    host->parallel_for(threads_for(call, op->out), chunks_of(op->out), point_task, call);
     return GRAFT_OK;
   }
   size_t output_chunks = 0;
@@ -79,18 +70,18 @@ graft_status ref_execute(const void *state, const graft_run *run) {
   if (!output_chunks)
     return GRAFT_OK;
   for (uint32_t i = 0; i < op->node->input_count; i++) {
-    call.in[i] = (double *)(scratch + op->in_offsets[i]);
+    call->in[i] = (double *)(scratch + op->in_offsets[i]);
     host->parallel_for(run, chunks_of(&op->in[i]), copy_task,
-                       &(copy_job){&op->in[i], input_data(&call, i), call.in[i], false});
+                       &(copy_job){&op->in[i], call->in_data[i], call->in[i], false});
   }
   for (uint32_t i = 0; i < op->node->output_count; i++) {
-    call.out[i] = (double *)(scratch + op->out_offsets[i]);
-    memset(call.out[i], 0, (size_t)sdk_elements(&op->out[i]) * sizeof(double));
+    call->out[i] = (double *)(scratch + op->out_offsets[i]);
+    memset(call->out[i], 0, (size_t)sdk_elements(&op->out[i]) * sizeof(double));
   }
-  GRAFT_TRY(op->kind->compute(&call));
+  GRAFT_TRY(op->kind->compute(call));
   for (uint32_t i = 0; i < op->node->output_count; i++)
-    host->parallel_for(threads_for(&call, &op->out[i]), chunks_of(&op->out[i]), copy_task,
-                       &(copy_job){&op->out[i], output_data(&call, i), call.out[i], true});
+    host->parallel_for(threads_for(call, &op->out[i]), chunks_of(&op->out[i]), copy_task,
+                       &(copy_job){&op->out[i], call->out_data[i], call->out[i], true});
   return GRAFT_OK;
 }
 

@@ -17,7 +17,6 @@ typedef struct ref_op {
   const graft_node *node;
   const struct ref_kind *kind;
   graft_desc in[MAX_INPUTS], out[MAX_OUTPUTS];
-  uint32_t in_ports[MAX_INPUTS], out_ports[MAX_OUTPUTS];
   size_t in_offsets[MAX_INPUTS], out_offsets[MAX_OUTPUTS]; /* of their doubles in the scratch memory */
   double alpha, beta;                                      /* or min and max */
   bool uses_dst, is_tanh;
@@ -28,6 +27,7 @@ typedef struct ref_op {
 typedef struct ref_call {
   const ref_op *op;
   const graft_run *run;
+  void *in_data[MAX_INPUTS], *out_data[MAX_OUTPUTS];
   double *in[MAX_INPUTS], *out[MAX_OUTPUTS];
 } ref_call;
 
@@ -47,7 +47,11 @@ void ref_each(ref_call *call, int64_t count, void (*body)(const ref_call *call, 
 /* The position in the large image that a tap of a small position covers, or -1 in the padding. All are row-major. */
 int64_t ref_window_source(const sdk_window *window, int64_t position, int64_t tap);
 
-/* execute.c */
-graft_status ref_execute(const void *state, const graft_run *run);
+/* execute.c; `scratch` is for the op's doubles. */
+graft_status ref_execute(ref_call *call, char *scratch);
+
+/* partition.c */
+const ref_kind *ref_find_kind(const char *name);
+graft_status ref_compile(void *state, const graft_compile_args *args, graft_executable *out_executable);
 
 #endif

@@ -1,4 +1,5 @@
 #include "sdk/lower/rules.h"
+#include "sdk/precision.h"
 
 static const lower_rule *find_rule(const char *kind) {
   static const lower_rule *const tables[] = {product_rules,   pointwise_rules, quantize_rules, movement_rules,
@@ -31,13 +32,14 @@ graft_status sdk_can_lower(const graft_host *host, const graft_view *view, const
   return GRAFT_OK;
 }
 
-static void lower_node(ir_graph *ir, const graft_node *node) {
+static void lower_node(ir_graph *ir, const graft_node *node, const sdk_precision *precisions) {
   lowering op = {.ir = ir, .node = node, .shape = &ir->view->tensors[node->outputs[0]]};
   for (uint32_t i = 0; i < node->input_count; i++)
     op.in[i] = ir->values[node->inputs[i]];
   find_rule(node->kind)->lower(&op);
   for (uint32_t i = 0; i < node->output_count && ir->status == GRAFT_OK; i++) {
-    ir_node *value = ir_cast(ir, op.out[i], output_shape(&op, i)->dtype);
+    ir_node *value =
+        precisions[node->outputs[i]] == SDK_WIDE ? op.out[i] : ir_cast(ir, op.out[i], output_shape(&op, i)->dtype);
     ir->values[node->outputs[i]] = ir_reshape(ir, value, output_shape(&op, i));
     ir->producers[node->outputs[i]] = node;
   }
@@ -45,11 +47,14 @@ static void lower_node(ir_graph *ir, const graft_node *node) {
 
 graft_status sdk_lower(ir_graph *ir) {
   const graft_view *view = ir->view;
+  sdk_precision *precisions = sdk_pool_allocate(&ir->nodes, view->tensor_count, sizeof *precisions);
+  if (!precisions || sdk_find_precisions(view, precisions) != GRAFT_OK)
+    return ir->host->fail(GRAFT_OUT_OF_MEMORY, "out of memory");
   for (uint32_t i = 0; i < view->input_count; i++)
     if (!ir->values[view->inputs[i]])
       ir->values[view->inputs[i]] = ir_memory(ir, ir_buffer(ir, SDK_INPUT, i), &view->tensors[view->inputs[i]]);
   for (uint32_t i = 0; i < view->node_count && ir->status == GRAFT_OK; i++)
-    lower_node(ir, view->nodes[i]);
+    lower_node(ir, view->nodes[i], precisions);
   return ir->status;
 }
 

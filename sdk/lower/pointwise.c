@@ -25,15 +25,8 @@ static void binary(lowering *op) {
                       rule_operand(op, 0, op->shape), rule_operand(op, 1, op->shape), NULL);
 }
 
-/* Rounding before these changes nothing that rounding after them does not. */
-static ir_node *unrounded(ir_node *value) {
-  return value->kind == IR_MAP && value->instruction.opcode == SDK_NARROW && sdk_bits(value->desc.dtype) == 16
-             ? value->args[0]
-             : value;
-}
-
 static void relu(lowering *op) {
-  op->out[0] = LIMIT(unrounded(op->in[0]), 0, INFINITY);
+  op->out[0] = LIMIT(op->in[0], 0, INFINITY);
 }
 
 static void clamp(lowering *op) {

@@ -47,6 +47,10 @@ static product split_scales(const lowering *op, int64_t depth, int channel_axis,
   for (int i = 0; i < 2; i++)
     whole.operands[i] = MINUS(op->ir->values[sources[i]->inputs[0]],
                               quantize_expand(op->ir, sources[i], quantize_zero_points(op->ir, sources[i])));
+  if (ir_is_scalar(left) && sources[1]->input_count == 1) { /* all is known now */
+    whole.scales = ir_table(op->ir, graft_node_attr(sources[1], "scales"), left->instruction.parameters[0]);
+    return whole;
+  }
   graft_desc single = {.rank = 0}, vector = {.rank = count > 1, .dims = {count}};
   left = ir_reshape(op->ir, left, &single);
   right = ir_reshape(op->ir, right, &vector);

@@ -3,7 +3,7 @@
 
 static ir_node *parameter_of(ir_graph *ir, const graft_node *node, uint32_t port, const char *attr) {
   if (port >= node->input_count)
-    return ir_table(ir, graft_node_attr(node, attr));
+    return ir_table(ir, graft_node_attr(node, attr), 1);
   ir_node *value = ir->values[node->inputs[port]];
   return value->desc.dtype == GRAFT_S32 ? ir_cast(ir, value, GRAFT_F32) : value;
 }

@@ -1,24 +1,32 @@
 /* Reductions and the softmax family. */
 #include "sdk/lower/rules.h"
 
-static unsigned axes_of(const lowering *op) {
-  return sdk_reduced_axes(op->node, op->in[0]->desc.rank);
+/* Without keep_dims the anchor itself loses the axes, as no chain could follow it through a reshape. */
+static ir_node *reduce(const lowering *op, ir_fold how, ir_node *x) {
+  ir_node *node = ir_reduce(op->ir, how, x, sdk_reduced_axes(op->node, x->desc.rank));
+  if (node != x && !graft_node_int(op->node, "keep_dims")) {
+    node->desc = node->frame;
+    node->desc.dtype = GRAFT_F32;
+    node->frame = sdk_probe(&node->desc);
+  }
+  return node;
 }
 
 static void fold(lowering *op) {
-  op->out[0] = ir_reduce(op->ir, (ir_fold)rule_variant(op), op->in[0], axes_of(op));
+  op->out[0] = reduce(op, (ir_fold)rule_variant(op), op->in[0]);
 }
 
 static void mean(lowering *op) {
-  op->out[0] = ir_mean(op->ir, op->in[0], axes_of(op));
+  int64_t count = sdk_elements(&op->in[0]->desc) / sdk_max(sdk_elements(op->shape), 1);
+  op->out[0] = OVER(reduce(op, IR_SUM, op->in[0]), NUMBER(count));
 }
 
 static void l1_norm(lowering *op) {
-  op->out[0] = ir_reduce(op->ir, IR_SUM, APPLY(ABS, op->in[0]), axes_of(op));
+  op->out[0] = reduce(op, IR_SUM, APPLY(ABS, op->in[0]));
 }
 
 static void l2_norm(lowering *op) {
-  op->out[0] = APPLY(SQRT, ir_reduce(op->ir, IR_SUM, TIMES(op->in[0], op->in[0]), axes_of(op)));
+  op->out[0] = APPLY(SQRT, reduce(op, IR_SUM, TIMES(op->in[0], op->in[0])));
 }
 
 static void bias_gradient(lowering *op) {

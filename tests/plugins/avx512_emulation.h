@@ -69,7 +69,7 @@ static inline vf v_dot(flavour kind, vf sums, vf a, vf b) {
   if (kind == U8_S8_QUADS)
     return (vf)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)a, (__m512i)b);
   if (kind == S16_PAIRS)
-    return (vf)((vu)sums + (vu)_mm512_madd_epi16((__m512i)a, (__m512i)b));
+    return (vf)((vu)sums + (vu)simde_mm512_madd_epi16((__m512i)a, (__m512i)b));
   sums = v_fma((vf)((vu)a & 0xffff0000), (vf)((vu)b & 0xffff0000), sums);
   return v_fma((vf)((vu)a << 16), (vf)((vu)b << 16), sums);
 }

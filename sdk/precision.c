@@ -1,0 +1,54 @@
+#include "sdk/precision.h"
+
+#include "sdk/shape.h"
+
+#include <stdlib.h>
+
+typedef struct usage {
+  const graft_node *producer, *reader;
+  uint32_t reader_count;
+  bool is_output;
+} usage;
+
+/* Products multiply the declared type, and moves keep it. */
+static bool takes_wide(const graft_node *reader) {
+  return !sdk_is(reader, "MatMul") && strncmp(reader->kind, "Con", 3) != 0 && strncmp(reader->kind, "Static", 6) != 0 &&
+         !sdk_is(reader, "Reorder");
+}
+
+static sdk_precision precision_of(const graft_view *view, const usage *usages, uint32_t tensor) {
+  const usage *use = &usages[tensor];
+  if (!use->producer || use->is_output ||
+      (view->tensors[tensor].dtype != GRAFT_BF16 && view->tensors[tensor].dtype != GRAFT_F16))
+    return SDK_AS_DECLARED;
+  bool may_be_wide = use->reader_count == 1 && takes_wide(use->reader);
+  if (!sdk_is(use->producer, "TypeCast"))
+    return may_be_wide ? SDK_WIDE : SDK_AS_DECLARED;
+  const graft_node *source = usages[use->producer->inputs[0]].producer;
+  graft_dtype stored =
+      source && strstr(source->kind, "Dequantize") ? view->tensors[source->inputs[0]].dtype : GRAFT_F32;
+  if (stored != GRAFT_S8 && stored != GRAFT_U8)
+    return SDK_AS_DECLARED;
+  return may_be_wide ? SDK_WIDE : SDK_DEQUANTIZED;
+}
+
+graft_status sdk_find_precisions(const graft_view *view, sdk_precision *out_precisions) {
+  usage *usages = calloc(view->tensor_count + 1, sizeof *usages);
+  if (!usages)
+    return GRAFT_OUT_OF_MEMORY;
+  for (uint32_t n = 0; n < view->node_count; n++) {
+    const graft_node *node = view->nodes[n];
+    for (uint32_t i = 0; i < node->output_count; i++)
+      usages[node->outputs[i]].producer = node;
+    for (uint32_t i = 0; i < node->input_count && !sdk_is(node, "GenIndex"); i++) {
+      usages[node->inputs[i]].reader = node;
+      usages[node->inputs[i]].reader_count++;
+    }
+  }
+  for (uint32_t i = 0; i < view->output_count; i++)
+    usages[view->outputs[i]].is_output = true;
+  for (uint32_t t = 0; t < view->tensor_count; t++)
+    out_precisions[t] = precision_of(view, usages, t);
+  free(usages);
+  return GRAFT_OK;
+}

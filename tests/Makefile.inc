@@ -1,0 +1,42 @@
+if HAVE_CHECK
+check_PROGRAMS = tests/unit tests/reload
+tests_unit_SOURCES = cli/cost.c cli/random_data.c \
+  tests/cli/command_test.c tests/core/device_test.c tests/core/execute_test.c tests/core/graph_test.c \
+  tests/core/layout_test.c tests/core/partition_test.c tests/core/program_test.c tests/core/registry_test.c \
+  tests/frontends/dnnl_test.c tests/frontends/json_test.c tests/plugins/fusion_test.c \
+  tests/plugins/gradient_test.c tests/plugins/kernels_test.c tests/plugins/random_graph_test.c \
+  tests/plugins/values_test.c tests/support/compiled.c tests/support/compiled.h tests/support/main.c \
+  tests/support/model.c tests/support/model.h tests/support/model_run.c tests/support/test.c tests/support/test.h
+tests_unit_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) $(JANSSON_CFLAGS) $(TEST_PATHS)
+tests_unit_LDADD = lib/libgraft.la lib/libgraft-dnnl.la libsdk.la $(CHECK_LIBS)
+tests_unit_LDFLAGS = -no-install
+tests_reload_SOURCES = tests/install/reload.c
+tests_reload_LDADD = -ldl
+
+# Libtool builds a shared object only if it is given a place to install it.
+check_LTLIBRARIES = tests/mock.la
+tests_mock_la_SOURCES = tests/support/mock_backend.c
+tests_mock_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
+
+if BUILD_CPU_AVX
+if HAVE_SIMDE
+# cpu_avx once more, with its AVX-512 kernels on SIMDe.
+check_LTLIBRARIES += tests/emulated/emulated.la tests/emulated/libkernels.la
+tests_emulated_libkernels_la_SOURCES = $(CPU_AVX_KERNELS) tests/plugins/avx512_emulation.h
+tests_emulated_libkernels_la_CFLAGS = $(AM_CFLAGS) $(AVX2_CFLAGS) -DEMULATE_AVX512 -Wno-psabi
+tests_emulated_emulated_la_SOURCES = plugins/cpu_avx/processor.c
+tests_emulated_emulated_la_CFLAGS = $(AM_CFLAGS) -DEMULATE_AVX512
+tests_emulated_emulated_la_LIBADD = libsteps.la tests/emulated/libkernels.la libavx2.la libsdk.la
+tests_emulated_emulated_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
+endif
+endif
+
+TESTS = tests/unit tests/install/install_test.sh tests/plugins/corpus_test.sh
+TESTS_ENVIRONMENT = export prefix='$(prefix)' CC='$(CC)' CXX='$(CXX)' MAKE='$(MAKE)';
+else
+check-local:
+	@echo "The tests need Check (Debian: check). Install it, and configure again." && false
+endif
+
+TEST_PATHS = -DBUILD_DIR='"$(abs_top_builddir)"' -DSOURCE_DIR='"$(abs_top_srcdir)"'
+EXTRA_DIST += tests/support/script.sh tests/install/install_test.sh tests/plugins/corpus_test.sh
