@@ -66,7 +66,7 @@ static double sum_length(const graft_view *view, const graft_node *node, uint32_
   if (graft_node_attr(node, "begin_norm_axis").count)
     return fmax(size_of(in, graft_node_axis(node, "begin_norm_axis", in->rank), in->rank), inputs / results);
   if (sdk_is(node, "GroupNorm"))
-    return size_of(in, 1, in->rank) / (double)graft_node_int(node, "groups");
+    return size_of(in, 1, in->rank) / (double)graft_node_int_at(node, "groups", 0, 1);
   if (strstr(node->kind, "Training"))
     return inputs / fmax(elements_of(view, node->inputs[2]), 1);
   double taps = 1;

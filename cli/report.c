@@ -22,7 +22,9 @@ void report_json(json_t *document) {
 }
 
 json_t *report_string(const char *text) {
-  json_t *string = text ? json_string(text) : json_null();
+  if (!text)
+    return json_null();
+  json_t *string = json_string(text);
   char *plain = string ? NULL : strdup(text);
   for (char *at = plain; at && *at; at++)
     if (*at & 0x80)

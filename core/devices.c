@@ -16,7 +16,7 @@ static graft_status walk(backend *only, size_t wanted, size_t *out_count, device
     GRAFT_TRY(registry_selected(&list, &count));
   *out_count = 0;
   for (size_t i = 0; i < 2 * count; i++) {
-    backend *owner = list[i % count];
+    backend *owner = list[i < count ? i : i - count];
     bool is_ready = owner->stage == BACKEND_READY;
     if (!only && (owner->vtable.engine_kinds & GRAFT_ENGINE_GPU))
       GRAFT_TRY(registry_try(owner, &is_ready));

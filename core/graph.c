@@ -145,7 +145,7 @@ static graft_status check_port(const graft_graph *graph, const graft_desc *const
 }
 
 static graft_status add_checked_op(graft_graph *graph, const graft_op *op) {
-  const graft_desc *descs[2 * SCHEMA_MAX_PORTS];
+  const graft_desc *descs[2 * SCHEMA_MAX_PORTS] = {0};
   size_t inputs = op->inputs.count;
   if (id_map_get(&graph->op_ids, op->body->id) >= 0)
     return FAIL(GRAFT_INVALID_GRAPH, "the graph already has an op of this id");

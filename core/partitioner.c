@@ -117,8 +117,10 @@ static graft_status partition_lone_op(graft_graph *graph, const graft_op *op, gr
     return op_blame(op->body, FAIL(GRAFT_INVALID_OP, "computes nothing, so it cannot be a partition"));
   GRAFT_TRY(partition_layout_owner(graph, &owner));
   GRAFT_TRY(partitioner_run(&(partition_request){graph, engine, GRAFT_POLICY_DEBUG, NULL, owner}, &list, &count));
-  list[0]->is_lone_op = true;
-  *out_partition = list[0];
+  for (size_t i = 0; i < count; i++) { /* one op makes one partition */
+    list[i]->is_lone_op = true;
+    *out_partition = list[i];
+  }
   free(list);
   return GRAFT_OK;
 }

@@ -63,7 +63,7 @@ void sdk_memory_order(const graft_desc *desc, int *out_order) {
 }
 
 void sdk_make_dense_like(graft_desc *desc, const graft_desc *model) {
-  int order[GRAFT_MAX_RANK];
+  int order[GRAFT_MAX_RANK] = {0};
   int64_t stride = 1;
   sdk_memory_order(model, order);
   desc->layout = GRAFT_LAYOUT_STRIDED;

@@ -146,7 +146,7 @@ graft_status shape_layer_norm_backward(const shape_args *args) {
 
 graft_status shape_group_norm(const shape_args *args) {
   int axis;
-  int64_t groups = graft_node_int(args->node, "groups");
+  int64_t groups = graft_node_int_at(args->node, "groups", 0, 1);
   GRAFT_TRY(check_norm_ports(args->node));
   GRAFT_TRY(per_channel(args, 1, &axis));
   if (args->in->dims[axis] % groups)

@@ -28,7 +28,7 @@ static graft_status window_take_weights(window *self, const graft_desc *weights,
   if (weights->rank != self->spatial + 2)
     return FAIL_SHAPE("the weights are %s, and need rank %d", SHAPE_OF(weights), self->spatial + 2);
   bool is_spatial_first = ((const char *)graft_node_attr(self->node, "weights_format").data)[0] == 'X';
-  int64_t groups = graft_node_int(self->node, "groups");
+  int64_t groups = graft_node_int_at(self->node, "groups", 0, 1);
   int64_t whole = weights->dims[is_spatial_first ? weights->rank - 1 : 0];
   int64_t other = weights->dims[is_spatial_first ? weights->rank - 2 : 1];
   if (whole % groups || __builtin_mul_overflow(other, groups, &other))

@@ -27,7 +27,7 @@ static void point_task(void *context, size_t task, uint32_t thread) {
   const ref_call *call = context;
   const ref_op *op = call->op;
   int64_t first = (int64_t)task * CHUNK, count = sdk_min(CHUNK, sdk_elements(op->out) - first);
-  double in[POINT_INPUTS][CHUNK], out[CHUNK], x[POINT_INPUTS];
+  double in[POINT_INPUTS][CHUNK] = {{0}}, out[CHUNK], x[POINT_INPUTS];
   for (uint32_t i = 0; i < op->node->input_count; i++)
     transfer(&op->in[i], call->in_data[i], first, count, in[i], false);
   for (int64_t at = 0; at < count; at++) {

@@ -25,7 +25,7 @@ static norm_rows rows_of(const ref_op *op) {
   if (is_batch_norm(op))
     return (norm_rows){in->dims[0], sdk_count(in, 1, in->rank), sdk_count(in, 1, in->rank), in->dims[0], epsilon};
   if (sdk_is(op->node, "GroupNorm")) {
-    int64_t groups = graft_node_int(op->node, "groups");
+    int64_t groups = graft_node_int_at(op->node, "groups", 0, 1);
     return (norm_rows){in->dims[0] * groups, sdk_count(in, 1, in->rank) / groups, sdk_count(in, 2, in->rank),
                        in->dims[1], epsilon};
   }

@@ -112,7 +112,7 @@ typedef struct conv_sizes {
 
 static conv_sizes sizes_of(const ref_op *op, const graft_desc *large, const graft_desc *filter,
                            const graft_desc *small) {
-  int64_t groups = graft_node_int(op->node, "groups");
+  int64_t groups = graft_node_int_at(op->node, "groups", 0, 1);
   return (conv_sizes){sdk_count(large, 1, 4), sdk_count(small, 1, 4),  large->dims[4], small->dims[4],
                       filter->dims[4],        small->dims[4] / groups, op->window.taps};
 }

@@ -119,7 +119,7 @@ static void layer_norm(lowering *op) {
 /* Over the positions of each channel, and then over the channels of each group: [batch, groups]. */
 static ir_node *group_mean(const lowering *op, ir_node *x) {
   int axis = sdk_channel_axis(op->node, op->shape->rank);
-  int64_t groups = graft_node_int(op->node, "groups");
+  int64_t groups = graft_node_int_at(op->node, "groups", 0, 1);
   graft_desc split = {.rank = 3, .dims = {op->shape->dims[0], groups, op->shape->dims[axis] / groups}};
   ir_node *mean = ir_mean(op->ir, ir_reshape(op->ir, ir_mean(op->ir, x, ~(1U | 1U << axis)), &split), 1U << 2);
   split.rank = 2;

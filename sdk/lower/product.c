@@ -85,7 +85,7 @@ static void convolve(lowering *op) {
   int channel_axis = sdk_channel_axis(op->node, op->shape->rank), result_axis = direction == IR_TO_SMALL ? 0 : 4;
   graft_desc image = sdk_image(op->node, sdk_probe(&op->in[0]->desc)),
              filter = sdk_filter(op->node, sdk_probe(&op->in[1]->desc));
-  int64_t groups = graft_node_int(op->node, "groups"),
+  int64_t groups = graft_node_int_at(op->node, "groups", 0, 1),
           depth = sdk_times(sdk_count(&filter, 1, 4), image.dims[4] / groups);
   product parts = split_scales(op, depth, (int)filter.strides[result_axis] - 1, op->shape->dims[channel_axis]);
   ir_node *node = ir_anchor(op->ir, IR_CONV, op->shape, ir_view(op->ir, parts.operands[0], image),
@@ -108,7 +108,7 @@ static void correlate(lowering *op) {
                                          ir_view(op->ir, op->in[!large_port], small));
   node->frame = sdk_filter(op->node, node->frame);
   node->conv = IR_TO_FILTER;
-  node->groups = graft_node_int(op->node, "groups");
+  node->groups = graft_node_int_at(op->node, "groups", 0, 1);
   node->window = sdk_window_of(op->node, op->shape->rank, &large, &small, &node->frame);
 }
 

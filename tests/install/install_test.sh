@@ -30,7 +30,9 @@ sed -n '/^```c$/,/^```$/{/^```/!p}' "$source_dir/README.md" >readme.c
 expect "the README's program builds" $CC -Wall -Wextra -Werror readme.c $flags -o readme
 expect "and runs" prints "10.5 0" env -C "$source_dir" LD_LIBRARY_PATH="$work/moved/lib" "$work/readme"
 expect "the headers are C++ too" $CXX -x c++ -Wall -Werror -fsyntax-only -Imoved/include moved/include/graft/backend.h
-expect "200 loads leave no growth" "$build_dir/tests/reload" moved/lib/libgraft.so "$example"
+# Without its thread caches, malloc counts exactly what is in use.
+expect "200 loads leave no growth" env GLIBC_TUNABLES=glibc.malloc.tcache_count=0 \
+  "$build_dir/tests/reload" moved/lib/libgraft.so "$example"
 
 if command -v qemu-x86_64 >/dev/null && [ -f moved/lib/graft/backends/cpu_avx.so ]; then
   expect "without AVX, cpu_avx says why" prints "lacks AVX2" qemu-x86_64 -cpu Nehalem "$graft" backends

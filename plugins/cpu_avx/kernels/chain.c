@@ -161,11 +161,14 @@ INLINE place locate(const block *at, const operand_map *map) {
   return found;
 }
 
+static const char *scalar_of(const block *at, const operand_map *map, int64_t bytes) {
+  return at->thread->buffers[map->buffer] + map->offset * bytes;
+}
+
 static value choose_kept(const block *at, const operand_map *maps, float *slot) {
-  place numbers = locate(at, &maps[0]), inputs[] = {locate(at, &maps[1]), locate(at, &maps[2]), locate(at, &maps[3])};
-  uint64_t seed = ((const uint64_t *)inputs[0].base)[inputs[0].offset],
-           offset = ((const uint64_t *)inputs[1].base)[inputs[1].offset];
-  double chance = fmin(fmax(((const float *)inputs[2].base)[inputs[2].offset], 0), 1);
+  place numbers = locate(at, &maps[0]);
+  uint64_t seed = *(const uint64_t *)scalar_of(at, &maps[1], 8), offset = *(const uint64_t *)scalar_of(at, &maps[2], 8);
+  double chance = fmin(fmax(*(const float *)scalar_of(at, &maps[3], 4), 0), 1);
   vi threshold = vi_all((int32_t)((uint32_t)(chance * UINT32_MAX) ^ 0x80000000)); /* compared as signed */
   float *out = slot;
   for (int64_t r = 0; r < at->rows; r++)

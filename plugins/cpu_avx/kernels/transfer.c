@@ -35,7 +35,7 @@ static void scatter(const place *to, int64_t first, int64_t stride, int64_t coun
     uint32_t words[LANES];
     uint16_t halves[LANES];
     uint8_t bytes[LANES];
-  } elements;
+  } elements = {{0}};
   v_store_as(to->dtype, &elements, lanes);
   for (int i = 0; i < count && i < LANES; i++, first += stride)
     if (bits == 32)

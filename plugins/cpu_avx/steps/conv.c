@@ -125,7 +125,7 @@ static graft_status pad_image(builder *build, const sdk_window *window, sdk_chai
 static graft_status emit_to_filter(builder *build, const ir_node *anchor, sdk_chain *out) {
   const sdk_window *window = &anchor->window;
   sdk_chain large, small;
-  sdk_ref padded;
+  sdk_ref padded = {0};
   sdk_chain_of(&build->ir, anchor->args[0], &large);
   sdk_chain_of(&build->ir, anchor->args[1], &small);
   GRAFT_TRY(pad_image(build, window, &large, &padded));

@@ -54,7 +54,8 @@ void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part);
 
 /* gemm_step.c */
 /* `panels`, unless NULL, is an input that already holds `b` packed. */
-graft_status emit_gemm(builder *build, gemm *self, const sdk_chain *b, const sdk_chain *out, const sdk_buffer *panels);
+graft_status emit_gemm(builder *build, gemm *product, const sdk_chain *b, const sdk_chain *out,
+                       const sdk_buffer *panels);
 
 /* matmul.c */
 /* Moves the batch axes along which no right operand changes behind the others, where they count as rows, and gives the

@@ -71,8 +71,10 @@ static int assign_slots(const sdk_chain *chain, program_op *code) {
 graft_status program_build(builder *build, const sdk_chain *chain, int first_column_axis, program *out_program) {
   program_op *code = sdk_pool_allocate(&build->code->pool, (size_t)chain->length, sizeof *code);
   operand_map *maps = sdk_pool_allocate(&build->code->pool, (size_t)chain->operand_count + 1, sizeof *maps);
-  if (!code || !maps)
-    return host->fail(GRAFT_OUT_OF_MEMORY, "out of memory");
+  if (!code || !maps) {
+    host->fail(GRAFT_OUT_OF_MEMORY, "out of memory");
+    return GRAFT_OUT_OF_MEMORY;
+  }
   program self = {.length = chain->length,
                   .operand_count = chain->operand_count,
                   .code = code,
