@@ -60,6 +60,6 @@ ir_node *opaque_read(ir_graph *ir, uint32_t port);
 /* Lowers an output, in an opaque layout if that is asked for or pays. */
 ir_node *opaque_write(ir_graph *ir, uint32_t port, graft_output *output);
 /* The buffer of an opaque input, if a product's right operand is just that. */
-sdk_buffer *opaque_panels(const ir_graph *ir, const ir_node *operand);
+sdk_buffer *opaque_panels(const ir_node *operand);
 
 #endif

@@ -20,8 +20,8 @@ static void call_task(void *context, size_t task, uint32_t thread) {
 void run_tasks(const execution *now, int64_t count, task_fn *task, const void *context) {
   for (uint32_t i = 0; i < now->code->thread_count; i++) {
     worker *thread = worker_of(now, i);
-    if (thread->memo[0] != -1 || thread->memo[1] != -1) /* a write would take the line from its core */
-      thread->memo[0] = thread->memo[1] = -1;
+    if ((thread->memo[0] & thread->memo[1] & thread->memo[2]) != -1) /* a write would take the line from its core */
+      thread->memo[0] = thread->memo[1] = thread->memo[2] = -1;
   }
   host->parallel_for(now->run, (size_t)count, call_task, &(task_call){now, task, context});
 }
@@ -50,7 +50,7 @@ graft_status executable_run(const void *state, const graft_run *run) {
   for (uint32_t i = 0; i < code->thread_count; i++) {
     float *slots = (float *)((char *)worker_of(&now, i) + WORKER_BYTES);
     *worker_of(&now, i) =
-        (worker){now.buffers, slots, (char *)(slots + (int64_t)code->slot_count * SLOT_FLOATS), {-1, -1}};
+        (worker){now.buffers, slots, (char *)(slots + (int64_t)code->slot_count * SLOT_FLOATS), {-1, -1, -1}};
   }
   for (const step *next = code->first; next; next = next->next) {
     GRAFT_TRY(next->run(next, &now));

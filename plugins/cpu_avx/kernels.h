@@ -37,7 +37,7 @@ typedef struct worker {
   char *const *buffers;
   float *slots;
   char *scratch;
-  int64_t memo[2]; /* for a step to note what `scratch` holds; -1 at its start */
+  int64_t memo[3]; /* for a step to note what `scratch` holds; -1 at its start */
 } worker;
 
 /* A part of a program's rows and columns. Strides count elements. */
@@ -58,6 +58,23 @@ typedef struct tail {
   bool clamps;
   float low, high;
 } tail;
+
+/* The same in general, for whole vectors of columns: sum * scale + bias + (addend - addend_zero) * addend_scale, within
+ * bounds, and for a result of bytes then / divisor + zero_point. */
+typedef struct typed_tail {
+  const float *scales; /* for each column, or else NULL for `scale` */
+  const char *bias, *addend;
+  char *out;
+  graft_dtype bias_dtype, addend_dtype, out_dtype;
+  int64_t addend_stride, out_stride;
+  float scale, addend_zero, addend_scale, low, high, divisor, zero_point;
+} typed_tail;
+
+/* Local sums, and where they are within a tail's region. */
+typedef struct sums_tile {
+  const float *sums;
+  int64_t stride, row, rows, column, columns;
+} sums_tile;
 
 /* ---- Products ---- */
 
@@ -82,13 +99,38 @@ typedef struct product_args {
   int64_t a_tap_stride, a_offset;
   int64_t rows, columns, taps, depth; /* `depth` counts the 32-bit units of one tap */
   const char *b;
+  int64_t panel_depth;       /* of the block, which may be more than is multiplied */
   const int32_t *correction; /* unless NULL, added to each row's integer sums */
   const char *next;          /* what to fetch into the cache meanwhile */
   int64_t next_bytes;
   const float *partial; /* unless NULL, the sums of earlier blocks, STRIP apart */
   bool is_last;         /* if not, the sums go to end.out as they are */
   tail end;
+  const typed_tail *typed; /* unless NULL, takes the place of `end` */
 } product_args;
+
+/* A few rows times up to a strip of a right operand that is not packed. One of its strides is 1, and its size along
+ * that axis is whole vectors. */
+typedef struct skinny_args {
+  const float *const *a;
+  const char *b;
+  graft_dtype dtype;
+  int64_t depth_stride, column_stride, rows, depth, columns;
+  float *out; /* rows STRIP apart */
+} skinny_args;
+
+/* One row times packed weights of 4 or 8 bits, for 32 / bits vectors of columns. `depth` and `group` are even. */
+typedef struct fields_args {
+  const float *x;
+  const char *weights;
+  const float *scales, *zero_points; /* [group][column] */
+  int bits;
+  float offset; /* what was added to the weights when they were packed */
+  int64_t depth, group;
+  float *out; /* gets the sums added */
+} fields_args;
+
+enum { WINOGRAD_POINTS = 36 };
 
 /* Moves rows of f32, STRIP apart, to their place in a packed block of `block_depth` units. */
 typedef struct pack_args {
@@ -121,17 +163,44 @@ typedef struct spread_args {
   int64_t gradient_stride, rows, taps, channels;
 } spread_args;
 
+/* ---- Rows ---- */
+
+/* Elements that are all the same, and so are not stored. */
+typedef struct repeated {
+  float value;
+  int64_t count;
+} repeated;
+
+/* Rows of f32 that will be needed next. Fetching them during a kernel's passes keeps the memory busy. */
+typedef struct lookahead {
+  const float *rows[3];
+} lookahead;
+
 typedef struct kernel_table {
   const char *name;
   int lanes, panel; /* floats in a vector, and columns in a full panel */
   void (*run)(const program *chain, const worker *thread, const region *part);
   void (*multiply)(const product_args *args);
   void (*pack)(const pack_args *args);
+  void (*finish)(const typed_tail *end, const sums_tile *tile);
+  void (*skinny)(const skinny_args *args);
+  /* A column times a row of STRIP, to rows that are STRIP apart. */
+  void (*outer_product)(const float *column, int64_t rows, const float *row, float *out);
+  void (*pack_fields)(const float *rows, int64_t stride, int64_t count, int bits, float offset, char *out);
+  void (*multiply_fields)(const fields_args *args);
+  /* One input channel's 9 taps, STRIP apart, go to their row of a packed block for each point. */
+  void (*winograd_filter)(const float *taps, int64_t channel, int64_t channels, int64_t columns, float *packed);
+  /* From sources[point][tile] to out[point * plane + tile * width]. */
+  void (*winograd_input)(const float *const *sources, int64_t tiles, int64_t channels, float *out, int64_t width,
+                         int64_t plane);
+  /* From sums[point * plane + tile * STRIP], for tiles side by side, to up to four lines of `pixels` positions. */
+  void (*winograd_output)(const float *sums, int64_t plane, int64_t columns, const tail *lines, int64_t line_count,
+                          int64_t pixels);
   void (*window)(const window_args *args);
   void (*spread)(const spread_args *args);
-  /* `out` is local, and may be `in`. */
-  void (*softmax)(const float *in, float *out, int64_t count, ir_softmax mode);
-  void (*normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon);
+  /* `out` is local, and may be `in`. The first gives the result for each of the row's further elements. */
+  float (*softmax)(const float *in, float *out, int64_t count, ir_softmax mode, repeated further);
+  void (*normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon, const lookahead *next);
   /* These two read local rows. The second folds them into `totals`, column by column. */
   float (*fold_row)(const float *in, int64_t count, ir_fold fold);
   void (*fold_rows)(const float *in, int64_t stride, int64_t rows, int64_t columns, ir_fold fold, float *totals);

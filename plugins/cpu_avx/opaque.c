@@ -1,11 +1,10 @@
-/* The one opaque layout: an f32 matrix as the panels that products read, [strip][depth][STRIP]. Within a partition
+/* The one opaque layout: an f32 matrix as the panels that products read, [panel][depth][column]. Within a partition
  * strides do everything else, so it is only for a result that other partitions multiply by. */
 #include "plugins/cpu_avx/executable.h"
 #include "sdk/lower.h"
 
 enum { PANELS = 1 };
 
-/* Where a panel is a whole strip, cutting its depth into blocks does not change the order. */
 static bool suits(const graft_desc *desc) {
   return desc->dtype == GRAFT_F32 && desc->rank == 2 && desc->dims[0] && desc->dims[1] && desc->dims[1] % STRIP == 0;
 }
@@ -45,21 +44,37 @@ static graft_status convert(void *state, const graft_desc *from, const void *sou
 
 const graft_layouts opaque_layouts = {.size = sizeof opaque_layouts, .bytes = bytes, .convert = convert};
 
+static bool multiplies_by(const graft_node *node, uint32_t port) {
+  return sdk_is(node, "MatMul") && port == 1 && !graft_node_int(node, "transpose_b");
+}
+
+static bool is_only_multiplied_by(const graft_view *view, uint32_t tensor) {
+  for (uint32_t n = 0; n < view->node_count; n++)
+    for (uint32_t port = 0; port < view->nodes[n]->input_count; port++)
+      if (view->nodes[n]->inputs[port] == tensor && !multiplies_by(view->nodes[n], port))
+        return false;
+  return view->math_mode == GRAFT_MATH_STRICT;
+}
+
+/* Products take the panels as they are, and never look at the strides. For any other reader they are unpacked. */
 ir_node *opaque_read(ir_graph *ir, uint32_t port) {
-  const graft_desc *desc = &ir->view->tensors[ir->view->inputs[port]];
-  graft_desc panels = as_strided(desc);
-  return ir_reshape(ir, ir_memory(ir, ir_buffer(ir, SDK_INPUT, port), &panels), desc);
+  graft_desc desc = ir->view->tensors[ir->view->inputs[port]], panels = as_strided(&desc);
+  sdk_buffer *buffer = ir_buffer(ir, SDK_INPUT, port);
+  if (!is_only_multiplied_by(ir->view, ir->view->inputs[port]))
+    return ir_reshape(ir, ir_memory(ir, buffer, &panels), &desc);
+  sdk_make_dense(&desc);
+  desc.layout = GRAFT_LAYOUT_OPAQUE;
+  return ir_memory(ir, buffer, &desc);
 }
 
 /* It pays if packing would be done more than once, or if the producer is only a copy anyway. */
 static bool pays(const ir_graph *ir, uint32_t port, const graft_output *output) {
   const graft_node *producer = ir->producers[ir->view->outputs[port]];
-  for (uint32_t i = 0; i < output->reader_count; i++) {
-    const graft_reader *reader = &output->readers[i];
-    if (!sdk_is(reader->node, "MatMul") || reader->port != 1 || graft_node_int(reader->node, "transpose_b"))
+  for (uint32_t i = 0; i < output->reader_count; i++)
+    if (!multiplies_by(output->readers[i].node, output->readers[i].port))
       return false;
-  }
-  return output->reader_count > 1 || sdk_is(producer, "Reorder") || sdk_is(producer, "StaticTranspose");
+  return ir->view->math_mode == GRAFT_MATH_STRICT &&
+         (output->reader_count > 1 || sdk_is(producer, "Reorder") || sdk_is(producer, "StaticTranspose"));
 }
 
 ir_node *opaque_write(ir_graph *ir, uint32_t port, graft_output *output) {
@@ -75,14 +90,8 @@ ir_node *opaque_write(ir_graph *ir, uint32_t port, graft_output *output) {
   return sdk_lower_output(ir, port, ir_reshape(ir, value, &panels), &panels, false);
 }
 
-sdk_buffer *opaque_panels(const ir_graph *ir, const ir_node *operand) {
-  if (operand->kind == IR_VIEW && operand->desc.rank >= 2 && operand->axes.from[operand->desc.rank - 2] == 0 &&
-      operand->axes.from[operand->desc.rank - 1] == 1)
-    operand = operand->args[0]; /* broadcast over a batch */
-  if (operand->kind != IR_RESHAPE || operand->args[0]->kind != IR_MEMORY)
-    return NULL;
-  sdk_buffer *buffer = operand->args[0]->ref.buffer;
-  bool is_input = buffer && buffer->kind == SDK_INPUT;
-  const graft_desc *desc = is_input ? &ir->view->tensors[ir->view->inputs[buffer->port]] : NULL;
-  return desc && desc->layout == GRAFT_LAYOUT_OPAQUE && sdk_same_shape(desc, &operand->desc) ? buffer : NULL;
+sdk_buffer *opaque_panels(const ir_node *operand) {
+  if (operand->kind == IR_VIEW) /* broadcast over a batch */
+    operand = operand->args[0];
+  return operand->kind == IR_MEMORY && operand->desc.layout == GRAFT_LAYOUT_OPAQUE ? operand->ref.buffer : NULL;
 }

@@ -50,6 +50,8 @@ graft_status processor_detect(void) {
   cpu.kernels = chosen >= AVX512 ? &kernels_avx512 : &kernels_avx2;
   cpu.has_vnni = chosen >= AVX512_VNNI;
   cpu.has_bf16 = chosen >= AVX512_BF16;
+  const char *winograd = secure_getenv("GRAFT_CPU_WINOGRAD");
+  cpu.uses_winograd = !winograd || strcmp(winograd, "0") != 0;
   cpu.cache_bytes = sdk_min(sdk_max(cache_bytes, 256 << 10), 2 << 20);
   snprintf(cpu.summary, sizeof cpu.summary, "kernels for %s, blocked for %d KiB of L2 cache", level_names[chosen],
            (int)(cpu.cache_bytes >> 10));

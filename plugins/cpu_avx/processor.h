@@ -1,4 +1,4 @@
-/* What this processor, and GRAFT_CPU_ISA, allow. */
+/* What this processor, and the environment, allow. */
 #ifndef GRAFT_CPU_AVX_PROCESSOR_H
 #define GRAFT_CPU_AVX_PROCESSOR_H
 
@@ -6,7 +6,7 @@
 
 typedef struct processor {
   const kernel_table *kernels;
-  bool has_vnni, has_bf16;
+  bool has_vnni, has_bf16, uses_winograd;
   int64_t cache_bytes; /* of one core's second level */
   char summary[96];
 } processor;

@@ -40,6 +40,10 @@ static void residual_block(model *graph) {
   OP(graph, "ReLU", OP(graph, "Add", x, conv));
 }
 
+static void large_filter_bank(model *graph) {
+  OP(graph, "ReLU", OP(graph, "Convolution" SAME, IN("f32[1,20,20,48]"), IN("f32[3,3,48,48]c")));
+}
+
 static void pointwise_then_depthwise(model *graph) {
   int x = IN("f32[1,8,6,7]{336,1,56,8}");
   x = OP(graph, "Convolution data_format=NCX weights_format=OIX" SAME " pads_begin=0,0 pads_end=0,0", x,
@@ -90,13 +94,21 @@ static void heads_split_and_joined(model *graph) {
 }
 
 /* Grouped queries, soft-capping, and a causal mask from the bottom right, at lengths that fit no tile. */
-static void causal_attention(model *graph) {
-  int scores = OP(graph, "MatMul transpose_b=1", IN("f32[2,3,67,20]"), IN("f32[2,1,131,20]"));
+static void masked_attention(model *graph, const char *fill) {
+  int scores = OP(graph, "MatMul transpose_b=1", IN("f32[2,3,267,20]"), IN("f32[2,1,331,20]"));
   scores = OP(graph, "Multiply", OP(graph, "Tanh", OP(graph, "Divide", scores, IN("f32[1]"))), IN("f32[]h=3"));
   int row = OP(graph, "Add", OP(graph, "GenIndex axis=2 > s32", scores), IN("s32[]h=64"));
   int is_seen = OP(graph, "GreaterEqual > boolean", row, OP(graph, "GenIndex axis=3 > s32", scores));
-  scores = OP(graph, "Select > f32", is_seen, scores, IN("f32[1]=-inf"));
-  OP(graph, "MatMul", OP(graph, "SoftMax axis=-1 mode=inf_as_zero", scores), IN("f32[2,1,131,70]"));
+  scores = OP(graph, "Select > f32", is_seen, scores, IN(fill));
+  OP(graph, "MatMul", OP(graph, "SoftMax axis=-1 mode=inf_as_zero", scores), IN("f32[2,1,331,70]"));
+}
+
+static void causal_attention(model *graph) {
+  masked_attention(graph, "f32[1]=-inf");
+}
+
+static void attention_with_a_finite_mask(model *graph) {
+  masked_attention(graph, "f32[1]=0.5");
 }
 
 static void attention_with_dropout_on_compressed_keys(model *graph) {
@@ -115,11 +127,18 @@ static void bf16_attention(model *graph) {
 static const struct {
   void (*build)(model *graph);
   const char *kernels;
-} families[] = {{residual_block, "=conv"},         {pointwise_then_depthwise, "=conv copy depthwise"},
-                {quantized_conv, "conv"},          {gated_mlp_on_4_bit_weights, "=matmul matmul matmul"},
-                {add_then_norm, "=norm"},          {pool_with_sum, "=pool"},
-                {reduction_with_chain, "=reduce"}, {heads_split_and_joined, "=matmul attention"},
-                {causal_attention, "=attention"},  {attention_with_dropout_on_compressed_keys, "attention"},
+} families[] = {{residual_block, "=conv"},
+                {large_filter_bank, "=winograd"},
+                {pointwise_then_depthwise, "=conv copy depthwise"},
+                {quantized_conv, "conv"},
+                {gated_mlp_on_4_bit_weights, "=matmul matmul matmul"},
+                {add_then_norm, "=norm"},
+                {pool_with_sum, "=pool"},
+                {reduction_with_chain, "=reduce"},
+                {heads_split_and_joined, "=matmul attention"},
+                {causal_attention, "=attention"},
+                {attention_with_a_finite_mask, "=attention"},
+                {attention_with_dropout_on_compressed_keys, "attention"},
                 {bf16_attention, "attention"}};
 
 /* Without "=", one small step may come first: a conversion of an operand, or arithmetic on a scalar. */

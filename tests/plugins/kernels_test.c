@@ -38,6 +38,73 @@ TEST_EACH(product_tiles, (TARGET_COUNT - 1) * COUNT(flavours)) {
     }
 }
 
+/* Few rows, with the right operand read in place along either axis. */
+TEST_EACH(skinny_products, TARGET_COUNT - 1) {
+  static const char *const types[] = {"f32", "bf16", "f16"};
+  const char *engine = use_target(1 + _i);
+  for (int i = 0; engine && i < 3 * 8 * 2; i++) {
+    const char *type = types[i % 3];
+    compare(i / 24 ? model_of("MatMul transpose_b=1", format("%s[2,%d,48] %s[2,71,48]", type, 1 + i / 3 % 8, type))
+                   : model_of("MatMul", format("%s[2,%d,37] %s[2,37,112]", type, 1 + i / 3 % 8, type)),
+            engine);
+  }
+}
+
+/* Positive inputs are the worst case for the offset of unsigned weights. */
+TEST_EACH(rows_times_quantized_weights, TARGET_COUNT - 1) {
+  static const char *const types[] = {"u4", "s4", "u8", "s8"};
+  const char *engine = use_target(1 + _i);
+  for (int i = 0; engine && i < 4 * 3 * 2; i++) {
+    int group = (int[]){10, 32, 640}[i / 4 % 3], is_transposed = i / 12;
+    const char *order = is_transposed ? "%s[139,%d]c" : "%s[%d,139]c";
+    model *graph = model_of("Abs", format("f32[%d,640]", 1 + i % 5));
+    int inputs[] = {model_input(graph, format(order, types[i % 4], 640)),
+                    model_input(graph, format(order, "f32", 640 / group)),
+                    i % 3 ? model_input(graph, format(order, types[i % 4], 640 / group)) : 0, 0};
+    int weights = model_op(graph,
+                           format(is_transposed ? "DynamicDequantize qtype=per_group group_shape=1,%d > f32"
+                                                : "DynamicDequantize qtype=per_group group_shape=%d,1 > f32",
+                                  group),
+                           inputs);
+    OP(graph, format("MatMul transpose_b=%d", is_transposed), 2, weights);
+    compare(graph, engine);
+  }
+}
+
+/* Each type of result, with each type of tensor added, scaled and not. */
+TEST_EACH(typed_tails, TARGET_COUNT - 1) {
+  static const char *const results[] = {"Quantize scales=0.03 zps=9 > u8", "Quantize scales=0.03 > s8",
+                                        "TypeCast > bf16", "TypeCast > f16", "Reorder"};
+  const char *engine = use_target(1 + _i);
+  for (int i = 0; engine && i < COUNT(results) * COUNT(flavours); i++) {
+    int f = i / COUNT(results);
+    model *graph = model_create();
+    int a = operand(graph, flavours[f].left, flavours[f].left_zero, "[11,12]"),
+        b = operand(graph, flavours[f].right, flavours[f].right_zero, "[12,80]c");
+    int sum =
+        OP(graph, "MatMul > f32", a, b, model_input(graph, format("%s[80]", graft_dtype_name(graph->descs[a].dtype))));
+    if (i % 3)
+      sum = OP(graph, "ReLU",
+               OP(graph, "Add", sum, operand(graph, flavours[(f + i) % COUNT(flavours)].left, 7, "[11,80]{83,1}")));
+    OP(graph, results[i % COUNT(results)], sum);
+    compare(graph, engine);
+  }
+}
+
+/* Sizes that fill no tile, vector or strip, and inputs with a large mean. */
+TEST_EACH(winograd_convolutions, TARGET_COUNT - 1) {
+  const char *engine = use_target(1 + _i);
+  for (int i = 0; engine && i < 6; i++) {
+    model *graph = model_of(i % 3 ? "Abs" : "HardSigmoid alpha=0.001 beta=0.9",
+                            format("f32[2,%d,%d,%d]", 13 + i, 30 - 3 * i, 32 + 7 * i));
+    int weights = model_input(graph, format("f32[3,3,%d,%d]c", 32 + 7 * i, 90 - 9 * i));
+    int sum = OP(graph, format("Convolution strides=1,1 dilations=1,1 pads_begin=%d,1 pads_end=1,%d", i % 3, i % 2), 2,
+                 weights, model_input(graph, format("f32[%d]", 90 - 9 * i)));
+    OP(graph, i % 2 ? "ReLU" : "Abs", sum);
+    compare(graph, engine);
+  }
+}
+
 #define SLIDE " strides=2,1 pads_begin=1,2 pads_end=2,0"
 #define CONV SLIDE " dilations=1,2"
 #define SAME " strides=1,1 pads_begin=1,1 pads_end=1,1 dilations=1,1"

@@ -17,6 +17,8 @@ INLINE vf v_polynomial(vf x, const float *terms, int count) {
   return sum;
 }
 
+#define LOWEST_EXPONENT (-87.3F)
+
 /* ln 2 in two parts, the first so short that its multiples are exact. */
 #define LN2_HIGH 0x1.62ep-1F
 #define LN2_LOW ((float)(M_LN2 - LN2_HIGH))
@@ -30,9 +32,15 @@ INLINE vf v_exp_reduced(vf x, vf *out_n) {
 
 /* Results that would be subnormal are 0: computing them costs a hundred cycles on some processors. */
 INLINE vf v_exp(vf x) {
-  const float lowest = -87.3F;
-  vf n, rest = v_exp_reduced(v_clamp(x, lowest, 89), &n);
-  return v_select(v_less(x, v_all(lowest)), v_zero(), v_scale(rest + 1, n));
+
+  vf n, rest = v_exp_reduced(v_clamp(x, LOWEST_EXPONENT, 89), &n);
+  return v_select(v_less(x, v_all(LOWEST_EXPONENT)), v_zero(), v_scale(rest + 1, n));
+}
+
+/* The same for x up to 0. */
+INLINE vf v_exp_of_negative(vf x) {
+  vf n, rest = v_exp_reduced(v_max(v_all(LOWEST_EXPONENT), x), &n);
+  return v_select(v_less(x, v_all(LOWEST_EXPONENT)), v_zero(), v_scale(rest + 1, n));
 }
 
 /* For x up to 80. */

@@ -72,6 +72,12 @@ INLINE void finish(flavour kind, int rows, int vectors, const tile *at, vf sums[
     EACH_SUM sums[r][v] = add_sums(kind, sums[r][v], v_load(AT(args->partial, STRIP)));
   if (kind >= S16_PAIRS && args->is_last)
     EACH_SUM sums[r][v] = v_to_float((vi)sums[r][v]);
+  if (args->typed) {
+    float local[TILE_ROWS][PANEL];
+    EACH_SUM v_store(&local[r][v * LANES], sums[r][v]);
+    KERNEL(finish)(args->typed, &(sums_tile){local[0], PANEL, at->row, rows, at->column, (int64_t)vectors * LANES});
+    return;
+  }
   if (end.bias)
     EACH_SUM sums[r][v] += v_load_up_to(AT(end.bias, 0), COUNT);
   if (end.addend)
@@ -81,15 +87,31 @@ INLINE void finish(flavour kind, int rows, int vectors, const tile *at, vf sums[
   EACH_SUM v_store_up_to(AT(end.out, end.out_stride), sums[r][v], COUNT);
 }
 
+/* What the tail will read or write arrives while the tile is multiplied. */
+INLINE void fetch_ends(int rows, int vectors, const tile *at) {
+  const tail *end = &at->args->end;
+  const typed_tail *typed = at->args->typed;
+  if (!typed) {
+    EACH_SUM if (v * LANES * sizeof(float) % LINE == 0)
+        __builtin_prefetch(end->addend ? AT(end->addend, end->addend_stride) : AT(end->out, end->out_stride));
+    return;
+  }
+  const char *base = typed->addend ? typed->addend : typed->out;
+  int64_t bytes = element_bits(typed->addend ? typed->addend_dtype : typed->out_dtype) / 8;
+  int64_t stride = (typed->addend ? typed->addend_stride : typed->out_stride) * bytes;
+  base += at->row * stride + at->column * bytes;
+  for (int64_t line = 0; line < bytes * vectors * LANES; line += LINE) {
+    UNROLLED
+    for (int r = 0; r < rows; r++)
+      __builtin_prefetch(base + r * stride + line);
+  }
+}
+
 SPECIALISED void multiply_tile(flavour kind, int rows, int vectors, tile *shared) {
   tile local = *shared, *at = &local;
-  const tail *end = &at->args->end;
   vf sums[TILE_ROWS][PANEL_VECTORS];
-  EACH_SUM {
-    sums[r][v] = v_zero();
-    if (v * LANES * sizeof(float) % LINE == 0)
-      __builtin_prefetch(end->addend ? AT(end->addend, end->addend_stride) : AT(end->out, end->out_stride));
-  }
+  EACH_SUM sums[r][v] = v_zero();
+  fetch_ends(rows, vectors, at);
   accumulate(kind, rows, vectors, at, sums);
   finish(kind, rows, vectors, at, sums);
   shared->fetch = at->fetch;
@@ -124,7 +146,7 @@ INLINE void multiply_block(flavour kind, const product_args *args) {
   int64_t steps = sdk_ceil_div(args->rows, TILE_ROWS) * sdk_ceil_div(args->columns, PANEL) * sdk_max(depth, 1);
   tile at = {.args = args, .b = args->b, .fetch = (uintptr_t)args->next};
   at.fetch_step = (uintptr_t)sdk_min(sdk_ceil_div(args->next_bytes, steps), LINE);
-  for (; at.column < args->columns; at.column += PANEL, at.b += depth * PANEL * flavour_lane_bytes(kind)) {
+  for (; at.column < args->columns; at.column += PANEL, at.b += args->panel_depth * PANEL * flavour_lane_bytes(kind)) {
     int64_t vectors = sdk_ceil_div(args->columns - at.column, LANES);
     if (vectors >= PANEL_VECTORS)
       multiply_panel(kind, PANEL_VECTORS, &at);

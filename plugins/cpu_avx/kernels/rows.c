@@ -17,17 +17,21 @@ INLINE vf term_of(term kind, vf x, float centre, float *out, int64_t at) {
   if (kind == SQUARED_DISTANCE)
     value *= value;
   if (kind == EXPONENTIAL)
-    value = v_exp(value);
+    value = v_exp_of_negative(value);
   if (out)
     v_store(out + at, value);
   return value;
 }
 
 /* Folds a term of each element, and keeps the terms in `out` unless that is NULL. */
-INLINE float fold_terms(ir_fold fold, term kind, const float *in, int64_t count, float centre, float *out) {
+INLINE float fold_terms(ir_fold fold, term kind, const float *in, int64_t count, float centre, float *out,
+                        const float *fetched) {
   vf totals[WAYS] = {neutral(fold), neutral(fold), neutral(fold), neutral(fold)};
   int64_t at = 0;
   for (; at + STRIDE <= count; at += STRIDE) {
+    UNROLLED
+    for (int64_t line = 0; fetched && line < STRIDE; line += MAX_LANES)
+      __builtin_prefetch(fetched + at + line, 0, 2);
     UNROLLED
     for (int64_t i = 0; i < WAYS; i++)
       totals[i] = v_fold(fold, totals[i], term_of(kind, v_load(in + at + i * LANES), centre, out, at + i * LANES));
@@ -44,36 +48,64 @@ INLINE void rescale(const float *in, float *out, int64_t count, float centre, fl
     v_store(out + at, (v_load_up_to(in + at, count - at) - centre - shift) * scale);
 }
 
-void KERNEL(softmax)(const float *in, float *out, int64_t count, ir_softmax mode) {
-  float largest = fold_terms(IR_MAXIMUM, PLAIN, in, count, 0, NULL);
-  if (mode == IR_ZERO_IF_MASKED && largest == -INFINITY)
+/* A NaN need not win here: it reaches the sum anyway. */
+INLINE float largest_of(const float *in, int64_t count) {
+  vf best[WAYS] = {v_all(-INFINITY), v_all(-INFINITY), v_all(-INFINITY), v_all(-INFINITY)};
+  int64_t at = 0;
+  for (; at + STRIDE <= count; at += STRIDE) {
+    UNROLLED
+    for (int64_t i = 0; i < WAYS; i++)
+      best[i] = v_max(v_load(in + at + i * LANES), best[i]);
+  }
+  for (; at < count; at += LANES)
+    best[0] = v_max(v_first_lanes(v_load_up_to(in + at, count - at), count - at, best[0]), best[0]);
+  vf all = v_max(v_max(best[0], best[1]), v_max(best[2], best[3]));
+  UNROLLED
+  for (int distance = LANES / 2; distance; distance /= 2)
+    all = v_max(all, v_permute(all, v_lane_numbers() ^ distance));
+  return all[0];
+}
+
+float KERNEL(softmax)(const float *in, float *out, int64_t count, ir_softmax mode, repeated further) {
+  float largest = largest_of(in, count);
+  if (further.count && further.value > largest)
+    largest = further.value;
+  if (mode == IR_ZERO_IF_MASKED && largest == -INFINITY &&
+      fold_terms(IR_MAXIMUM, PLAIN, in, count, 0, NULL, NULL) == -INFINITY) {
     memset(out, 0, (size_t)count * sizeof *out);
-  else if (mode == IR_LOGARITHMIC)
-    rescale(in, out, count, largest, logf(fold_terms(IR_SUM, EXPONENTIAL, in, count, largest, NULL)), 1);
-  else
-    rescale(out, out, count, 0, 0, 1 / fold_terms(IR_SUM, EXPONENTIAL, in, count, largest, out));
+    return 0;
+  }
+  if (mode == IR_LOGARITHMIC) {
+    rescale(in, out, count, largest, logf(fold_terms(IR_SUM, EXPONENTIAL, in, count, largest, NULL, NULL)), 1);
+    return 0;
+  }
+  float each = further.count ? v_exp(v_all(further.value - largest))[0] : 0;
+  float scale = 1 / (fold_terms(IR_SUM, EXPONENTIAL, in, count, largest, out, NULL) + each * (float)further.count);
+  rescale(out, out, count, 0, 0, scale);
+  return each * scale;
 }
 
 /* The mean is taken of the distances from a guess that is already near it, so a large mean costs no digits, and equal
  * values give exactly 0. */
-void KERNEL(normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon) {
+void KERNEL(normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon,
+                       const lookahead *next) {
   float guess = 0, rest = 0;
   if (is_centred) {
-    guess = fold_terms(IR_SUM, PLAIN, in, count, 0, NULL) / (float)count;
-    rest = fold_terms(IR_SUM, DISTANCE, in, count, guess, out) / (float)count;
+    guess = fold_terms(IR_SUM, PLAIN, in, count, 0, NULL, next->rows[1]) / (float)count;
+    rest = fold_terms(IR_SUM, DISTANCE, in, count, guess, out, next->rows[2]) / (float)count;
     in = out;
   }
-  float variance = fold_terms(IR_SUM, SQUARED_DISTANCE, in, count, rest, NULL) / (float)count;
+  float variance = fold_terms(IR_SUM, SQUARED_DISTANCE, in, count, rest, NULL, next->rows[0]) / (float)count;
   rescale(in, out, count, rest, 0, 1 / sqrtf(variance + epsilon));
 }
 
 float KERNEL(fold_row)(const float *in, int64_t count, ir_fold fold) {
   if (fold == IR_SUM)
-    return fold_terms(IR_SUM, PLAIN, in, count, 0, NULL);
+    return fold_terms(IR_SUM, PLAIN, in, count, 0, NULL, NULL);
   if (fold == IR_PRODUCT)
-    return fold_terms(IR_PRODUCT, PLAIN, in, count, 0, NULL);
-  return fold == IR_MAXIMUM ? fold_terms(IR_MAXIMUM, PLAIN, in, count, 0, NULL)
-                            : fold_terms(IR_MINIMUM, PLAIN, in, count, 0, NULL);
+    return fold_terms(IR_PRODUCT, PLAIN, in, count, 0, NULL, NULL);
+  return fold == IR_MAXIMUM ? fold_terms(IR_MAXIMUM, PLAIN, in, count, 0, NULL, NULL)
+                            : fold_terms(IR_MINIMUM, PLAIN, in, count, 0, NULL, NULL);
 }
 
 void KERNEL(fold_rows)(const float *in, int64_t stride, int64_t rows, int64_t columns, ir_fold fold, float *totals) {

@@ -115,10 +115,21 @@ INLINE void v_finish(const tail *end, int64_t row, int64_t column, int64_t count
 void KERNEL(run)(const program *chain, const worker *thread, const region *part);
 void KERNEL(multiply)(const product_args *args);
 void KERNEL(pack)(const pack_args *args);
+void KERNEL(finish)(const typed_tail *end, const sums_tile *tile);
+void KERNEL(skinny)(const skinny_args *args);
+void KERNEL(outer_product)(const float *column, int64_t rows, const float *row, float *out);
+void KERNEL(pack_fields)(const float *rows, int64_t stride, int64_t count, int bits, float offset, char *out);
+void KERNEL(multiply_fields)(const fields_args *args);
+void KERNEL(winograd_filter)(const float *taps, int64_t channel, int64_t channels, int64_t columns, float *packed);
+void KERNEL(winograd_input)(const float *const *sources, int64_t tiles, int64_t channels, float *out, int64_t width,
+                            int64_t plane);
+void KERNEL(winograd_output)(const float *sums, int64_t plane, int64_t columns, const tail *lines, int64_t line_count,
+                             int64_t pixels);
 void KERNEL(window)(const window_args *args);
 void KERNEL(spread)(const spread_args *args);
-void KERNEL(softmax)(const float *in, float *out, int64_t count, ir_softmax mode);
-void KERNEL(normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon);
+float KERNEL(softmax)(const float *in, float *out, int64_t count, ir_softmax mode, repeated further);
+void KERNEL(normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon,
+                       const lookahead *next);
 float KERNEL(fold_row)(const float *in, int64_t count, ir_fold fold);
 void KERNEL(fold_rows)(const float *in, int64_t stride, int64_t rows, int64_t columns, ir_fold fold, float *totals);
 

@@ -2,53 +2,104 @@
  * chain (casts, dropout, quantization), and the product with the values. The scores never leave the thread's cache. */
 #include "plugins/cpu_avx/steps/gemm.h"
 
+#include <math.h>
+
+enum { LEAST_ROWS = 4 * TILE_ROWS, MOST_ROWS = 22 * TILE_ROWS };
+
 typedef struct attention_step {
   step base;
   gemm scores, values;
   program weights; /* follows the softmax */
   ir_softmax mode;
   bool converts; /* `weights` does more than pass f32 on */
+  bool may_skip;
   int64_t row_blocks, width;
-  int64_t scores_at, weights_at, keys_at, values_at; /* in a thread's scratch memory */
+  int64_t scores_at, weights_at, keys_at, values_at, sums_at; /* in a thread's scratch memory */
 } attention_step;
 
 /* With several blocks of rows, a thread packs a head's keys and values once for all of them. */
 static void multiply_strips(const attention_step *self, const gemm *product, worker *thread, gemm_part part,
-                            int64_t packed_at, float *result) {
+                            int64_t packed_at, int64_t strips, float *result) {
   char *packed = self->row_blocks > 1 ? thread->scratch + packed_at : NULL;
   for (int64_t strip = 0; packed && thread->memo[0] != part.batch && strip < product->strips; strip++)
     gemm_pack_strip(product, thread, part.batch, strip, packed);
   part.packed_batch = packed;
   part.result_stride = self->width;
-  for (part.strip = 0; part.strip < product->strips; part.strip++) {
-    part.upcoming = packed ? packed + (part.strip + 1) % product->strips * product->strip_bytes : NULL;
+  for (part.strip = 0; part.strip < strips; part.strip++) {
+    part.upcoming = packed ? packed + (part.strip + 1) % strips * product->strip_bytes : NULL;
     part.result = result ? result + part.strip * STRIP : NULL;
     gemm_multiply(product, thread, &part);
   }
 }
 
+/* The strips at the end in which a mask gives these rows one score. */
+static repeated masked_keys(const attention_step *self, const worker *thread, const gemm_part *part) {
+  repeated masked = {0};
+  region strip = {.row = part->batch * self->scores.m + part->first, .rows = part->rows};
+  for (strip.column = (self->scores.strips - 1) * STRIP; self->may_skip && strip.column; strip.column -= STRIP) {
+    strip.columns = sdk_min(STRIP, self->scores.n - strip.column);
+    float value = masked_value(&self->scores.out.chain, thread, &strip);
+    if (isnan(value) || (masked.count && value != masked.value))
+      break;
+    masked = (repeated){value, masked.count + strip.columns};
+  }
+  return masked;
+}
+
+/* Masked keys all get one weight, so they need only the sum of their values. This gives that sum from a strip of keys
+ * on, and works out all of a head's at once. */
+static const float *sum_values_from(const attention_step *self, worker *thread, int64_t batch, int64_t first_key) {
+  const gemm *values = &self->values;
+  const int64_t width = values->strips * STRIP;
+  float *sums = (float *)(thread->scratch + self->sums_at), *staging = (float *)(thread->scratch + values->staging_at);
+  if (thread->memo[2] != batch)
+    memset(sums + self->scores.strips * width, 0, (size_t)width * sizeof *sums);
+  for (int64_t strip = self->scores.strips - 1; strip > 0 && thread->memo[2] != batch; strip--) {
+    region part = {.row = batch * values->k + strip * STRIP,
+                   .rows = sdk_min(STRIP, values->k - strip * STRIP),
+                   .result = staging,
+                   .result_stride = STRIP,
+                   .result_dtype = GRAFT_F32};
+    memcpy(sums + strip * width, sums + (strip + 1) * width, (size_t)width * sizeof *sums);
+    for (; part.column < values->n; part.column += STRIP) {
+      part.columns = sdk_min(STRIP, values->n - part.column);
+      cpu.kernels->run(&values->b, thread, &part);
+      cpu.kernels->fold_rows(staging, STRIP, part.rows, part.columns, IR_SUM, sums + strip * width + part.column);
+    }
+  }
+  thread->memo[2] = batch;
+  return sums + first_key / STRIP * width;
+}
+
 static void attention_task(const void *context, int64_t task, worker *thread) {
   const attention_step *self = context;
-  gemm_part part = {.batch = task / self->row_blocks, .first = task % self->row_blocks * self->scores.task_rows};
+  gemm_part part = {
+      .batch = task / self->row_blocks, .first = task % self->row_blocks * self->scores.task_rows, .is_nested = true};
   part.rows = sdk_min(self->scores.task_rows, self->scores.m - part.first);
   float *scores = (float *)(thread->scratch + self->scores_at);
   gemm_find_rows(&self->scores, thread, part.batch, part.first, part.rows);
-  multiply_strips(self, &self->scores, thread, part, self->keys_at, scores);
+  repeated masked = masked_keys(self, thread, &part);
+  float masked_weights[MOST_ROWS];
+  int64_t keys = self->scores.n - masked.count;
+  multiply_strips(self, &self->scores, thread, part, self->keys_at, sdk_ceil_div(keys, STRIP), scores);
 
   char **table = (char **)(thread->scratch + self->values.table_at);
-  region row = {.rows = 1, .columns = self->scores.n, .result_dtype = gemm_left_type(self->values.types.kind)};
+  region row = {.rows = 1, .columns = keys, .result_dtype = gemm_left_type(self->values.types.kind)};
   for (int64_t r = 0; r < part.rows; r++) {
     row.row = part.batch * self->scores.m + part.first + r;
     row.anchor = scores + r * self->width;
     row.result = self->converts
                      ? thread->scratch + self->weights_at + r * self->width * (sdk_bits(row.result_dtype) / 8)
                      : (char *)row.anchor;
-    cpu.kernels->softmax(row.anchor, scores + r * self->width, row.columns, self->mode);
+    masked_weights[r] = cpu.kernels->softmax(row.anchor, scores + r * self->width, row.columns, self->mode, masked);
     if (self->converts)
       cpu.kernels->run(&self->weights, thread, &row);
     table[r] = row.result;
   }
-  multiply_strips(self, &self->values, thread, part, self->values_at, NULL);
+  part.depth = keys;
+  part.last_column = masked_weights;
+  part.last_row = masked.count ? sum_values_from(self, thread, part.batch, keys) : NULL;
+  multiply_strips(self, &self->values, thread, part, self->values_at, self->values.strips, NULL);
   thread->memo[0] = part.batch;
 }
 
@@ -59,11 +110,11 @@ static graft_status run_attention(const step *base, execution *now) {
 }
 
 bool attention_accepts(const ir_node *scores, const ir_node *values) {
-  return sdk_elements(&scores->args[0]->desc) && sdk_elements(&scores->desc) && sdk_elements(&values->desc);
+  return sdk_elements(&scores->args[0]->desc) && sdk_elements(&scores->desc) && sdk_elements(&values->desc) &&
+         !opaque_panels(scores->args[1]) && !opaque_panels(values->args[1]);
 }
 
 static void cut_rows(const builder *build, attention_step *self) {
-  enum { LEAST_ROWS = 4 * TILE_ROWS, MOST_ROWS = 22 * TILE_ROWS };
   int64_t m = self->scores.m, fitting = cpu.cache_bytes / 2 / (self->width * (int64_t)sizeof(float));
   self->row_blocks = sdk_ceil_div(m, sdk_min(sdk_max(fitting, LEAST_ROWS), MOST_ROWS));
   while (self->scores.batch * self->row_blocks < build->threads && m / (self->row_blocks + 1) >= TILE_ROWS)
@@ -85,6 +136,8 @@ static graft_status add_attention(builder *build, attention_step *self) {
                          : carve(&total, sdk_times(self->scores.task_rows, self->width), 2);
   self->keys_at = carve(&total, self->row_blocks > 1, self->scores.batch_bytes);
   self->values_at = carve(&total, self->row_blocks > 1, self->values.batch_bytes);
+  self->sums_at =
+      carve(&total, sdk_times(self->may_skip * (self->scores.strips + 1), self->values.strips * STRIP), sizeof(float));
   NAME_STEP(*self, "attention %" PRId64 "x[%" PRId64 ",%" PRId64 ",%" PRId64 "]", self->scores.batch, self->scores.m,
             self->scores.n, self->scores.k);
   return add_step(build, &self->base, sizeof *self, total);
@@ -100,11 +153,16 @@ graft_status emit_attention(builder *build, const ir_node *anchor, sdk_chain *ou
   sdk_chain_of(&build->ir, scores->args[0], &chains[QUERIES]);
   sdk_chain_of(&build->ir, scores->args[1], &chains[KEYS]);
   sdk_chain_of(&build->ir, anchor->args[1], &chains[VALUES]);
+  attention_step self = {.base.run = run_attention, .mode = softmax->softmax};
+  sdk_chain *folded[] = {&chains[KEYS], &chains[VALUES], &chains[QUERIES], &chains[SCORES], &chains[WEIGHTS], out};
+  int batch_rank = matmul_fold_batch(folded, 6, 2), last_axis = out->target.desc.rank - 1;
+  matmul_measure(&self.scores, batch_rank, &chains[QUERIES].target.desc, &chains[SCORES].target.desc);
+  matmul_measure(&self.values, batch_rank, &chains[WEIGHTS].target.desc, &out->target.desc);
+
   chains[LEFT].length = chains[LEFT].operand_count = 1; /* a stand-in for the weights, as if they were loaded */
   chains[LEFT].target = chains[LEFT].operands[0] = chains[WEIGHTS].target;
-  attention_step self = {.base.run = run_attention, .mode = softmax->softmax};
-  self.scores.types = gemm_choose(build, scores, &chains[QUERIES], &chains[KEYS]);
-  self.values.types = gemm_choose(build, anchor, &chains[LEFT], &chains[VALUES]);
+  self.scores.types = gemm_choose(build, scores, self.scores.m, &chains[QUERIES], &chains[KEYS]);
+  self.values.types = gemm_choose(build, anchor, self.values.m, &chains[LEFT], &chains[VALUES]);
   sdk_chain_round(&chains[SCORES]);
   if (chains[WEIGHTS].target.desc.dtype != gemm_left_type(self.values.types.kind))
     sdk_chain_round(&chains[WEIGHTS]);
@@ -114,12 +172,11 @@ graft_status emit_attention(builder *build, const ir_node *anchor, sdk_chain *ou
     chains[WEIGHTS].code[last + 2] = (sdk_instruction){.opcode = SDK_ADD, .args = {last, last + 1}};
     chains[WEIGHTS].length += 2;
   }
+  /* Masked keys can be taken together if their weights stay equal. */
+  self.may_skip = self.mode != IR_LOGARITHMIC && self.values.m > SKINNY_ROWS && !anchor->is_integer &&
+                  chains[WEIGHTS].length == 1 + (chains[WEIGHTS].code[1].opcode == SDK_NARROW);
   self.converts = chains[WEIGHTS].length > 1 || self.values.types.kind >= BF16_PAIRS;
 
-  sdk_chain *folded[] = {&chains[KEYS], &chains[VALUES], &chains[QUERIES], &chains[SCORES], &chains[WEIGHTS], out};
-  int batch_rank = matmul_fold_batch(folded, 6, 2), last_axis = out->target.desc.rank - 1;
-  matmul_measure(&self.scores, batch_rank, &chains[QUERIES].target.desc, &chains[SCORES].target.desc);
-  matmul_measure(&self.values, batch_rank, &chains[WEIGHTS].target.desc, &out->target.desc);
   flavour kind = self.scores.types.kind;
   GRAFT_TRY(chain_in_memory(build, &chains[QUERIES], gemm_left_type(kind), flavour_unit(kind), &self.scores.a));
   GRAFT_TRY(gemm_plan(build, &self.scores, &chains[KEYS], &chains[SCORES]));

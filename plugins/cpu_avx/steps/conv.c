@@ -27,7 +27,7 @@ static graft_status emit_forward(builder *build, const convolution *conv, const 
                .batch_rank = 1,
                .has_window = true,
                .window = *window};
-  return emit_gemm(build, &self, filter, out, NULL);
+  return emit_gemm(build, &self, filter, out);
 }
 
 static int64_t greatest_divisor(int64_t a, int64_t b) {
@@ -163,7 +163,7 @@ static graft_status emit_to_filter(builder *build, const ir_node *anchor, sdk_ch
                       .operands = {sdk_ref_to(padded.buffer, &patches)}};
   sdk_chain_group(out, 0, anchor->groups);
   move_axis(out, 1, 4);
-  return emit_gemm(build, &self, &large, out, NULL);
+  return emit_gemm(build, &self, &large, out);
 }
 
 graft_status emit_conv(builder *build, const ir_node *anchor, sdk_chain *out) {
@@ -180,7 +180,7 @@ graft_status emit_conv(builder *build, const ir_node *anchor, sdk_chain *out) {
   move_axis(&filter, 1, anchor->conv == IR_TO_SMALL ? 5 : 4);
   if (!conv.is_depthwise) {
     sdk_chain_group(&image, 4, conv.groups);
-    conv.types = gemm_choose(build, anchor, &image, &filter);
+    conv.types = gemm_choose(build, anchor, INT64_MAX, &image, &filter);
   }
   GRAFT_TRY(
       chain_in_memory(build, &image, gemm_left_type(conv.types.kind), flavour_unit(conv.types.kind), &conv.image));

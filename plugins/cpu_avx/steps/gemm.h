@@ -7,6 +7,9 @@
 
 #include "plugins/cpu_avx/steps/steps.h"
 
+/* Up to this many rows may be multiplied without packing. */
+enum { SKINNY_ROWS = 8 };
+
 typedef struct gemm_operands {
   flavour kind;
   int32_t zero_point; /* of a left operand of u8 */
@@ -20,7 +23,9 @@ typedef struct gemm {
   bool has_window;
   sdk_window window;
   image_map image;
-  program b; /* rows [batch, tap, k] */
+  const sdk_buffer *panels; /* unless NULL, an input that holds `b` packed, as one block */
+  bool is_skinny;           /* without a packed copy, `b` is read in place */
+  program b;                /* rows [batch, tap, k] */
   epilogue out;
 
   /* A block is several whole taps, or a part of one. Depths count 32-bit units of the left operand. */
@@ -31,8 +36,8 @@ typedef struct gemm {
 } gemm;
 
 /* gemm_plan.c */
-/* Chooses how to multiply, and rewrites `a` to give the left operand in the type that this needs. */
-gemm_operands gemm_choose(const builder *build, const ir_node *anchor, sdk_chain *a, const sdk_chain *b);
+/* Chooses how to multiply `rows` rows, and rewrites `a` to give the left operand in the type that this needs. */
+gemm_operands gemm_choose(const builder *build, const ir_node *anchor, int64_t rows, sdk_chain *a, const sdk_chain *b);
 graft_dtype gemm_left_type(flavour kind);
 /* Sets the blocks and the programs. The sizes, the types and the left operand are set. */
 graft_status gemm_plan(builder *build, gemm *self, const sdk_chain *b, const sdk_chain *out);
@@ -44,18 +49,55 @@ void gemm_find_rows(const gemm *self, worker *thread, int64_t batch, int64_t fir
 void gemm_pack_strip(const gemm *self, const worker *thread, int64_t batch, int64_t strip, char *packed_batch);
 typedef struct gemm_part {
   int64_t batch, first, rows, strip;
-  const char *packed_batch; /* NULL if the blocks have to be packed on the way */
-  const char *upcoming;     /* the packed strip that is likely to be next */
-  float *result;            /* unless NULL, the local place for the rows' results */
+  int64_t depth;                       /* unless 0, only so many leading elements of the rows are multiplied */
+  const float *last_column, *last_row; /* unless the row is NULL, one more of each operand; it fills whole strips */
+  const char *packed_batch;            /* NULL if the blocks have to be packed on the way */
+  const char *upcoming;                /* the packed strip that is likely to be next */
+  float *result;                       /* unless NULL, the local place for the rows' results */
   int64_t result_stride;
+  bool is_nested; /* another product shares the worker, so its memo says nothing */
 } gemm_part;
 /* Multiplies the rows that are in the thread's table. */
 void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part);
 
+/* repacking.c */
+typedef enum packed_form { PACKED_PANELS, PACKED_WINOGRAD, PACKED_FIELDS } packed_form;
+
+/* The start of a step that packs a constant once, and then computes with that copy. Its tasks get a repacking_call. */
+typedef struct repacking_step {
+  step base;
+  const sdk_buffer *constant; /* NULL if there is none */
+  const sdk_buffer *panels;   /* unless NULL, an input that is packed already */
+  const step *otherwise;      /* runs if no copy is kept; without it, `compute` has to do without */
+  struct {
+    int64_t form, offset, dims[GRAFT_MAX_RANK], strides[GRAFT_MAX_RANK], details[6];
+  } key; /* all that the copy depends on */
+  task_fn *pack, *compute;
+  int64_t bytes, pack_tasks, tasks;
+} repacking_step;
+
+typedef struct repacking_call {
+  const repacking_step *self;
+  const execution *now;
+  char *packed;
+} repacking_call;
+
+bool is_constant_input(const builder *build, const sdk_ref *ref);
+/* Sets the constant, which is the chain's first operand, and the key but for its details. */
+void repacking_identify(repacking_step *self, packed_form form, const sdk_chain *source, const program *reader);
+graft_status repacking_run(const step *base, execution *now);
+graft_status add_repacking_step(builder *build, repacking_step *added, size_t bytes, int64_t scratch_bytes);
+
+/* winograd.c and quantized.c: faster ways for some planned products, which the last argument backs up. */
+bool winograd_pays(const gemm *product);
+graft_status emit_winograd(builder *build, const gemm *product, const sdk_chain *filter, const sdk_chain *out,
+                           step *direct);
+bool quantized_pays(const builder *build, const gemm *product, const sdk_chain *b);
+graft_status emit_quantized(builder *build, const gemm *product, const sdk_chain *b, step *expanding);
+
 /* gemm_step.c */
-/* `panels`, unless NULL, is an input that already holds `b` packed. */
-graft_status emit_gemm(builder *build, gemm *product, const sdk_chain *b, const sdk_chain *out,
-                       const sdk_buffer *panels);
+
+graft_status emit_gemm(builder *build, gemm *product, const sdk_chain *b, const sdk_chain *out);
 
 /* matmul.c */
 /* Moves the batch axes along which no right operand changes behind the others, where they count as rows, and gives the

@@ -33,7 +33,7 @@ static bool comes_from_integers(const sdk_chain *chain) {
   return chain->operand_count && sdk_is_integer(sdk_chain_largest(chain)->desc.dtype);
 }
 
-gemm_operands gemm_choose(const builder *build, const ir_node *anchor, sdk_chain *a, const sdk_chain *b) {
+gemm_operands gemm_choose(const builder *build, const ir_node *anchor, int64_t rows, sdk_chain *a, const sdk_chain *b) {
   const graft_view *view = build->ir.view;
   graft_dtype dtype = b->target.desc.dtype;
   int64_t depth = a->target.desc.dims[a->target.desc.rank - 1];
@@ -41,8 +41,11 @@ gemm_operands gemm_choose(const builder *build, const ir_node *anchor, sdk_chain
     return choose_integers(a, b);
   bool may_round = (view->math_mode == GRAFT_MATH_BF16 || view->math_mode == GRAFT_MATH_ANY) && dtype == GRAFT_F32 &&
                    (view->math_applies_to_int || !comes_from_integers(b));
+  /* A few rows are quicker with weights that are read in place or unpacked in registers, and those kernels take f32. */
+  bool is_kept = sdk_chain_plain(b) && is_constant_input(build, b->operands);
   /* An odd depth would need a zero after each row. */
-  if (cpu.has_bf16 && depth % 2 == 0 && (may_round || (dtype == GRAFT_BF16 && a->target.desc.dtype == GRAFT_BF16)))
+  if (cpu.has_bf16 && (rows > SKINNY_ROWS || is_kept) && depth % 2 == 0 &&
+      (may_round || (dtype == GRAFT_BF16 && a->target.desc.dtype == GRAFT_BF16)))
     return (gemm_operands){BF16_PAIRS, 0};
   if (dtype == GRAFT_BF16 || dtype == GRAFT_F16)
     return (gemm_operands){dtype == GRAFT_BF16 ? F32_BF16 : F32_F16, 0};
@@ -51,7 +54,7 @@ gemm_operands gemm_choose(const builder *build, const ir_node *anchor, sdk_chain
 
 /* A block takes up to a quarter of the cache: the next one arrives meanwhile, and the rows need room too. */
 static void cut_depth(gemm *self) {
-  int64_t limit = cpu.cache_bytes / 4 / STRIP / flavour_lane_bytes(self->types.kind);
+  int64_t limit = self->panels ? self->k : cpu.cache_bytes / 4 / STRIP / flavour_lane_bytes(self->types.kind);
   self->depth = sdk_ceil_div(self->k, flavour_unit(self->types.kind));
   self->block_taps = self->blocks_per_tap = self->blocks = 1;
   if (!self->depth || !self->taps) { /* one empty block gives the zeros */
@@ -71,6 +74,17 @@ static int64_t packed_bytes(const gemm *self, int64_t columns) {
   return sdk_times(sdk_times(self->taps, self->depth), width) + corrections;
 }
 
+static bool is_skinny(const gemm *self, const sdk_chain *b) {
+  const sdk_ref *plain = sdk_chain_plain(b);
+  int last = b->target.desc.rank - 1;
+  if (!plain || self->m > SKINNY_ROWS || self->taps != 1 || self->types.kind >= BF16_PAIRS ||
+      sdk_bits(plain->desc.dtype) < 16 || plain->desc.dims[last - 1] != self->k)
+    return false;
+  if (self->b.operands->strides[self->b.rank] == 1)
+    return self->n % cpu.kernels->lanes == 0;
+  return plain->desc.strides[last - 1] == 1 && self->k % cpu.kernels->lanes == 0;
+}
+
 graft_status gemm_plan(builder *build, gemm *self, const sdk_chain *b, const sdk_chain *out) {
   cut_depth(self);
   self->strips = sdk_ceil_div(self->n, STRIP);
@@ -80,6 +94,7 @@ graft_status gemm_plan(builder *build, gemm *self, const sdk_chain *b, const sdk
   if (self->has_window)
     self->image = image_map_of(&self->a, 1);
   GRAFT_TRY(program_build(build, b, b->target.desc.rank - 1, &self->b));
+  self->is_skinny = is_skinny(self, b);
   return epilogue_build(build, out, self->m, &self->out);
 }
 

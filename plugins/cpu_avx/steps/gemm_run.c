@@ -83,10 +83,25 @@ static const char *pack_on_the_way(const gemm *self, worker *thread, const gemm_
                                    const block *at) {
   char *packed = thread->scratch + self->block_at;
   int64_t name = (part->batch * self->strips + part->strip) * self->blocks + number;
-  if (part->result || thread->memo[1] != name)
+  if (part->is_nested || thread->memo[1] != name)
     pack_block(self, thread, part->batch, part->strip, at, packed);
-  thread->memo[1] = part->result ? -1 : name;
+  thread->memo[1] = name;
   return packed;
+}
+
+static void multiply_in_place(const gemm *self, const worker *thread, const gemm_part *part, const region *whole) {
+  const operand_map *b = self->b.operands;
+  skinny_args args = {.a = (const float *const *)(thread->scratch + self->table_at),
+                      .b = program_address(&self->b, b, thread, part->batch * self->k, whole->column),
+                      .dtype = b->dtype,
+                      .depth_stride = program_row_stride(&self->b, b),
+                      .column_stride = b->strides[self->b.rank],
+                      .rows = part->rows,
+                      .depth = self->k,
+                      .columns = whole->columns,
+                      .out = (float *)whole->anchor};
+  cpu.kernels->skinny(&args);
+  cpu.kernels->run(&self->out.chain, thread, whole);
 }
 
 void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
@@ -102,7 +117,16 @@ void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
                   .result = part->result,
                   .result_stride = part->result_stride,
                   .result_dtype = GRAFT_F32};
-  for (int64_t number = 0; number < self->blocks; number++) {
+  if (!packed && self->is_skinny) {
+    multiply_in_place(self, thread, part, &whole);
+    return;
+  }
+  if (part->last_row)
+    cpu.kernels->outer_product(part->last_column, part->rows, part->last_row + whole.column, tile);
+  typed_tail typed = self->out.is_typed ? epilogue_typed(&self->out, thread, &whole) : (typed_tail){0};
+  int64_t depth = part->depth ? sdk_ceil_div(part->depth, flavour_unit(self->types.kind)) : self->depth;
+  int64_t blocks = part->depth ? sdk_ceil_div(depth, self->block_depth) : self->blocks;
+  for (int64_t number = 0; number < blocks; number++) {
     block at = block_of(self, part->strip, number);
     product_args args = {.kind = self->types.kind,
                          .a = table + at.first_tap * part->rows,
@@ -111,10 +135,12 @@ void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
                          .rows = part->rows,
                          .columns = at.columns,
                          .taps = at.taps,
-                         .depth = at.depth,
+                         .depth = sdk_min(at.depth, depth - at.first_unit),
+                         .panel_depth = at.taps * at.depth,
                          .b = packed ? packed : pack_on_the_way(self, thread, part, number, &at),
-                         .partial = number ? tile : NULL,
-                         .is_last = number + 1 == self->blocks};
+                         .partial = number || part->last_row ? tile : NULL,
+                         .is_last = number + 1 == blocks};
+    args.typed = args.is_last && self->out.is_typed ? &typed : NULL;
     args.correction = self->types.zero_point ? (const int32_t *)(args.b + at.panel_bytes) : NULL;
     args.end = args.is_last ? epilogue_tail(&self->out, thread, &whole) : (tail){.out = tile, .out_stride = STRIP};
     args.next = args.b;
@@ -125,5 +151,6 @@ void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
     }
     cpu.kernels->multiply(&args);
   }
-  epilogue_finish(&self->out, thread, &whole);
+  if (!self->out.is_typed)
+    epilogue_finish(&self->out, thread, &whole);
 }

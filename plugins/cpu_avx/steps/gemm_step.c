@@ -1,41 +1,23 @@
 /* A product as a step: its tasks, and the packed copy of a constant. */
 #include "plugins/cpu_avx/steps/gemm.h"
 
-enum { KEY_WORDS = 16 + 2 * GRAFT_MAX_RANK };
-
 typedef struct gemm_step {
-  step base;
+  repacking_step base;
   gemm product;
   int64_t row_blocks;
   bool keeps_strip; /* neighbouring tasks share their strip, and otherwise their rows */
-  const sdk_buffer *constant, *panels;
-  int64_t key[KEY_WORDS]; /* all that the packed copy depends on */
 } gemm_step;
 
-typedef struct gemm_call {
-  const gemm_step *self;
-  const execution *now;
-  char *packed;
-} gemm_call;
-
 static void pack_task(const void *context, int64_t task, worker *thread) {
-  const gemm_call *call = context;
-  const gemm *product = &call->self->product;
+  const repacking_call *call = context;
+  const gemm *product = &((const gemm_step *)call->self)->product;
   int64_t batch = task / product->strips;
   gemm_pack_strip(product, thread, batch, task % product->strips, call->packed + batch * product->batch_bytes);
 }
 
-static graft_status pack_constant(void *context, const graft_run *run, graft_buffer target) {
-  (void)run;
-  gemm_call *call = context;
-  call->packed = graft_buffer_pointer(target);
-  run_tasks(call->now, call->self->product.batch * call->self->product.strips, pack_task, call);
-  return GRAFT_OK;
-}
-
 static void multiply_task(const void *context, int64_t task, worker *thread) {
-  const gemm_call *call = context;
-  const gemm_step *self = call->self;
+  const repacking_call *call = context;
+  const gemm_step *self = (const gemm_step *)call->self;
   const gemm *product = &self->product;
   int64_t per_batch = self->row_blocks * product->strips, within = task % per_batch;
   int64_t row_block = self->keeps_strip ? within % self->row_blocks : within / product->strips;
@@ -53,54 +35,30 @@ static void multiply_task(const void *context, int64_t task, worker *thread) {
   gemm_multiply(product, thread, &part);
 }
 
-static graft_status run_gemm(const step *base, execution *now) {
-  const gemm_step *self = (const gemm_step *)base;
-  const gemm *product = &self->product;
-  gemm_call call = {self, now, self->panels ? now->buffers[self->panels->number] : NULL};
-  if (self->constant) {
-    graft_buffer kept;
-    GRAFT_TRY(host->constant(now->run, self->constant->port, self->key, sizeof self->key,
-                             (size_t)sdk_times(product->batch, product->batch_bytes), pack_constant, &call, &kept));
-    call.packed = graft_buffer_pointer(kept);
-  }
-  run_tasks(now, product->batch * self->row_blocks * product->strips, multiply_task, &call);
-  return GRAFT_OK;
-}
-
 /* A copy is kept of a constant that is just loaded, or is bytes less one zero point. Weights that are only stored
  * quantized stay that small, and are expanded a block at a time. */
-static void find_constant(builder *build, gemm_step *self, const sdk_chain *b) {
+static void find_constant(const builder *build, gemm_step *self, const sdk_chain *b) {
   const gemm *product = &self->product;
-  const sdk_buffer *buffer = b->operands->buffer;
   bool is_integer = product->types.kind >= S16_PAIRS;
   bool is_shifted = is_integer && b->length == 3 && b->code[1].opcode == SDK_SCALAR;
-  if (b->operand_count != 1 || (b->length != 1 && !is_shifted) || !buffer || buffer->kind != SDK_INPUT ||
-      build->ir.view->tensors[build->ir.view->inputs[buffer->port]].property != GRAFT_CONSTANT ||
-      sdk_ref_has_blocks(b->operands) || (!is_integer && sdk_bits(b->operands->desc.dtype) < 16) || !product->taps)
+  if (b->operand_count != 1 || (b->length != 1 && !is_shifted) || !is_constant_input(build, b->operands) ||
+      (!is_integer && sdk_bits(b->operands->desc.dtype) < 16) || !product->taps)
     return;
-  const int64_t facts[] = {product->types.kind,
-                           product->types.zero_point,
-                           is_shifted ? (int64_t)b->code[1].parameters[0] : 0,
-                           product->batch,
-                           product->taps,
-                           product->k,
-                           product->n,
-                           product->b.operands->offset,
-                           product->b.rank};
-  int64_t *key = memcpy(self->key, facts, sizeof facts);
-  for (int i = 0; i <= product->b.rank; i++) {
-    key[16 + 2 * i] = product->b.dims[i];
-    key[17 + 2 * i] = product->b.operands->strides[i];
-  }
-  self->constant = buffer;
-  build->constant_bytes = sdk_times(build->constant_bytes + sdk_times(product->batch, product->batch_bytes), 1);
+  const int64_t details[] = {product->types.kind,
+                             product->types.zero_point,
+                             is_shifted ? (int64_t)b->code[1].parameters[0] : 0,
+                             product->batch,
+                             product->taps,
+                             product->k};
+  repacking_identify(&self->base, PACKED_PANELS, b, &product->b);
+  memcpy(self->base.key.details, details, sizeof self->base.key.details);
 }
 
 /* Threads split the larger operand, so that each reads only its share of that one. */
 static void cut_rows(const builder *build, gemm_step *self) {
   enum { TABLE_ENTRIES = 8192, LEAST_ROWS = 4 * TILE_ROWS, TASKS_PER_THREAD = 4 };
   gemm *product = &self->product;
-  self->keeps_strip = product->n * product->taps >= product->m || !(self->constant || self->panels);
+  self->keeps_strip = product->n * product->taps >= product->m || !(self->base.constant || self->base.panels);
   int64_t most = sdk_min(self->keeps_strip ? 44 * TILE_ROWS : 16 * TILE_ROWS,
                          sdk_max(TABLE_ENTRIES / sdk_max(product->taps, 1), TILE_ROWS));
   int64_t blocks = sdk_ceil_div(product->m, most), columns = sdk_times(product->batch, product->strips);
@@ -111,18 +69,38 @@ static void cut_rows(const builder *build, gemm_step *self) {
   self->row_blocks = sdk_ceil_div(product->m, product->task_rows);
 }
 
-graft_status emit_gemm(builder *build, gemm *product, const sdk_chain *b, const sdk_chain *out,
-                       const sdk_buffer *panels) {
+/* Adds a faster step, and keeps this one, without its packed copy, for runs in which no copy is kept. */
+static graft_status emit_faster(builder *build, const gemm_step *self, int64_t scratch_bytes, const sdk_chain *b,
+                                const sdk_chain *out) {
+  gemm_step *backup = sdk_pool_allocate(&build->code->pool, 1, sizeof *backup);
+  if (!backup)
+    return host->fail(GRAFT_OUT_OF_MEMORY, "out of memory");
+  *backup = *self;
+  backup->base.constant = NULL;
+  backup->base.base.run = repacking_run;
+  build->scratch_bytes = sdk_max(build->scratch_bytes, scratch_bytes);
+  if (self->product.has_window)
+    return emit_winograd(build, &self->product, b, out, &backup->base.base);
+  return emit_quantized(build, &self->product, b, &backup->base.base);
+}
+
+graft_status emit_gemm(builder *build, gemm *product, const sdk_chain *b, const sdk_chain *out) {
   static const char *const flavours[] = {"f32", "f32*bf16", "f32*f16", "bf16", "s16", "u8*s8"};
   GRAFT_TRY(gemm_plan(build, product, b, out));
-  gemm_step self = {.base.run = run_gemm, .product = *product, .panels = panels};
+  gemm_step self = {.base = {.pack = pack_task, .compute = multiply_task}, .product = *product};
   int64_t scratch_bytes = 0;
-  if (!panels)
+  self.base.panels = product->panels;
+  if (!product->panels)
     find_constant(build, &self, b);
   cut_rows(build, &self);
   gemm_carve(&self.product, &scratch_bytes);
-  NAME_STEP(self, "%s %s %" PRId64 "x[%" PRId64 ",%" PRId64 "*%" PRId64 ",%" PRId64 "]%s",
+  self.base.bytes = sdk_times(product->batch, product->batch_bytes);
+  self.base.pack_tasks = product->batch * product->strips;
+  self.base.tasks = self.base.pack_tasks * self.row_blocks;
+  if (product->has_window ? self.base.constant && winograd_pays(product) : quantized_pays(build, product, b))
+    return emit_faster(build, &self, scratch_bytes, b, out);
+  NAME_STEP(self.base, "%s %s %" PRId64 "x[%" PRId64 ",%" PRId64 "*%" PRId64 ",%" PRId64 "]%s",
             product->has_window ? "conv" : "matmul", flavours[product->types.kind], product->batch, product->m,
-            product->taps, product->k, product->n, product->out.is_tail ? "" : " + chain");
-  return add_step(build, &self.base, sizeof self, scratch_bytes);
+            product->taps, product->k, product->n, epilogue_label(&product->out));
+  return add_repacking_step(build, &self.base, sizeof self, scratch_bytes);
 }

@@ -77,11 +77,10 @@ graft_status chain_in_memory(builder *build, sdk_chain *chain, graft_dtype dtype
   for (int axis = 0; axis < last; axis++)
     if (whole.dims[axis] && sdk_chain_ignores(chain, axis))
       sdk_chain_slice(chain, axis, 0, 1, 1);
-  graft_desc padded = chain->target.desc;
-  padded.dims[last] = sdk_round_up(padded.dims[last], padding);
-  sdk_make_dense(&padded);
-  GRAFT_TRY(sdk_temporary(&build->ir, &padded, &chain->target));
-  chain->target.desc.dims[last] = whole.dims[last];
+  graft_desc dense = chain->target.desc;
+  sdk_make_dense(&dense);
+  GRAFT_TRY(sdk_temporary(&build->ir, &dense, &chain->target));
+  chain->target.buffer->life.bytes += (size_t)(padding - 1) * sdk_bits(dtype) / 8;
   *out_ref = chain->target;
   sdk_broadcast(&out_ref->desc, &whole);
   return emit_map(build, chain);

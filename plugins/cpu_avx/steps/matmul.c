@@ -37,9 +37,11 @@ graft_status emit_matmul(builder *build, const ir_node *anchor, sdk_chain *out) 
   sdk_chain a, b;
   sdk_chain_of(&build->ir, anchor->args[0], &a);
   sdk_chain_of(&build->ir, anchor->args[1], &b);
-  gemm self = {.types = gemm_choose(build, anchor, &a, &b)};
+  gemm self = {0};
   int batch_rank = matmul_fold_batch((sdk_chain *[]){&b, &a, out}, 3, 1);
   matmul_measure(&self, batch_rank, &a.target.desc, &out->target.desc);
+  self.types = gemm_choose(build, anchor, self.m, &a, &b);
   GRAFT_TRY(chain_in_memory(build, &a, gemm_left_type(self.types.kind), flavour_unit(self.types.kind), &self.a));
-  return emit_gemm(build, &self, &b, out, NULL);
+  self.panels = opaque_panels(anchor->args[1]);
+  return emit_gemm(build, &self, &b, out);
 }

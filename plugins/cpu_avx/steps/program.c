@@ -94,85 +94,27 @@ graft_status program_build(builder *build, const sdk_chain *chain, int first_col
   return GRAFT_OK;
 }
 
-float *program_address(const program *chain, const operand_map *map, const worker *thread, int64_t row,
-                       int64_t column) {
-  int64_t offset = map->offset + column;
+void *program_address(const program *chain, const operand_map *map, const worker *thread, int64_t row, int64_t column) {
+  int64_t offset = map->offset + column * map->strides[chain->rank];
   for (int i = chain->rank - 1; i > 0; i--) {
     offset += row % chain->dims[i] * map->strides[i];
     row /= chain->dims[i];
   }
-  return (float *)thread->buffers[map->buffer] + offset + row * map->strides[0];
+  return thread->buffers[map->buffer] + (offset + row * map->strides[0]) * (sdk_bits(map->dtype) / 8);
 }
 
-static bool is_f32_rows(const program *chain, const operand_map *map) {
+bool program_has_rows(const program *chain, const operand_map *map) {
   for (int i = 0; i <= chain->rank; i++)
     if (map->block[i] > 1)
       return false;
-  return map->buffer >= 0 && map->dtype == GRAFT_F32 && map->strides[chain->rank] == 1;
+  return map->buffer >= 0 && map->strides[chain->rank] == 1;
 }
 
 bool program_is_plain(const program *chain) {
-  return chain->length == 1 && chain->code->instruction.opcode == SDK_LOAD && is_f32_rows(chain, chain->operands);
+  return chain->length == 1 && chain->code->instruction.opcode == SDK_LOAD && chain->operands->dtype == GRAFT_F32 &&
+         program_has_rows(chain, chain->operands);
 }
 
-static int64_t row_stride(const program *chain, const operand_map *map) {
+int64_t program_row_stride(const program *chain, const operand_map *map) {
   return chain->rank ? map->strides[chain->rank - 1] : 0;
-}
-
-/* Takes one more instruction into the tail, whose value so far is that of instruction `sum`. */
-static bool extend_tail(epilogue *self, const sdk_instruction *instruction, int sum) {
-  const program *chain = &self->chain;
-  if (self->clamps || (instruction->opcode != SDK_CLAMP && instruction->opcode != SDK_ADD))
-    return false;
-  if (instruction->opcode == SDK_CLAMP) {
-    self->low = instruction->parameters[0];
-    self->high = instruction->parameters[1];
-    return self->clamps = instruction->args[0] == sum;
-  }
-  const sdk_instruction *other = &chain->code[instruction->args[instruction->args[0] == sum]].instruction;
-  if ((instruction->args[0] != sum && instruction->args[1] != sum) || other->opcode != SDK_LOAD || self->addend)
-    return false;
-  const operand_map *map = &chain->operands[other->args[0]];
-  *(self->bias || row_stride(chain, map) ? &self->addend : &self->bias) = map;
-  return is_f32_rows(chain, map);
-}
-
-graft_status epilogue_build(builder *build, const sdk_chain *chain, int64_t run_rows, epilogue *out_epilogue) {
-  epilogue self = {0};
-  GRAFT_TRY(program_build(build, chain, chain->target.desc.rank - 1, &self.chain));
-  const program *built = &self.chain;
-  self.is_tail =
-      is_f32_rows(built, built->target) && (built->rank <= 1 || built->dims[built->rank - 1] % run_rows == 0);
-  for (int i = 0, sum = -1; i < built->length && self.is_tail; i++) {
-    const sdk_instruction *instruction = &built->code[i].instruction;
-    if (instruction->opcode == SDK_LOAD)
-      continue;
-    self.is_tail = sum < 0 ? instruction->opcode == SDK_ANCHOR : extend_tail(&self, instruction, sum);
-    sum = i;
-  }
-  *out_epilogue = self;
-  return GRAFT_OK;
-}
-
-tail epilogue_tail(const epilogue *self, const worker *thread, const region *part) {
-  const program *chain = &self->chain;
-  if (!self->is_tail)
-    return (tail){.out = (float *)part->anchor, .out_stride = part->anchor_stride};
-  tail end = {.out = program_address(chain, chain->target, thread, part->row, part->column),
-              .out_stride = row_stride(chain, chain->target),
-              .clamps = self->clamps,
-              .low = self->low,
-              .high = self->high};
-  if (self->bias)
-    end.bias = program_address(chain, self->bias, thread, part->row, part->column);
-  if (self->addend) {
-    end.addend = program_address(chain, self->addend, thread, part->row, part->column);
-    end.addend_stride = row_stride(chain, self->addend);
-  }
-  return end;
-}
-
-void epilogue_finish(const epilogue *self, const worker *thread, const region *part) {
-  if (!self->is_tail)
-    cpu.kernels->run(&self->chain, thread, part);
 }

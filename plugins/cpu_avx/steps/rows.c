@@ -7,8 +7,20 @@ typedef struct rows_step {
   bool is_softmax, is_centred;
   ir_softmax mode;
   float epsilon;
+  const operand_map *streamed[3];
+  int streamed_count;
   int64_t width, batch_rows, task_rows;
 } rows_step;
+
+/* The inputs' and the target's rows of the next batch. */
+static lookahead look_ahead(const rows_step *self, const worker *thread, int64_t row) {
+  lookahead next = {{0}};
+  row += self->batch_rows;
+  for (int i = 0; i < self->streamed_count && row < self->in.rows; i++)
+    next.rows[i] = program_address(self->streamed[i] == self->out.target ? &self->out : &self->in, self->streamed[i],
+                                   thread, row, 0);
+  return next;
+}
 
 static void rows_task(const void *context, int64_t task, worker *thread) {
   const rows_step *self = context;
@@ -28,10 +40,11 @@ static void rows_task(const void *context, int64_t task, worker *thread) {
     for (int64_t r = 0; r < part.rows; r++) {
       float *out = local + r * self->width;
       const float *in = is_plain ? program_address(&self->in, self->in.operands, thread, part.row + r, 0) : out;
+      lookahead next = self->is_softmax ? (lookahead){{0}} : look_ahead(self, thread, part.row + r);
       if (self->is_softmax)
-        cpu.kernels->softmax(in, out, part.columns, self->mode);
+        cpu.kernels->softmax(in, out, part.columns, self->mode, (repeated){0});
       else
-        cpu.kernels->normalise(in, out, part.columns, self->is_centred, self->epsilon);
+        cpu.kernels->normalise(in, out, part.columns, self->is_centred, self->epsilon, &next);
     }
     part.result = NULL;
     cpu.kernels->run(&self->out, thread, &part);
@@ -58,6 +71,12 @@ graft_status emit_rows(builder *build, const ir_node *anchor, sdk_chain *out) {
   self.width = sdk_round_up(self.in.columns, MAX_LANES);
   self.batch_rows = sdk_max(SLOT_FLOATS / self.width, self.in.transposes || self.out.transposes ? MAX_LANES : 1);
   self.task_rows = sdk_round_up(sdk_ceil_div(TASK_ELEMENTS / 2, self.width), self.batch_rows);
+  for (int i = 0; i <= self.in.operand_count && self.streamed_count < 3; i++) {
+    const program *owner = i < self.in.operand_count ? &self.in : &self.out;
+    const operand_map *map = i < self.in.operand_count ? &self.in.operands[i] : self.out.target;
+    if (map->dtype == GRAFT_F32 && program_has_rows(owner, map) && program_row_stride(owner, map))
+      self.streamed[self.streamed_count++] = map;
+  }
   NAME_STEP(self, "%s %" PRId64 "x%" PRId64, self.is_softmax ? "softmax" : "norm", self.in.rows, self.in.columns);
   return add_step(build, &self.base, sizeof self,
                   sdk_times(sdk_min(self.batch_rows, self.in.rows) * self.width, sizeof(float)));

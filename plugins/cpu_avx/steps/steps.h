@@ -25,7 +25,7 @@ graft_status emit_reduce(builder *build, const ir_node *anchor, sdk_chain *out);
 
 /* map.c */
 /* A chain's value in memory of this type, with a last axis that is contiguous and may be read up to a multiple of
- * `padding`. It is copied only if it is not like that already. */
+ * `padding`. What lies there is any value. It is copied only if it is not like that already. */
 graft_status chain_in_memory(builder *build, sdk_chain *chain, graft_dtype dtype, int64_t padding, sdk_ref *out_ref);
 graft_status emit_copy(builder *build, const sdk_ref *from, const sdk_ref *to);
 graft_status emit_zeros(builder *build, const sdk_ref *to);
@@ -34,22 +34,33 @@ graft_status emit_zeros(builder *build, const sdk_ref *to);
 /* The columns are the chain's last axis, and as many of those from `first_column_axis` on as are contiguous with it. */
 graft_status program_build(builder *build, const sdk_chain *chain, int first_column_axis, program *out_program);
 /* The address of an operand's element. It has no blocks. */
-float *program_address(const program *chain, const operand_map *map, const worker *thread, int64_t row, int64_t column);
+void *program_address(const program *chain, const operand_map *map, const worker *thread, int64_t row, int64_t column);
 /* Whether the program only loads f32 rows, which can then be read in place. */
 bool program_is_plain(const program *chain);
 
-/* A program that follows an anchor, and the same as a tail if it is that simple. */
+/* Whether an operand is in memory, with contiguous rows and without blocks. */
+bool program_has_rows(const program *chain, const operand_map *map);
+int64_t program_row_stride(const program *chain, const operand_map *map);
+
+/* masks.c */
+/* The one value that the chain gives all over the region, if indices and scalars alone show that, or else NaN. */
+float masked_value(const program *chain, const worker *thread, const region *part);
+
+/* epilogue.c */
+/* A program that follows an anchor, and the same as a tail or a typed tail if it is that simple. */
 typedef struct epilogue {
   program chain;
-  bool is_tail, clamps;
-  const operand_map *bias, *addend;
-  float low, high;
+  bool is_tail, is_typed;
+  const operand_map *scales, *bias, *addend;
+  typed_tail form; /* without its addresses */
 } epilogue;
 /* The regions that it gets never cross a multiple of `run_rows`. */
 graft_status epilogue_build(builder *build, const sdk_chain *chain, int64_t run_rows, epilogue *out_epilogue);
 /* Where a kernel has to leave a region: in the target, or else in the region's anchor buffer. */
 tail epilogue_tail(const epilogue *self, const worker *thread, const region *part);
-/* Runs the chain if the tail has not done it all. */
+typed_tail epilogue_typed(const epilogue *self, const worker *thread, const region *part);
+const char *epilogue_label(const epilogue *self);
+/* Does what the tail has left to do. */
 void epilogue_finish(const epilogue *self, const worker *thread, const region *part);
 
 /* taps.c */

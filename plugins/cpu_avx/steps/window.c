@@ -118,7 +118,7 @@ static graft_status emit_window(builder *build, window_step *self, const char *n
   self->image = image_map_of(image, 0);
   GRAFT_TRY(epilogue_build(build, out, self->positions, &self->out));
   NAME_STEP(*self, "%s [%" PRId64 ",%" PRId64 ",%" PRId64 "]%s", name, self->positions, self->window.taps,
-            self->channels, self->out.is_tail ? "" : " + chain");
+            self->channels, epilogue_label(&self->out));
   return add_step(build, &self->base, sizeof *self, scratch_bytes);
 }
 

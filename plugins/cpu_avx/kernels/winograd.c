@@ -1,0 +1,111 @@
+/* The transforms of Winograd's F(4x4, 3x3), at the points 0, ±A, ±B and infinity. These round several times less than
+ * the usual ±1 and ±2, and their powers are exact in f32. */
+#include "plugins/cpu_avx/kernels/vector.h"
+
+#define A 0.625F
+#define B 1.5F
+
+enum { PANEL = PANEL_VECTORS * LANES };
+
+/* Each of these three transforms a line, whose values are `step` apart, in place. */
+INLINE void spread_filter(vf *g, int64_t step) {
+  const float at_a = (float)(1 / (2.0 * A * A * (A * A - B * B))), at_b = (float)(1 / (2.0 * B * B * (B * B - A * A)));
+  vf first = g[0], middle = g[step], last = g[2 * step];
+  vf even_a = v_fma(last, v_all(A * A), first), even_b = v_fma(last, v_all(B * B), first);
+  g[0] = first / (A * A * B * B);
+  g[step] = v_fma(middle, v_all(A), even_a) * at_a;
+  g[2 * step] = v_fma(middle, v_all(-A), even_a) * at_a;
+  g[3 * step] = v_fma(middle, v_all(B), even_b) * at_b;
+  g[4 * step] = v_fma(middle, v_all(-B), even_b) * at_b;
+  g[5 * step] = last;
+}
+
+INLINE void spread_input(vf *d, int64_t step) {
+  vf d0 = d[0], d1 = d[step], d2 = d[2 * step], d3 = d[3 * step], d4 = d[4 * step], d5 = d[5 * step];
+  vf even_a = v_fma(d2, v_all(-B * B), d4), odd_a = v_fma(d1, v_all(-B * B), d3);
+  vf even_b = v_fma(d2, v_all(-A * A), d4), odd_b = v_fma(d1, v_all(-A * A), d3);
+  d[0] = v_fma(d0, v_all(A * A * B * B), v_fma(d2, v_all(-(A * A + B * B)), d4));
+  d[step] = v_fma(odd_a, v_all(A), even_a);
+  d[2 * step] = v_fma(odd_a, v_all(-A), even_a);
+  d[3 * step] = v_fma(odd_b, v_all(B), even_b);
+  d[4 * step] = v_fma(odd_b, v_all(-B), even_b);
+  d[5 * step] = v_fma(d1, v_all(A * A * B * B), v_fma(d3, v_all(-(A * A + B * B)), d5));
+}
+
+INLINE void gather_result(vf *m, int64_t step) {
+  vf even_a = m[step] + m[2 * step], odd_a = m[step] - m[2 * step];
+  vf even_b = m[3 * step] + m[4 * step], odd_b = m[3 * step] - m[4 * step];
+  m[0] += even_a + even_b;
+  m[step] = v_fma(odd_a, v_all(A), odd_b * B);
+  m[2 * step] = v_fma(even_a, v_all(A * A), even_b * (B * B));
+  m[3 * step] = v_fma(odd_a, v_all(A * A * A), v_fma(odd_b, v_all(B * B * B), m[5 * step]));
+}
+
+void KERNEL(winograd_filter)(const float *taps, int64_t channel, int64_t channels, int64_t columns, float *packed) {
+  int64_t padded = sdk_round_up(columns, LANES);
+  for (int64_t c = 0; c < padded; c += LANES) {
+    int64_t panel = c / PANEL * PANEL, width = sdk_min(padded - panel, PANEL);
+    vf g[WINOGRAD_POINTS];
+    for (int64_t tap = 0; tap < 9; tap++)
+      g[tap / 3 * 6 + tap % 3] = v_load(taps + tap * STRIP + c);
+    for (int64_t i = 0; i < 3; i++)
+      spread_filter(g + 6 * i, 1);
+    for (int64_t i = 0; i < 6; i++)
+      spread_filter(g + i, 6);
+    for (int64_t point = 0; point < WINOGRAD_POINTS; point++)
+      v_store(packed + (point * padded + panel) * channels + channel * width + c - panel, g[point]);
+  }
+}
+
+SPECIALISED void transform_patch(const float *const *sources, int64_t tiles, int64_t c, int64_t count, float *out,
+                                 int64_t plane) {
+  vf d[WINOGRAD_POINTS];
+  UNROLLED
+  for (int64_t y = 0; y < 6; y++) {
+    UNROLLED
+    for (int64_t x = 0; x < 6; x++)
+      d[6 * y + x] = v_load_up_to(sources[(6 * y + x) * tiles] + c, count);
+    spread_input(d + 6 * y, 1);
+  }
+  UNROLLED
+  for (int64_t x = 0; x < 6; x++) {
+    spread_input(d + x, 6);
+    UNROLLED
+    for (int64_t y = 0; y < 6; y++)
+      v_store(out + (6 * y + x) * plane + c, d[6 * y + x]);
+  }
+}
+
+void KERNEL(winograd_input)(const float *const *sources, int64_t tiles, int64_t channels, float *out, int64_t width,
+                            int64_t plane) {
+  for (int64_t tile = 0; tile < tiles; tile++) {
+    int64_t c = 0;
+    for (; c + LANES <= channels; c += LANES)
+      transform_patch(sources + tile, tiles, c, LANES, out + tile * width, plane);
+    if (c < channels)
+      transform_patch(sources + tile, tiles, c, channels - c, out + tile * width, plane);
+  }
+}
+
+void KERNEL(winograd_output)(const float *sums, int64_t plane, int64_t columns, const tail *lines, int64_t line_count,
+                             int64_t pixels) {
+  for (int64_t first = 0; first < pixels; first += 4, sums += STRIP)
+    for (int64_t c = 0; c < columns; c += LANES) {
+      vf m[WINOGRAD_POINTS];
+      UNROLLED
+      for (int64_t x = 0; x < 6; x++) {
+        UNROLLED
+        for (int64_t y = 0; y < 6; y++)
+          m[6 * y + x] = v_load(sums + (6 * y + x) * plane + c);
+        gather_result(m + x, 6);
+      }
+      for (int64_t y = 0; y < line_count; y++) {
+        const tail end = lines[y];
+        gather_result(m + 6 * y, 1);
+        UNROLLED
+        for (int64_t x = 0; x < 4; x++)
+          if (first + x < pixels)
+            v_finish(&end, first + x, c, columns - c, m[6 * y + x]);
+      }
+    }
+}

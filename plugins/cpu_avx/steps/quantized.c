@@ -1,0 +1,176 @@
+/* A few rows times constant weights of 4 or 8 bits, with scales for groups of rows. The weights are reordered once, at
+ * their own size, so that a task streams through its columns; the scales are applied to the sums of each group. */
+#include "plugins/cpu_avx/steps/gemm.h"
+
+enum {
+  MOST_ROWS = 24,
+  MOST_COLUMNS = 128,
+  GROUPS_AT_ONCE = 16,
+  PACKED_AT_ONCE = 2 * GROUPS_AT_ONCE,
+  LONGEST_GROUP = 128
+};
+
+typedef struct quantized_step {
+  repacking_step base;
+  gemm product;
+  program weights, scales, zero_points;
+  int bits;
+  float offset;         /* makes the weights unsigned */
+  int64_t group, width; /* the rows that share a scale, and the columns of a task */
+} quantized_step;
+
+typedef struct quantized_scratch {
+  float parameters[2][GROUPS_AT_ONCE * MOST_COLUMNS], sums[MOST_ROWS][MOST_COLUMNS];
+  char *rows[MOST_ROWS];
+} quantized_scratch;
+
+static region columns_of(const quantized_step *self, int64_t task) {
+  return (region){.column = task * self->width,
+                  .columns = sdk_min(self->width, self->product.n - task * self->width),
+                  .result_stride = self->width,
+                  .result_dtype = GRAFT_F32};
+}
+
+static char *weights_at(const repacking_call *call, int64_t task, int64_t k) {
+  return call->packed + (task * ((const quantized_step *)call->self)->product.k + k) * cpu.kernels->lanes * 4;
+}
+
+static void pack_task(const void *context, int64_t task, worker *thread) {
+  const repacking_call *call = context;
+  const quantized_step *self = (const quantized_step *)call->self;
+  region part = columns_of(self, task);
+  part.result = memset(thread->scratch, 0, (size_t)PACKED_AT_ONCE * MOST_COLUMNS * sizeof(float));
+  for (; part.row < self->product.k; part.row += part.rows) {
+    part.rows = sdk_min(PACKED_AT_ONCE, self->product.k - part.row);
+    cpu.kernels->run(&self->weights, thread, &part);
+    cpu.kernels->pack_fields(part.result, self->width, part.rows, self->bits, self->offset,
+                             weights_at(call, task, part.row));
+  }
+}
+
+static void multiply_task(const void *context, int64_t task, worker *thread) {
+  const repacking_call *call = context;
+  const quantized_step *self = (const quantized_step *)call->self;
+  const gemm *product = &self->product;
+  quantized_scratch *scratch = (quantized_scratch *)thread->scratch;
+  region part = columns_of(self, task);
+  fields_args args = {.bits = self->bits,
+                      .offset = self->offset,
+                      .group = self->group,
+                      .scales = scratch->parameters[0],
+                      .zero_points = scratch->parameters[1]};
+  if (thread->memo[0] < 0) {
+    memset(scratch->parameters, 0, sizeof scratch->parameters);
+    gemm_find_rows(product, thread, 0, 0, product->m);
+    thread->memo[0] = 0;
+  }
+  memset(scratch->sums, 0, (size_t)product->m * sizeof *scratch->sums);
+  for (int64_t k = 0; k < product->k; k += args.depth, part.row += part.rows) {
+    args.depth = sdk_min(GROUPS_AT_ONCE * self->group, product->k - k);
+    args.weights = weights_at(call, task, k);
+    part.rows = sdk_ceil_div(args.depth, self->group);
+    part.result = scratch->parameters[0];
+    cpu.kernels->run(&self->scales, thread, &part);
+    part.result = scratch->parameters[1];
+    cpu.kernels->run(&self->zero_points, thread, &part);
+    for (int64_t row = 0; row < product->m; row++) {
+      args.x = (const float *)scratch->rows[row] + k;
+      args.out = scratch->sums[row];
+      cpu.kernels->multiply_fields(&args);
+    }
+  }
+  region results = {.rows = product->m,
+                    .column = part.column,
+                    .columns = part.columns,
+                    .anchor = scratch->sums[0],
+                    .anchor_stride = MOST_COLUMNS};
+  cpu.kernels->run(&product->out.chain, thread, &results);
+}
+
+/* The instructions of (weights - zero points) * scales, perhaps rounded. */
+typedef struct dequantization {
+  const sdk_instruction *weights, *zero_points, *scales;
+  int64_t group;
+} dequantization;
+
+/* Narrows the group to the rows over which a parameter stays the same. */
+static bool take_parameter(const sdk_chain *b, const sdk_instruction *parameter, int64_t *group) {
+  int axis = b->target.desc.rank - 2;
+  if (parameter->opcode != SDK_LOAD)
+    return parameter->opcode == SDK_SCALAR;
+  const sdk_ref *ref = &b->operands[parameter->args[0]];
+  if (!ref->desc.strides[axis])
+    return true;
+  if (*group && *group != ref->block[axis])
+    return false;
+  *group = ref->block[axis];
+  return true;
+}
+
+static bool take_apart(const sdk_chain *b, dequantization *out) {
+  static const sdk_instruction no_shift = {.opcode = SDK_SCALAR};
+  const sdk_instruction *last = &b->code[b->length - 1];
+  if (last->opcode == SDK_NARROW && sdk_bits(last->dtype) == 16)
+    last = &b->code[last->args[0]];
+  if (last->opcode != SDK_MULTIPLY)
+    return false;
+  *out = (dequantization){&b->code[last->args[0]], &no_shift, &b->code[last->args[1]], 0};
+  if (out->weights->opcode == SDK_SUBTRACT) {
+    out->zero_points = &b->code[out->weights->args[1]];
+    out->weights = &b->code[out->weights->args[0]];
+  }
+  if (out->weights->opcode != SDK_LOAD || !take_parameter(b, out->scales, &out->group) ||
+      !take_parameter(b, out->zero_points, &out->group))
+    return false;
+  out->group = out->group ? out->group : LONGEST_GROUP;
+  return true;
+}
+
+bool quantized_pays(const builder *build, const gemm *product, const sdk_chain *b) {
+  dequantization parts;
+  if (product->has_window || product->batch != 1 || product->m > MOST_ROWS || product->types.kind >= BF16_PAIRS ||
+      !product->k || product->k % 2 || !take_apart(b, &parts))
+    return false;
+  const sdk_ref *weights = &b->operands[parts.weights->args[0]];
+  graft_dtype dtype = weights->desc.dtype;
+  return is_constant_input(build, weights) && parts.group >= 8 && parts.group % 2 == 0 &&
+         (dtype == GRAFT_S4 || dtype == GRAFT_U4 || dtype == GRAFT_S8 || dtype == GRAFT_U8);
+}
+
+/* One load or scalar of the chain as a program of its own, with a row for each `group` rows. */
+static graft_status isolate(builder *build, const sdk_chain *b, const sdk_instruction *part, int64_t group,
+                            sdk_chain *chain, program *out) {
+  int axis = b->target.desc.rank - 2;
+  *chain = (sdk_chain){.length = 1, .operand_count = part->opcode == SDK_LOAD, .code = {*part}, .target = b->target};
+  chain->operands[0] = b->operands[chain->operand_count ? part->args[0] : 0];
+  chain->code[0].args[0] = 0;
+  chain->operands[0].block[axis] = 1;
+  chain->target.desc.dims[axis] = chain->operands[0].desc.dims[axis] = sdk_ceil_div(b->target.desc.dims[axis], group);
+  return program_build(build, chain, axis + 1, out);
+}
+
+graft_status emit_quantized(builder *build, const gemm *product, const sdk_chain *b, step *expanding) {
+  dequantization parts = {0};
+  sdk_chain chain;
+  if (!take_apart(b, &parts))
+    return host->fail(GRAFT_BACKEND_ERROR, "these weights are not quantized");
+  graft_dtype dtype = b->operands[parts.weights->args[0]].desc.dtype;
+  quantized_step self = {.product = *product, .bits = (int)sdk_bits(dtype), .group = parts.group};
+  self.offset = dtype == GRAFT_S4 || dtype == GRAFT_S8 ? (float)(1 << (self.bits - 1)) : 0;
+  self.width = (int64_t)cpu.kernels->lanes * 32 / self.bits;
+  self.product.table_at = offsetof(quantized_scratch, rows);
+  GRAFT_TRY(isolate(build, b, parts.scales, self.group, &chain, &self.scales));
+  GRAFT_TRY(isolate(build, b, parts.zero_points, self.group, &chain, &self.zero_points));
+  GRAFT_TRY(isolate(build, b, parts.weights, 1, &chain, &self.weights));
+  int64_t tasks = sdk_ceil_div(product->n, self.width);
+  self.base = (repacking_step){.otherwise = expanding,
+                               .bytes = sdk_times(tasks * cpu.kernels->lanes * 4, product->k),
+                               .pack = pack_task,
+                               .pack_tasks = tasks,
+                               .compute = multiply_task,
+                               .tasks = tasks};
+  repacking_identify(&self.base, PACKED_FIELDS, &chain, &self.weights);
+  NAME_STEP(self.base, "matmul f32*%s [%" PRId64 ",%" PRId64 ",%" PRId64 "]", host->dtype_name(dtype), product->m,
+            product->k, product->n);
+  return add_repacking_step(build, &self.base, sizeof self, sizeof(quantized_scratch));
+}

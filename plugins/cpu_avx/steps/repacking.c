@@ -1,0 +1,48 @@
+/* Steps that work on a packed copy of a constant. */
+#include "plugins/cpu_avx/steps/gemm.h"
+
+bool is_constant_input(const builder *build, const sdk_ref *ref) {
+  const graft_view *view = build->ir.view;
+  return ref->buffer && ref->buffer->kind == SDK_INPUT && !sdk_ref_has_blocks(ref) &&
+         view->tensors[view->inputs[ref->buffer->port]].property == GRAFT_CONSTANT;
+}
+
+void repacking_identify(repacking_step *self, packed_form form, const sdk_chain *source, const program *reader) {
+  self->constant = source->operands->buffer;
+  self->key.form = form;
+  self->key.offset = reader->operands->offset;
+  for (int i = 0; i <= reader->rank; i++) {
+    self->key.dims[i] = reader->dims[i];
+    self->key.strides[i] = reader->operands->strides[i];
+  }
+}
+
+static graft_status pack(void *context, const graft_run *run, graft_buffer target) {
+  (void)run;
+  repacking_call *call = context;
+  call->packed = graft_buffer_pointer(target);
+  run_tasks(call->now, call->self->pack_tasks, call->self->pack, call);
+  return GRAFT_OK;
+}
+
+graft_status repacking_run(const step *base, execution *now) {
+  const repacking_step *self = (const repacking_step *)base;
+  repacking_call call = {self, now, self->panels ? now->buffers[self->panels->number] : NULL};
+  if (self->constant) {
+    graft_buffer kept;
+    GRAFT_TRY(host->constant(now->run, self->constant->port, &self->key, sizeof self->key, (size_t)self->bytes, pack,
+                             &call, &kept));
+    call.packed = graft_buffer_pointer(kept);
+  }
+  if (!call.packed && self->otherwise)
+    return self->otherwise->run(self->otherwise, now);
+  run_tasks(now, self->tasks, self->compute, &call);
+  return GRAFT_OK;
+}
+
+graft_status add_repacking_step(builder *build, repacking_step *added, size_t bytes, int64_t scratch_bytes) {
+  added->base.run = repacking_run;
+  if (added->constant)
+    build->constant_bytes = sdk_times(build->constant_bytes + added->bytes, 1);
+  return add_step(build, &added->base, bytes, scratch_bytes);
+}

@@ -1,0 +1,183 @@
+/* 3x3 convolutions by Winograd's F(4x4, 3x3): 36 products for a tile of 16 positions, where the direct way has 144.
+ * A task transforms a block of tiles, multiplies it by a strip of the transformed filter, and transforms it back. */
+#include "plugins/cpu_avx/steps/gemm.h"
+
+#include <math.h>
+
+typedef struct winograd_step {
+  repacking_step base;
+  sdk_window patches; /* 6x6 at a stride of 4 */
+  image_map image;
+  program filter;
+  epilogue out;
+  int64_t height, width, channels, columns; /* of the result, but the input's channels */
+  int64_t tiles, task_tiles, strips;
+  int64_t row_floats, inputs_plane, sums_plane;
+  int64_t table_at, rows_at, padding_at, inputs_at, sums_at, lines_at; /* in a thread's scratch memory */
+} winograd_step;
+
+static int64_t columns_of(const winograd_step *self, int64_t strip) {
+  return sdk_min(STRIP, self->columns - strip * STRIP);
+}
+
+/* A strip is a packed block for each point. */
+static char *strip_of(const winograd_step *self, char *packed, int64_t strip) {
+  return packed + strip * WINOGRAD_POINTS * self->channels * STRIP * (int64_t)sizeof(float);
+}
+
+static void pack_task(const void *context, int64_t strip, worker *thread) {
+  const repacking_call *call = context;
+  const winograd_step *self = (const winograd_step *)call->self;
+  float *taps = (float *)(thread->scratch + self->sums_at);
+  region part = {.rows = 1, .column = strip * STRIP, .columns = columns_of(self, strip), .result_dtype = GRAFT_F32};
+  for (int64_t channel = 0; channel < self->channels; channel++) {
+    for (int64_t tap = 0; tap < 9; tap++) {
+      part.row = tap * self->channels + channel;
+      part.result = taps + tap * STRIP;
+      cpu.kernels->run(&self->filter, thread, &part);
+    }
+    cpu.kernels->winograd_filter(taps, channel, self->channels, part.columns,
+                                 (float *)strip_of(self, call->packed, strip));
+  }
+}
+
+static void transform_inputs(const winograd_step *self, const worker *thread, int64_t first, int64_t tiles) {
+  char **table = (char **)(thread->scratch + self->table_at), **rows = (char **)(thread->scratch + self->rows_at);
+  char *padding = memset(thread->scratch + self->padding_at, 0, (size_t)self->channels * sizeof(float));
+  float *inputs = (float *)(thread->scratch + self->inputs_at);
+  taps_of_window(&self->patches, &self->image, thread->buffers[self->image.buffer], first, tiles, padding, table);
+  cpu.kernels->winograd_input((const float *const *)table, tiles, self->channels, inputs, self->row_floats,
+                              self->inputs_plane);
+  for (int64_t tile = 0; tile < tiles; tile++)
+    rows[tile] = (char *)(inputs + tile * self->row_floats);
+}
+
+/* Goes through the tiles by runs along the width, each of which gives up to four lines of the result. */
+static void transform_results(const winograd_step *self, const worker *thread, int64_t first, int64_t tiles,
+                              int64_t strip) {
+  int64_t across = self->patches.small[2], down = self->patches.small[1];
+  for (int64_t done = 0, run; done < tiles; done += run) {
+    int64_t tile = first + done, x = tile % across * 4, y = tile / across % down * 4, plane = tile / across / down;
+    int64_t line_count = sdk_min(4, self->height - y);
+    region lines[4];
+    tail ends[4];
+    run = sdk_min(tiles - done, across - tile % across);
+    for (int64_t i = 0; i < line_count; i++) {
+      lines[i] = (region){.row = (plane * self->height + y + i) * self->width + x,
+                          .rows = sdk_min(4 * run, self->width - x),
+                          .column = strip * STRIP,
+                          .columns = columns_of(self, strip),
+                          .anchor = (float *)(thread->scratch + self->lines_at) + i * 4 * run * STRIP,
+                          .anchor_stride = STRIP};
+      ends[i] = epilogue_tail(&self->out, thread, &lines[i]);
+    }
+    cpu.kernels->winograd_output((const float *)(thread->scratch + self->sums_at) + done * STRIP, self->sums_plane,
+                                 columns_of(self, strip), ends, line_count, sdk_min(4 * run, self->width - x));
+    for (int64_t i = 0; i < line_count; i++)
+      epilogue_finish(&self->out, thread, &lines[i]);
+  }
+}
+
+static void convolve_task(const void *context, int64_t task, worker *thread) {
+  const repacking_call *call = context;
+  const winograd_step *self = (const winograd_step *)call->self;
+  int64_t block = task / self->strips, strip = task % self->strips, first = block * self->task_tiles;
+  product_args args = {.kind = F32_F32,
+                       .a = (const char *const *)(thread->scratch + self->rows_at),
+                       .rows = sdk_min(self->task_tiles, self->tiles - first),
+                       .columns = columns_of(self, strip),
+                       .taps = 1,
+                       .depth = self->channels,
+                       .panel_depth = self->channels,
+                       .b = strip_of(self, call->packed, strip),
+                       .is_last = true};
+  args.next_bytes = self->channels * sdk_round_up(args.columns, cpu.kernels->lanes) * (int64_t)sizeof(float);
+  if (thread->memo[0] != block)
+    transform_inputs(self, thread, first, args.rows);
+  thread->memo[0] = block;
+  for (int64_t point = 0; point < WINOGRAD_POINTS; point++, args.b = args.next) {
+    args.a_offset = point * self->inputs_plane * (int64_t)sizeof(float);
+    args.end =
+        (tail){.out = (float *)(thread->scratch + self->sums_at) + point * self->sums_plane, .out_stride = STRIP};
+    args.next = point + 1 == WINOGRAD_POINTS && strip + 1 == self->strips ? call->packed : args.b + args.next_bytes;
+    cpu.kernels->multiply(&args);
+  }
+  transform_results(self, thread, first, args.rows, strip);
+}
+
+static int64_t count_tiles(const gemm *product) {
+  const int64_t *size = product->window.small;
+  return product->m / (size[1] * size[2]) * sdk_ceil_div(size[1], 4) * sdk_ceil_div(size[2], 4);
+}
+
+/* Costs are in multiply-adds. Fetching a transformed weight from memory takes as long as about 16 of them. */
+bool winograd_pays(const gemm *product) {
+  enum { FETCH_COST = 16, TRANSFORM_COST = 250, MOST_CHANNELS = 1024 };
+  const sdk_window *window = &product->window;
+  for (int i = 1; i < 3; i++)
+    if (window->kernel[i] != 3 || window->stride[i] != 1 || window->dilation[i] != 1)
+      return false;
+  if (!cpu.uses_winograd || product->taps != 9 || product->batch != 1 || product->types.kind >= BF16_PAIRS ||
+      product->k > MOST_CHANNELS)
+    return false;
+  double tiles = (double)count_tiles(product), weights = (double)product->k * (double)product->n;
+  double cost = 1.1 * WINOGRAD_POINTS * weights * fmax(tiles, FETCH_COST) +
+                TRANSFORM_COST * tiles * (double)(sdk_round_up(product->k, MAX_LANES) + product->n);
+  return cost < 0.8 * 9 * weights * (double)product->m;
+}
+
+/* The transformed inputs and sums of a block stay in the cache if that leaves enough rows for each weight. */
+static int64_t cut_tiles(const builder *build, winograd_step *self) {
+  enum { LEAST_TILES = 5 * TILE_ROWS };
+  int64_t total = 0, tile_bytes = WINOGRAD_POINTS * (self->row_floats + STRIP) * (int64_t)sizeof(float);
+  int64_t filter_bytes = WINOGRAD_POINTS * self->channels * self->columns * (int64_t)sizeof(float);
+  int64_t most =
+      sdk_max(cpu.cache_bytes / 2 / tile_bytes, filter_bytes > 4 * cpu.cache_bytes ? 2 * LEAST_TILES : LEAST_TILES);
+  int64_t blocks = sdk_ceil_div(self->tiles, most);
+  while (blocks * self->strips % build->threads && blocks < 4 * build->threads &&
+         self->tiles / (blocks + 1) >= 2 * TILE_ROWS)
+    blocks++;
+  self->task_tiles = sdk_ceil_div(self->tiles, blocks);
+  /* An odd number of cache lines keeps the 36 planes out of each other's sets. */
+  self->inputs_plane = (self->task_tiles * self->row_floats / MAX_LANES | 1) * MAX_LANES;
+  self->sums_plane = self->task_tiles * STRIP + MAX_LANES;
+  self->table_at = carve(&total, WINOGRAD_POINTS * self->task_tiles, sizeof(char *));
+  self->rows_at = carve(&total, self->task_tiles, sizeof(char *));
+  self->padding_at = carve(&total, self->channels, sizeof(float));
+  self->inputs_at = carve(&total, WINOGRAD_POINTS * self->inputs_plane, sizeof(float));
+  self->sums_at = carve(&total, WINOGRAD_POINTS * self->sums_plane, sizeof(float));
+  self->lines_at = carve(&total, 16 * self->task_tiles * STRIP, sizeof(float));
+  return total;
+}
+
+graft_status emit_winograd(builder *build, const gemm *product, const sdk_chain *filter, const sdk_chain *out,
+                           step *direct) {
+  winograd_step self = {.patches = product->window,
+                        .image = product->image,
+                        .filter = product->b,
+                        .height = product->window.small[1],
+                        .width = product->window.small[2],
+                        .channels = product->k,
+                        .columns = product->n,
+                        .tiles = count_tiles(product),
+                        .strips = product->strips,
+                        .row_floats = sdk_round_up(product->k, MAX_LANES)};
+  for (int i = 1; i < 3; i++) {
+    self.patches.small[i] = sdk_ceil_div(self.patches.small[i], 4);
+    self.patches.kernel[i] = 6;
+    self.patches.stride[i] = 4;
+  }
+  GRAFT_TRY(epilogue_build(build, out, self.width, &self.out));
+  int64_t scratch_bytes = cut_tiles(build, &self);
+  self.base = (repacking_step){.otherwise = direct,
+                               .bytes = sdk_times(WINOGRAD_POINTS * self.channels * (int64_t)sizeof(float),
+                                                  sdk_round_up(self.columns, MAX_LANES)),
+                               .pack = pack_task,
+                               .pack_tasks = self.strips,
+                               .compute = convolve_task,
+                               .tasks = sdk_ceil_div(self.tiles, self.task_tiles) * self.strips};
+  repacking_identify(&self.base, PACKED_WINOGRAD, filter, &self.filter);
+  NAME_STEP(self.base, "winograd [%" PRId64 ",%" PRId64 ",%" PRId64 "]%s", product->m, self.channels, self.columns,
+            epilogue_label(&self.out));
+  return add_repacking_step(build, &self.base, sizeof self, scratch_bytes);
+}
