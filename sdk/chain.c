@@ -98,6 +98,23 @@ void sdk_chain_round(sdk_chain *chain) {
   chain->length++;
 }
 
+void sdk_chain_continue(sdk_chain *chain, const sdk_chain *after) {
+  int numbers[SDK_CHAIN_MAX] = {0}, anchor = chain->length - 1;
+  for (int i = 0; i < after->length; i++) {
+    sdk_instruction instruction = after->code[i];
+    numbers[i] = instruction.opcode == SDK_ANCHOR ? anchor : chain->length;
+    for (int arg = 0; arg < sdk_arity(instruction.opcode); arg++)
+      instruction.args[arg] = numbers[instruction.args[arg]];
+    if (instruction.opcode == SDK_LOAD || instruction.opcode == SDK_KEEP)
+      instruction.args[0] += chain->operand_count;
+    if (instruction.opcode != SDK_ANCHOR)
+      chain->code[chain->length++] = instruction;
+  }
+  for (int i = 0; i < after->operand_count; i++)
+    chain->operands[chain->operand_count++] = after->operands[i];
+  chain->target = after->target;
+}
+
 void sdk_chain_view(sdk_chain *chain, const graft_desc *probe) {
   sdk_axes axes = sdk_axes_of(probe);
   for (int i = 0; i <= chain->operand_count; i++)

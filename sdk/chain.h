@@ -106,6 +106,8 @@ static inline sdk_ref *sdk_chain_ref(sdk_chain *chain, int number) {
 const sdk_ref *sdk_chain_plain(const sdk_chain *chain);
 /* Rounds the result to its type, as storing it would. */
 void sdk_chain_round(sdk_chain *chain);
+/* Has the chain go on with `after`, whose anchor it stands for. Both have one shape, and they must fit together. */
+void sdk_chain_continue(sdk_chain *chain, const sdk_chain *after);
 void sdk_chain_view(sdk_chain *chain, const graft_desc *probe);
 void sdk_chain_slice(sdk_chain *chain, int axis, int64_t first, int64_t step, int64_t count);
 /* Splits an axis into [parts, size / parts], and moves the first of the two to the front. */

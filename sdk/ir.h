@@ -34,9 +34,8 @@ typedef enum ir_kind {
   IR_SOFTMAX, /* along the last axis */
   IR_NORM,    /* along the last axis, to mean 0 and variance 1 */
   IR_REDUCE,  /* [kept..., reduced...] to [kept...] */
-  /* No chain follows these two. */
-  IR_SPREAD, /* a pool's gradient: the small image, and for the maximum also the pool's input */
-  IR_CONCAT
+  IR_CONCAT,
+  IR_SPREAD /* a pool's gradient, of the small image and for the maximum the pool's input; no chain follows it */
 } ir_kind;
 
 typedef enum ir_conv { IR_TO_SMALL, IR_TO_LARGE, IR_TO_FILTER } ir_conv; /* the last takes [large, small] */

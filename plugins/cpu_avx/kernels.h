@@ -119,11 +119,16 @@ typedef struct skinny_args {
   float *out; /* rows STRIP apart */
 } skinny_args;
 
-/* One row times packed weights of 4 or 8 bits, for 32 / bits vectors of columns. `depth` and `group` are even. */
+/* One row times packed weights of 4 or 8 bits, for 32 / bits vectors of columns. `depth` and `group` are even, and
+ * a few bytes after the weights may be read. */
 typedef struct fields_args {
   const float *x;
   const char *weights;
   const float *scales, *zero_points; /* [group][column] */
+  struct {
+    const char *first;
+    int64_t stride, bytes;
+  } next[2]; /* for each group, parameters to fetch for the next columns */
   int bits;
   float offset; /* what was added to the weights when they were packed */
   int64_t depth, group;
@@ -176,6 +181,15 @@ typedef struct lookahead {
   const float *rows[3];
 } lookahead;
 
+/* Local data, whose columns are each normalised in place. */
+typedef struct columns_args {
+  float *data;
+  int64_t stride, length, columns;
+  bool is_softmax, is_centred;
+  ir_softmax mode;
+  float epsilon;
+} columns_args;
+
 typedef struct kernel_table {
   const char *name;
   int lanes, panel; /* floats in a vector, and columns in a full panel */
@@ -201,6 +215,7 @@ typedef struct kernel_table {
   /* `out` is local, and may be `in`. The first gives the result for each of the row's further elements. */
   float (*softmax)(const float *in, float *out, int64_t count, ir_softmax mode, repeated further);
   void (*normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon, const lookahead *next);
+  void (*columns)(const columns_args *args);
   /* These two read local rows. The second folds them into `totals`, column by column. */
   float (*fold_row)(const float *in, int64_t count, ir_fold fold);
   void (*fold_rows)(const float *in, int64_t stride, int64_t rows, int64_t columns, ir_fold fold, float *totals);

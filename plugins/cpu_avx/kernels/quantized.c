@@ -17,7 +17,15 @@ void KERNEL(pack_fields)(const float *rows, int64_t stride, int64_t count, int b
   }
 }
 
-INLINE vf field_of(vu word, int field, int bits) {
+/* With 16 lanes, a permutation converts the low half of each lane's first byte in one step, where a mask takes two. */
+INLINE bool is_looked_up(int field, int bits) {
+  return LANES == 16 && bits == 4 && field % 2 == 0;
+}
+
+INLINE vf field_of(const char *weights, int field, int bits) {
+  if (is_looked_up(field, bits))
+    return v_permute(v_to_float(v_lane_numbers()), (vi)v_load(weights + field / 2));
+  vu word = (vu)v_load(weights);
   return v_to_float((vi)((field + 1) * bits == 32 ? word >> (32 - bits) : word & (((1U << bits) - 1) << field * bits)));
 }
 
@@ -39,21 +47,22 @@ SPECIALISED void multiply_group(int bits, const fields_args *args, const float *
   vf sums[MOST_FIELDS] = {0};
   sum_inputs(x, count, &plain, &alternating);
   for (int64_t k = 0; k < count; k += 2, weights += 2 * sizeof(vf)) {
-    vu even = (vu)v_load(weights), odd = (vu)v_load(weights + sizeof(vf));
+
     UNROLLED
     for (uintptr_t line = 0; line < 2 * sizeof(vf); line += 64)
       __builtin_prefetch((const void *)((uintptr_t)weights + 2048 + line)); /* NOLINT(performance-no-int-to-ptr) */
     UNROLLED
     for (int f = 0; f < fields; f++)
-      sums[f] = v_fma(v_all(x[k]), field_of(even, f, bits), sums[f]);
+      sums[f] = v_fma(v_all(x[k]), field_of(weights, f, bits), sums[f]);
     UNROLLED
     for (int f = 0; f < fields; f++)
-      sums[f] = v_fma(-v_all(x[k + 1]), field_of(odd, f, bits), sums[f]);
+      sums[f] = v_fma(-v_all(x[k + 1]), field_of(weights + sizeof(vf), f, bits), sums[f]);
   }
   UNROLLED
   for (int f = 0; f < fields; f++) {
     int64_t column = (int64_t)f * LANES, at = group * fields * LANES + column;
-    vf centred = v_fma(sums[f], v_all(f + 1 == fields ? 1 : 1 / (float)(1U << f * bits)), v_all(-middle * alternating));
+    vf centred = v_fma(sums[f], v_all(f + 1 == fields || is_looked_up(f, bits) ? 1 : 1 / (float)(1U << f * bits)),
+                       v_all(-middle * alternating));
     vf sum = v_fma(middle - args->offset - v_load(args->zero_points + at), v_all(plain), centred);
     v_store(args->out + column, v_fma(sum, v_load(args->scales + at), v_load(args->out + column)));
   }
@@ -62,6 +71,9 @@ SPECIALISED void multiply_group(int bits, const fields_args *args, const float *
 void KERNEL(multiply_fields)(const fields_args *args) {
   for (int64_t k = 0, group = 0; k < args->depth; k += args->group, group++) {
     int64_t count = sdk_min(args->group, args->depth - k);
+    for (int i = 0; i < 2; i++)
+      for (int64_t line = 0; line < args->next[i].bytes; line += 64)
+        __builtin_prefetch(args->next[i].first + group * args->next[i].stride + line, 0, 2);
     if (args->bits == 4)
       multiply_group(4, args, args->x + k, args->weights + k * (int64_t)sizeof(vf), count, group);
     else

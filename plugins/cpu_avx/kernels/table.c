@@ -18,5 +18,6 @@ const kernel_table KERNEL(kernels) = {.name = ISA_NAME,
                                       .spread = KERNEL(spread),
                                       .softmax = KERNEL(softmax),
                                       .normalise = KERNEL(normalise),
+                                      .columns = KERNEL(columns),
                                       .fold_row = KERNEL(fold_row),
                                       .fold_rows = KERNEL(fold_rows)};

@@ -130,6 +130,7 @@ void KERNEL(spread)(const spread_args *args);
 float KERNEL(softmax)(const float *in, float *out, int64_t count, ir_softmax mode, repeated further);
 void KERNEL(normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon,
                        const lookahead *next);
+void KERNEL(columns)(const columns_args *args);
 float KERNEL(fold_row)(const float *in, int64_t count, ir_fold fold);
 void KERNEL(fold_rows)(const float *in, int64_t stride, int64_t rows, int64_t columns, ir_fold fold, float *totals);
 

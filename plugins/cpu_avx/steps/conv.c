@@ -75,17 +75,9 @@ static graft_status emit_transposed(builder *build, const convolution *conv, con
 
 /* Slicing and splitting need operands without blocks. Such a chain is first stored as it is. */
 static graft_status unblock(builder *build, sdk_chain *chain) {
-  bool has_blocks = false;
   for (int i = 0; i < chain->operand_count; i++)
-    has_blocks |= sdk_ref_has_blocks(&chain->operands[i]);
-  if (!has_blocks)
-    return GRAFT_OK;
-  sdk_ref stored, target = chain->target;
-  GRAFT_TRY(chain_in_memory(build, chain, GRAFT_F32, 1, &stored));
-  chain->length = chain->operand_count = 1;
-  chain->code[0] = (sdk_instruction){.opcode = SDK_LOAD};
-  chain->operands[0] = stored;
-  chain->target = target;
+    if (sdk_ref_has_blocks(&chain->operands[i]))
+      return chain_store(build, chain);
   return GRAFT_OK;
 }
 
@@ -114,7 +106,7 @@ static graft_status pad_image(builder *build, const sdk_window *window, sdk_chai
   desc.dtype = GRAFT_F32;
   sdk_make_dense(&desc);
   GRAFT_TRY(sdk_temporary(&build->ir, &desc, out_padded));
-  GRAFT_TRY(emit_zeros(build, out_padded));
+  GRAFT_TRY(emit_fill(build, out_padded, 0));
   image->target = *out_padded;
   for (int i = 0; i < 3; i++)
     sdk_ref_slice(&image->target, i + 1, window->padding[i], 1, window->large[i]);
@@ -166,6 +158,37 @@ static graft_status emit_to_filter(builder *build, const ir_node *anchor, sdk_ch
   return emit_gemm(build, &self, &large, out);
 }
 
+static bool has_few_channels(const ir_node *anchor, const convolution *conv, const sdk_chain *image) {
+  const sdk_window *window = &anchor->window;
+  return anchor->conv == IR_TO_SMALL && !conv->is_depthwise && image->target.desc.dims[5] < 8 &&
+         sdk_elements(&image->target.desc) && window->kernel[2] > 1 && window->dilation[2] == 1 &&
+         window->stride[2] <= window->kernel[2] && window->kernel[2] < 64 && window->padding[2] < 64 &&
+         window->small[2] < window->large[2] + 64;
+}
+
+/* With the padding of the width stored, the taps of a line lie side by side and are one long tap, which a first
+ * layer's three channels alone would not be. */
+static graft_status emit_by_lines(builder *build, convolution *conv, sdk_window window, sdk_chain *image,
+                                  sdk_chain *filter, sdk_chain *out) {
+  graft_desc desc = image->target.desc;
+  int64_t end = window.padding[2] + window.large[2];
+  desc.dtype = gemm_left_type(conv->types.kind);
+  desc.dims[4] = sdk_max((window.small[2] - 1) * window.stride[2] + window.kernel[2], end);
+  sdk_make_dense(&desc);
+  GRAFT_TRY(sdk_temporary(&build->ir, &desc, &conv->image));
+  conv->image.buffer->life.bytes += 4; /* the last unit may be partial */
+  GRAFT_TRY(emit_fill(build, &conv->image, (float)conv->types.zero_point));
+  image->target = conv->image;
+  sdk_ref_slice(&image->target, 4, window.padding[2], 1, window.large[2]);
+  GRAFT_TRY(emit_map(build, image));
+  conv->image.desc.dims[5] *= window.kernel[2];
+  window.taps /= window.kernel[2];
+  window.kernel[2] = 1;
+  window.padding[2] = 0;
+  window.large[2] = desc.dims[4];
+  return emit_forward(build, conv, &window, filter, out);
+}
+
 graft_status emit_conv(builder *build, const ir_node *anchor, sdk_chain *out) {
   if (anchor->conv == IR_TO_FILTER)
     return emit_to_filter(build, anchor, out);
@@ -182,6 +205,8 @@ graft_status emit_conv(builder *build, const ir_node *anchor, sdk_chain *out) {
     sdk_chain_group(&image, 4, conv.groups);
     conv.types = gemm_choose(build, anchor, INT64_MAX, &image, &filter);
   }
+  if (has_few_channels(anchor, &conv, &image))
+    return emit_by_lines(build, &conv, anchor->window, &image, &filter, out);
   GRAFT_TRY(
       chain_in_memory(build, &image, gemm_left_type(conv.types.kind), flavour_unit(conv.types.kind), &conv.image));
   if (anchor->conv == IR_TO_SMALL)

@@ -60,8 +60,8 @@ graft_status emit_copy(builder *build, const sdk_ref *from, const sdk_ref *to) {
   return emit_map(build, &chain);
 }
 
-graft_status emit_zeros(builder *build, const sdk_ref *to) {
-  sdk_chain chain = {.length = 1, .code = {{.opcode = SDK_SCALAR}}, .target = *to};
+graft_status emit_fill(builder *build, const sdk_ref *to, float value) {
+  sdk_chain chain = {.length = 1, .code = {{.opcode = SDK_SCALAR, .parameters = {value}}}, .target = *to};
   return emit_map(build, &chain);
 }
 
@@ -86,14 +86,28 @@ graft_status chain_in_memory(builder *build, sdk_chain *chain, graft_dtype dtype
   return emit_map(build, chain);
 }
 
+graft_status chain_store(builder *build, sdk_chain *chain) {
+  sdk_ref stored, target = chain->target;
+  GRAFT_TRY(chain_in_memory(build, chain, GRAFT_F32, 1, &stored));
+  chain->length = chain->operand_count = 1;
+  chain->code[0] = (sdk_instruction){.opcode = SDK_LOAD};
+  chain->operands[0] = stored;
+  chain->target = target;
+  return GRAFT_OK;
+}
+
+/* Each part goes from its own chain straight into its slice of the one that follows. */
 graft_status emit_concat(builder *build, const ir_node *anchor, sdk_chain *out) {
-  sdk_chain part;
+  sdk_chain part, slice;
   int64_t first = 0;
   for (uint32_t i = 0; i < anchor->arg_count; i++) {
     int64_t count = anchor->args[i]->desc.dims[anchor->axis];
     sdk_chain_of(&build->ir, anchor->args[i], &part);
-    part.target = out->target;
-    sdk_ref_slice(&part.target, anchor->axis, first, 1, count);
+    if (sdk_max(part.length + out->length, part.operand_count + out->operand_count) > SDK_CHAIN_MAX)
+      GRAFT_TRY(chain_store(build, &part));
+    slice = *out;
+    sdk_chain_slice(&slice, anchor->axis, first, 1, count);
+    sdk_chain_continue(&part, &slice);
     GRAFT_TRY(emit_map(build, &part));
     first += count;
   }

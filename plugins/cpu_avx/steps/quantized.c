@@ -48,6 +48,21 @@ static void pack_task(const void *context, int64_t task, worker *thread) {
   }
 }
 
+/* A task's parameters are short pieces of many rows, which the processor would not fetch by itself. */
+static void look_ahead(const quantized_step *self, const worker *thread, const region *part, fields_args *args) {
+  int64_t column = part->column + self->width;
+  for (int i = 0; i < 2; i++) {
+    const program *chain = i ? &self->zero_points : &self->scales;
+    if (column >= self->product.n || !chain->operand_count || !program_has_rows(chain, chain->operands))
+      continue;
+    const operand_map *map = chain->operands;
+    int64_t bits = sdk_bits(map->dtype), stride = program_row_stride(chain, map);
+    args->next[i].first = thread->buffers[map->buffer] + (map->offset + part->row * stride + column) * bits / 8;
+    args->next[i].stride = stride * bits / 8;
+    args->next[i].bytes = sdk_min(self->width, self->product.n - column) * bits / 8;
+  }
+}
+
 static void multiply_task(const void *context, int64_t task, worker *thread) {
   const repacking_call *call = context;
   const quantized_step *self = (const quantized_step *)call->self;
@@ -73,6 +88,7 @@ static void multiply_task(const void *context, int64_t task, worker *thread) {
     cpu.kernels->run(&self->scales, thread, &part);
     part.result = scratch->parameters[1];
     cpu.kernels->run(&self->zero_points, thread, &part);
+    look_ahead(self, thread, &part, &args);
     for (int64_t row = 0; row < product->m; row++) {
       args.x = (const float *)scratch->rows[row] + k;
       args.out = scratch->sums[row];
@@ -164,7 +180,7 @@ graft_status emit_quantized(builder *build, const gemm *product, const sdk_chain
   GRAFT_TRY(isolate(build, b, parts.weights, 1, &chain, &self.weights));
   int64_t tasks = sdk_ceil_div(product->n, self.width);
   self.base = (repacking_step){.otherwise = expanding,
-                               .bytes = sdk_times(tasks * cpu.kernels->lanes * 4, product->k),
+                               .bytes = sdk_times(tasks * cpu.kernels->lanes * 4, product->k) + 64,
                                .pack = pack_task,
                                .pack_tasks = tasks,
                                .compute = multiply_task,

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { RUN = 256, LOCAL_FLOATS = 4096, LEVEL_BLOCKS = 64 };
+enum { RUN = 1024, LOCAL_FLOATS = 4096, LEVEL_BLOCKS = 64 };
 
 typedef struct reduce_step {
   step base;
@@ -18,9 +18,9 @@ typedef struct reduce_scratch {
   float local[LOCAL_FLOATS], partial[RUN], results[RUN];
 } reduce_scratch;
 
-static void fill_neutral(ir_fold fold, float *values) {
+static void fill_neutral(ir_fold fold, float *values, int64_t count) {
   static const float neutrals[] = {[IR_SUM] = 0, [IR_PRODUCT] = 1, [IR_MAXIMUM] = -INFINITY, [IR_MINIMUM] = INFINITY};
-  for (int i = 0; i < RUN; i++)
+  for (int64_t i = 0; i < sdk_round_up(count, MAX_LANES); i++)
     values[i] = neutrals[fold];
 }
 
@@ -35,7 +35,7 @@ static void fold_down(const reduce_step *self, worker *thread, const region *res
                  .result_stride = width,
                  .result_dtype = GRAFT_F32};
   while (part.row < end) {
-    fill_neutral(self->fold, scratch->partial);
+    fill_neutral(self->fold, scratch->partial, part.columns);
     for (int block = 0; block < LEVEL_BLOCKS && part.row < end; block++, part.row += part.rows) {
       part.rows = sdk_min(LOCAL_FLOATS / width, end - part.row);
       cpu.kernels->run(&self->in, thread, &part);
@@ -53,12 +53,12 @@ static double combine(ir_fold fold, double total, double x) {
 
 static void fold_across(const reduce_step *self, worker *thread, const region *results) {
   reduce_scratch *scratch = (reduce_scratch *)thread->scratch;
-  double totals[RUN];
+  double totals[RUN] = {0};
   int64_t width = sdk_min(sdk_round_up(self->in.columns, MAX_LANES), LOCAL_FLOATS);
   int64_t first = (results->row * self->out.columns + results->column) * self->rows_per_result;
   int64_t end = first + results->columns * self->rows_per_result;
   region part = {.result = scratch->local, .result_stride = width, .result_dtype = GRAFT_F32};
-  for (int i = 0; i < RUN; i++)
+  for (int64_t i = 0; i < results->columns; i++)
     totals[i] = scratch->results[i];
   for (part.row = first; part.row < end; part.row += part.rows) {
     part.rows = sdk_min(LOCAL_FLOATS / width, end - part.row);
@@ -84,7 +84,7 @@ static void reduce_task(const void *context, int64_t task, worker *thread) {
                     .column = task % self->tasks_across * self->task_columns,
                     .anchor = scratch->results};
   results.columns = sdk_min(self->task_columns, self->out.columns - results.column);
-  fill_neutral(self->fold, scratch->results);
+  fill_neutral(self->fold, scratch->results, results.columns);
   if (self->rows_per_result)
     (self->keeps_columns ? fold_down : fold_across)(self, thread, &results);
   cpu.kernels->run(&self->out, thread, &results);

@@ -66,6 +66,9 @@ graft_status emit_rows(builder *build, const ir_node *anchor, sdk_chain *out) {
   sdk_chain in;
   int last = out->target.desc.rank - 1;
   sdk_chain_of(&build->ir, anchor->args[0], &in);
+  int first_axis = columns_first_axis(&in, out);
+  if (first_axis >= 0)
+    return emit_columns(build, anchor, &in, out, first_axis);
   GRAFT_TRY(program_build(build, &in, last, &self.in));
   GRAFT_TRY(program_build(build, out, last, &self.out));
   self.width = sdk_round_up(self.in.columns, MAX_LANES);

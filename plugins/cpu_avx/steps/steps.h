@@ -23,12 +23,19 @@ graft_status emit_spread(builder *build, const ir_node *anchor, sdk_chain *out);
 graft_status emit_rows(builder *build, const ir_node *anchor, sdk_chain *out);
 graft_status emit_reduce(builder *build, const ir_node *anchor, sdk_chain *out);
 
+/* columns.c */
+/* The first of the axes before the last that would form the columns, or -1 if rows are quicker. */
+int columns_first_axis(sdk_chain *in, sdk_chain *out);
+graft_status emit_columns(builder *build, const ir_node *anchor, sdk_chain *in, sdk_chain *out, int first_axis);
+
 /* map.c */
 /* A chain's value in memory of this type, with a last axis that is contiguous and may be read up to a multiple of
  * `padding`. What lies there is any value. It is copied only if it is not like that already. */
 graft_status chain_in_memory(builder *build, sdk_chain *chain, graft_dtype dtype, int64_t padding, sdk_ref *out_ref);
 graft_status emit_copy(builder *build, const sdk_ref *from, const sdk_ref *to);
-graft_status emit_zeros(builder *build, const sdk_ref *to);
+graft_status emit_fill(builder *build, const sdk_ref *to, float value);
+/* Stores a chain's value, and makes the chain load that. */
+graft_status chain_store(builder *build, sdk_chain *chain);
 
 /* program.c */
 /* The columns are the chain's last axis, and as many of those from `first_column_axis` on as are contiguous with it. */

@@ -201,7 +201,7 @@ graft_status emit_spread(builder *build, const ir_node *anchor, sdk_chain *out) 
   sdk_make_dense(&dense);
   if (sums.desc.strides[4] != 1)
     GRAFT_TRY(sdk_temporary(&build->ir, &dense, &sums));
-  GRAFT_TRY(emit_zeros(build, &sums));
+  GRAFT_TRY(emit_fill(build, &sums, 0));
   if (self.kind == WINDOW_LARGEST) {
     sdk_chain_of(&build->ir, anchor->args[1], &chain);
     GRAFT_TRY(chain_in_memory(build, &chain, GRAFT_F32, 1, &input));

@@ -1,0 +1,80 @@
+/* Softmax and normalisation down columns: each lane is a row of the op. That needs no sums across lanes, so it suits
+ * short rows, and rows that are not contiguous anyway. */
+#include "plugins/cpu_avx/steps/steps.h"
+
+enum { SHORT_ROW = 48, LONGEST_ROW = 4096, WIDTH = 64 };
+
+typedef struct columns_step {
+  step base;
+  program in, out;
+  columns_args form;
+  int64_t blocks_across, blocks, task_blocks;
+} columns_step;
+
+static void columns_task(const void *context, int64_t task, worker *thread) {
+  const columns_step *self = context;
+  columns_args args = self->form;
+  args.data = (float *)thread->scratch;
+  region part = {.rows = args.length,
+                 .anchor = args.data,
+                 .anchor_stride = WIDTH,
+                 .result_stride = WIDTH,
+                 .result_dtype = GRAFT_F32};
+  for (int64_t block = task * self->task_blocks; block < sdk_min((task + 1) * self->task_blocks, self->blocks);
+       block++) {
+    part.row = block / self->blocks_across * args.length;
+    part.column = block % self->blocks_across * WIDTH;
+    args.columns = part.columns = sdk_min(WIDTH, self->in.columns - part.column);
+    part.result = args.data;
+    cpu.kernels->run(&self->in, thread, &part);
+    cpu.kernels->columns(&args);
+    part.result = NULL;
+    cpu.kernels->run(&self->out, thread, &part);
+  }
+}
+
+static graft_status run_columns(const step *base, execution *now) {
+  const columns_step *self = (const columns_step *)base;
+  run_tasks(now, sdk_ceil_div(self->blocks, self->task_blocks), columns_task, self);
+  return GRAFT_OK;
+}
+
+static bool flattens(sdk_chain *chain, int first, int end) {
+  int64_t stride;
+  for (int i = !chain->target.buffer; i <= chain->operand_count; i++)
+    if (sdk_ref_has_blocks(sdk_chain_ref(chain, i)) ||
+        !sdk_flattens(&sdk_chain_ref(chain, i)->desc, first, end, &stride))
+      return false;
+  return true;
+}
+
+int columns_first_axis(sdk_chain *in, sdk_chain *out) {
+  const graft_desc *source = &sdk_chain_largest(in)->desc;
+  int last = source->rank - 1, first = last;
+  while (first > 0 && flattens(in, first - 1, last) && flattens(out, first - 1, last))
+    first--;
+  bool suits = source->dims[last] <= SHORT_ROW || (source->strides[last] > 1 && source->dims[last] <= LONGEST_ROW);
+  return suits && sdk_count(source, first, last) >= MAX_LANES ? first : -1;
+}
+
+graft_status emit_columns(builder *build, const ir_node *anchor, sdk_chain *in, sdk_chain *out, int first_axis) {
+  graft_desc probe = sdk_probe(&out->target.desc);
+  columns_step self = {.base.run = run_columns,
+                       .form = {.stride = WIDTH,
+                                .length = probe.dims[probe.rank - 1],
+                                .is_softmax = anchor->kind == IR_SOFTMAX,
+                                .is_centred = anchor->is_centred,
+                                .mode = anchor->softmax,
+                                .epsilon = anchor->epsilon}};
+  sdk_move_axis(&probe, probe.rank - 1, first_axis);
+  sdk_chain_view(in, &probe);
+  sdk_chain_view(out, &probe);
+  GRAFT_TRY(program_build(build, in, first_axis + 1, &self.in));
+  GRAFT_TRY(program_build(build, out, first_axis + 1, &self.out));
+  self.blocks_across = sdk_ceil_div(self.in.columns, WIDTH);
+  self.blocks = self.in.rows / self.form.length * self.blocks_across;
+  self.task_blocks = sdk_ceil_div(TASK_ELEMENTS, self.form.length * WIDTH);
+  NAME_STEP(self, "%s of %" PRId64 " down %" PRId64 "x%" PRId64, self.form.is_softmax ? "softmax" : "norm",
+            self.form.length, self.in.rows / self.form.length, self.in.columns);
+  return add_step(build, &self.base, sizeof self, self.form.length * WIDTH * (int64_t)sizeof(float));
+}
