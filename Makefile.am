@@ -36,7 +36,7 @@ uninstall-local:
 	cd '$(DESTDIR)$(backenddir)' && rm -f $(backend_LTLIBRARIES:.la=.so)
 	cd '$(DESTDIR)$(libdir)' && rm -f libgraft.so* libgraft-dnnl.so*
 
-CODE = $$(find cli core frontends include plugins sdk tests -name '*.[ch]' -o -name '*.cpp' | sort)
+CODE = $$(find bench cli core frontends include plugins sdk tests -name '*.[ch]' -o -name '*.cpp' | sort)
 TIDY = xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$@" -- $$TIDY_FLAGS' tidy
 TIDY_CPPFLAGS = -D_GNU_SOURCE -I$(abs_top_srcdir) -I$(abs_top_srcdir)/include -DPACKAGE_VERSION="" -DBUILD_DIR="" \
   -DSOURCE_DIR="" $(JANSSON_CFLAGS) $(CHECK_CFLAGS) $(TBB_CFLAGS) -Wall -Wextra -fno-caret-diagnostics

@@ -1,10 +1,17 @@
-# These need the shared folder beside the sources, and its peers: see docs/performance.md.
+noinst_PROGRAMS = bench/bench
+bench_bench_SOURCES = bench/bench.h bench/graphs.c bench/main.c
+bench_bench_LDADD = -ldl
+
+DROP_IN = $(abs_top_builddir)/lib/.libs/libgraft-dnnl.so
 SHARED = $(top_srcdir)/../shared
 INTERPRETER = "$${PEERS:?run setup-peers, and set PEERS}/py/bin/python"
-DROP_IN = $(abs_top_builddir)/lib/.libs/libgraft-dnnl.so
 
-.PHONY: bench agree
+.PHONY: bench race agree
 bench: all
-	$(INTERPRETER) $(SHARED)/tools/race.py $(SHARED)/workloads --ours $(DROP_IN) $(BENCH_FLAGS)
+	bench/bench $(DROP_IN) $(ONEDNN)
+
+# These two need the shared folder beside the sources, and its peers: see docs/performance.md.
+race: all
+	$(INTERPRETER) $(SHARED)/tools/race.py $(SHARED)/workloads --ours $(DROP_IN) $(RACE_FLAGS)
 agree: all
 	$(INTERPRETER) $(SHARED)/tools/agree.py $(DROP_IN) $(SHARED)/workloads $(SHARED)/corpus $(AGREE_FLAGS)

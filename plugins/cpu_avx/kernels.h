@@ -124,11 +124,8 @@ typedef struct skinny_args {
 typedef struct fields_args {
   const float *x;
   const char *weights;
-  const float *scales, *zero_points; /* [group][column] */
-  struct {
-    const char *first;
-    int64_t stride, bytes;
-  } next[2]; /* for each group, parameters to fetch for the next columns */
+  const float *scales;         /* [group][column] */
+  const uint16_t *zero_points; /* likewise, as bf16 */
   int bits;
   float offset; /* what was added to the weights when they were packed */
   int64_t depth, group;

@@ -206,7 +206,12 @@ static void run_block(const block *at, value anchor, const place *target) {
     float *slot = at->thread->slots + (int64_t)chain->code[i].slot * SLOT_FLOATS;
     if (instruction->opcode == SDK_LOAD) {
       place from = locate(at, &chain->operands[instruction->args[0]]);
-      result = KERNEL(load)(&from, slot);
+      /* A last load can convert or transpose straight into a target that is laid out like a slot. */
+      bool fills_target = i + 1 == chain->length && place_is_lanes(target) && target->row_stride == at->columns &&
+                          from.row_stride && from.column_stride && !place_is_lanes(&from);
+      result = KERNEL(load)(&from, fills_target ? (float *)target->base + target->offset : slot);
+      if (fills_target)
+        return;
     } else if (instruction->opcode == SDK_SCALAR) {
       v_store(slot, v_all(instruction->parameters[0]));
       result = (value){slot, 0, 0};

@@ -3,7 +3,7 @@
  * A lane of 32 bits holds the weights of several columns, LANES apart. One is taken out by a mask alone, and so stays
  * multiplied by a power of two until the end of its group. The weights are unsigned, and each odd row is stored as its
  * complement and subtracted, so that their offset cancels instead of swamping the sums. */
-#include "plugins/cpu_avx/kernels/vector.h"
+#include "plugins/cpu_avx/kernels/convert.h"
 
 enum { MOST_FIELDS = 8 };
 
@@ -45,6 +45,11 @@ SPECIALISED void multiply_group(int bits, const fields_args *args, const float *
   const float middle = (float)((1 << bits) - 1) / 2;
   float plain, alternating;
   vf sums[MOST_FIELDS] = {0};
+  UNROLLED
+  for (int64_t column = 0; column < (int64_t)fields * LANES; column += MAX_LANES) {
+    __builtin_prefetch(args->scales + group * fields * LANES + column);
+    __builtin_prefetch(args->zero_points + group * fields * LANES + column);
+  }
   sum_inputs(x, count, &plain, &alternating);
   for (int64_t k = 0; k < count; k += 2, weights += 2 * sizeof(vf)) {
 
@@ -63,7 +68,7 @@ SPECIALISED void multiply_group(int bits, const fields_args *args, const float *
     int64_t column = (int64_t)f * LANES, at = group * fields * LANES + column;
     vf centred = v_fma(sums[f], v_all(f + 1 == fields || is_looked_up(f, bits) ? 1 : 1 / (float)(1U << f * bits)),
                        v_all(-middle * alternating));
-    vf sum = v_fma(middle - args->offset - v_load(args->zero_points + at), v_all(plain), centred);
+    vf sum = v_fma(middle - args->offset - v_load_as(GRAFT_BF16, args->zero_points + at), v_all(plain), centred);
     v_store(args->out + column, v_fma(sum, v_load(args->scales + at), v_load(args->out + column)));
   }
 }
@@ -71,9 +76,6 @@ SPECIALISED void multiply_group(int bits, const fields_args *args, const float *
 void KERNEL(multiply_fields)(const fields_args *args) {
   for (int64_t k = 0, group = 0; k < args->depth; k += args->group, group++) {
     int64_t count = sdk_min(args->group, args->depth - k);
-    for (int i = 0; i < 2; i++)
-      for (int64_t line = 0; line < args->next[i].bytes; line += 64)
-        __builtin_prefetch(args->next[i].first + group * args->next[i].stride + line, 0, 2);
     if (args->bits == 4)
       multiply_group(4, args, args->x + k, args->weights + k * (int64_t)sizeof(vf), count, group);
     else

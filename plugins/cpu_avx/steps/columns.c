@@ -11,6 +11,17 @@ typedef struct columns_step {
   int64_t blocks_across, blocks, task_blocks;
 } columns_step;
 
+/* Where the op's rows are contiguous, a block is one stretch of memory, but its transposition jumps about in it and
+ * hides that from the processor. */
+static void fetch_block(const program *chain, const operand_map *map, const worker *thread, const region *part) {
+  int64_t bytes = sdk_bits(map->dtype) / 8, step = map->strides[chain->rank];
+  if (map->buffer < 0 || step != part->rows || part->column + 2 * (int64_t)WIDTH > chain->columns)
+    return;
+  const char *next = program_address(chain, map, thread, part->row, part->column + WIDTH);
+  for (int64_t at = 0; at < WIDTH * step * bytes; at += 64)
+    __builtin_prefetch(next + at, 0, 2);
+}
+
 static void columns_task(const void *context, int64_t task, worker *thread) {
   const columns_step *self = context;
   columns_args args = self->form;
@@ -27,7 +38,10 @@ static void columns_task(const void *context, int64_t task, worker *thread) {
     args.columns = part.columns = sdk_min(WIDTH, self->in.columns - part.column);
     part.result = args.data;
     cpu.kernels->run(&self->in, thread, &part);
+    for (int i = 0; i < self->in.operand_count; i++)
+      fetch_block(&self->in, &self->in.operands[i], thread, &part);
     cpu.kernels->columns(&args);
+    fetch_block(&self->out, self->out.target, thread, &part);
     part.result = NULL;
     cpu.kernels->run(&self->out, thread, &part);
   }

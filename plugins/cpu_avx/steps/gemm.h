@@ -61,7 +61,7 @@ typedef struct gemm_part {
 void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part);
 
 /* repacking.c */
-typedef enum packed_form { PACKED_PANELS, PACKED_WINOGRAD, PACKED_FIELDS } packed_form;
+typedef enum packed_form { PACKED_PANELS, PACKED_WINOGRAD, PACKED_FIELDS, PACKED_PARAMETERS } packed_form;
 
 /* The start of a step that packs a constant once, and then computes with that copy. Its tasks get a repacking_call. */
 typedef struct repacking_step {
@@ -85,6 +85,8 @@ typedef struct repacking_call {
 bool is_constant_input(const builder *build, const sdk_ref *ref);
 /* Sets the constant, which is the chain's first operand, and the key but for its details. */
 void repacking_identify(repacking_step *self, packed_form form, const sdk_chain *source, const program *reader);
+/* The call's `packed` is NULL if no copy is kept. */
+graft_status repacking_fetch(const repacking_step *self, const execution *now, repacking_call *out_call);
 graft_status repacking_run(const step *base, execution *now);
 graft_status add_repacking_step(builder *build, repacking_step *added, size_t bytes, int64_t scratch_bytes);
 

@@ -2,6 +2,8 @@
  * their own size, so that a task streams through its columns; the scales are applied to the sums of each group. */
 #include "plugins/cpu_avx/steps/gemm.h"
 
+#include <math.h>
+
 enum {
   MOST_ROWS = 24,
   MOST_COLUMNS = 128,
@@ -10,10 +12,19 @@ enum {
   LONGEST_GROUP = 128
 };
 
+/* The scales or the zero points. A kept copy is [task][group][column], so that it streams like the weights. */
+typedef struct parameters {
+  repacking_step copy;
+  program chain;
+  graft_dtype dtype;
+  int64_t width;
+} parameters;
+
 typedef struct quantized_step {
   repacking_step base;
   gemm product;
-  program weights, scales, zero_points;
+  program weights;
+  parameters parameters[2];
   int bits;
   float offset;         /* makes the weights unsigned */
   int64_t group, width; /* the rows that share a scale, and the columns of a task */
@@ -48,59 +59,79 @@ static void pack_task(const void *context, int64_t task, worker *thread) {
   }
 }
 
-/* A task's parameters are short pieces of many rows, which the processor would not fetch by itself. */
-static void look_ahead(const quantized_step *self, const worker *thread, const region *part, fields_args *args) {
-  int64_t column = part->column + self->width;
-  for (int i = 0; i < 2; i++) {
-    const program *chain = i ? &self->zero_points : &self->scales;
-    if (column >= self->product.n || !chain->operand_count || !program_has_rows(chain, chain->operands))
-      continue;
-    const operand_map *map = chain->operands;
-    int64_t bits = sdk_bits(map->dtype), stride = program_row_stride(chain, map);
-    args->next[i].first = thread->buffers[map->buffer] + (map->offset + part->row * stride + column) * bits / 8;
-    args->next[i].stride = stride * bits / 8;
-    args->next[i].bytes = sdk_min(self->width, self->product.n - column) * bits / 8;
-  }
+static char *kept_parameters(const repacking_call *call, int64_t task, int64_t group) {
+  const parameters *self = (const parameters *)call->self;
+  return call->packed + (task * self->chain.rows + group) * self->width * (sdk_bits(self->dtype) / 8);
 }
 
-static void multiply_task(const void *context, int64_t task, worker *thread) {
+static void load_parameters(const parameters *self, const worker *thread, int64_t task, int64_t group, int64_t count,
+                            void *out) {
+  region part = {.row = group,
+                 .rows = count,
+                 .column = task * self->width,
+                 .result = out,
+                 .result_stride = self->width,
+                 .result_dtype = self->dtype};
+  part.columns = sdk_min(self->width, self->chain.columns - part.column);
+  if (part.columns < self->width)
+    memset(out, 0, (size_t)(count * self->width) * sdk_bits(self->dtype) / 8);
+  cpu.kernels->run(&self->chain, thread, &part);
+}
+
+static void pack_parameters_task(const void *context, int64_t task, worker *thread) {
   const repacking_call *call = context;
-  const quantized_step *self = (const quantized_step *)call->self;
+  const parameters *self = (const parameters *)call->self;
+  load_parameters(self, thread, task, 0, self->chain.rows, kept_parameters(call, task, 0));
+}
+
+static const void *parameters_at(const repacking_call *call, const worker *thread, int64_t task, int64_t group,
+                                 int64_t count, void *local) {
+  if (call->packed)
+    return kept_parameters(call, task, group);
+  load_parameters((const parameters *)call->self, thread, task, group, count, local);
+  return local;
+}
+
+/* `context` has the calls of the weights, the scales and the zero points. */
+static void multiply_task(const void *context, int64_t task, worker *thread) {
+  const repacking_call *calls = context;
+  const quantized_step *self = (const quantized_step *)calls->self;
   const gemm *product = &self->product;
   quantized_scratch *scratch = (quantized_scratch *)thread->scratch;
-  region part = columns_of(self, task);
-  fields_args args = {.bits = self->bits,
-                      .offset = self->offset,
-                      .group = self->group,
-                      .scales = scratch->parameters[0],
-                      .zero_points = scratch->parameters[1]};
-  if (thread->memo[0] < 0) {
-    memset(scratch->parameters, 0, sizeof scratch->parameters);
+  fields_args args = {.bits = self->bits, .offset = self->offset, .group = self->group};
+  if (thread->memo[0] < 0)
     gemm_find_rows(product, thread, 0, 0, product->m);
-    thread->memo[0] = 0;
-  }
+  thread->memo[0] = 0;
   memset(scratch->sums, 0, (size_t)product->m * sizeof *scratch->sums);
-  for (int64_t k = 0; k < product->k; k += args.depth, part.row += part.rows) {
+  for (int64_t k = 0; k < product->k; k += args.depth) {
     args.depth = sdk_min(GROUPS_AT_ONCE * self->group, product->k - k);
-    args.weights = weights_at(call, task, k);
-    part.rows = sdk_ceil_div(args.depth, self->group);
-    part.result = scratch->parameters[0];
-    cpu.kernels->run(&self->scales, thread, &part);
-    part.result = scratch->parameters[1];
-    cpu.kernels->run(&self->zero_points, thread, &part);
-    look_ahead(self, thread, &part, &args);
+    int64_t group = k / self->group, count = sdk_ceil_div(args.depth, self->group);
+    args.weights = weights_at(calls, task, k);
+    args.scales = parameters_at(&calls[1], thread, task, group, count, scratch->parameters[0]);
+    args.zero_points = parameters_at(&calls[2], thread, task, group, count, scratch->parameters[1]);
     for (int64_t row = 0; row < product->m; row++) {
       args.x = (const float *)scratch->rows[row] + k;
       args.out = scratch->sums[row];
       cpu.kernels->multiply_fields(&args);
     }
   }
-  region results = {.rows = product->m,
-                    .column = part.column,
-                    .columns = part.columns,
-                    .anchor = scratch->sums[0],
-                    .anchor_stride = MOST_COLUMNS};
+  region results = columns_of(self, task);
+  results.rows = product->m;
+  results.anchor = scratch->sums[0];
+  results.anchor_stride = MOST_COLUMNS;
   cpu.kernels->run(&product->out.chain, thread, &results);
+}
+
+static graft_status run_quantized(const step *base, execution *now) {
+  const quantized_step *self = (const quantized_step *)base;
+  repacking_call calls[3];
+  GRAFT_TRY(repacking_fetch(&self->base, now, &calls[0]));
+  if (!calls->packed)
+    return self->base.otherwise->run(self->base.otherwise, now);
+  for (int i = 0; i < 2; i++)
+    GRAFT_TRY(repacking_fetch(&self->parameters[i].copy, now, &calls[i + 1]));
+  run_tasks(now, self->base.tasks, multiply_task, calls);
+  return GRAFT_OK;
 }
 
 /* The instructions of (weights - zero points) * scales, perhaps rounded. */
@@ -149,7 +180,12 @@ bool quantized_pays(const builder *build, const gemm *product, const sdk_chain *
     return false;
   const sdk_ref *weights = &b->operands[parts.weights->args[0]];
   graft_dtype dtype = weights->desc.dtype;
-  return is_constant_input(build, weights) && parts.group >= 8 && parts.group % 2 == 0 &&
+  bool has_small_zeros = parts.zero_points->opcode == SDK_SCALAR
+                             ? fabsf(parts.zero_points->parameters[0]) <= 256
+                             : sdk_bits(b->operands[parts.zero_points->args[0]].desc.dtype) <= 8; /* bf16 holds those */
+  has_small_zeros &= parts.zero_points->opcode != SDK_SCALAR ||
+                     floorf(parts.zero_points->parameters[0]) == parts.zero_points->parameters[0];
+  return is_constant_input(build, weights) && has_small_zeros && parts.group >= 8 && parts.group % 2 == 0 &&
          (dtype == GRAFT_S4 || dtype == GRAFT_U4 || dtype == GRAFT_S8 || dtype == GRAFT_U8);
 }
 
@@ -175,15 +211,28 @@ graft_status emit_quantized(builder *build, const gemm *product, const sdk_chain
   self.offset = dtype == GRAFT_S4 || dtype == GRAFT_S8 ? (float)(1 << (self.bits - 1)) : 0;
   self.width = (int64_t)cpu.kernels->lanes * 32 / self.bits;
   self.product.table_at = offsetof(quantized_scratch, rows);
-  GRAFT_TRY(isolate(build, b, parts.scales, self.group, &chain, &self.scales));
-  GRAFT_TRY(isolate(build, b, parts.zero_points, self.group, &chain, &self.zero_points));
-  GRAFT_TRY(isolate(build, b, parts.weights, 1, &chain, &self.weights));
   int64_t tasks = sdk_ceil_div(product->n, self.width);
-  self.base = (repacking_step){.otherwise = expanding,
+  for (int i = 0; i < 2; i++) {
+    parameters *each = &self.parameters[i];
+    *each = (parameters){.copy = {.pack = pack_parameters_task, .pack_tasks = tasks},
+                         .dtype = i ? GRAFT_BF16 : GRAFT_F32,
+                         .width = self.width};
+    GRAFT_TRY(isolate(build, b, i ? parts.zero_points : parts.scales, self.group, &chain, &each->chain));
+    if (!chain.operand_count || !is_constant_input(build, chain.operands))
+      continue;
+    repacking_identify(&each->copy, PACKED_PARAMETERS, &chain, &each->chain);
+    each->copy.key.details[0] = each->dtype;
+    each->copy.key.details[1] = each->width;
+    each->copy.bytes = tasks * each->chain.rows * each->width * (sdk_bits(each->dtype) / 8);
+    build->constant_bytes += each->copy.bytes;
+  }
+  GRAFT_TRY(isolate(build, b, parts.weights, 1, &chain, &self.weights));
+  self.base = (repacking_step){.base.run = run_quantized,
+                               .otherwise = expanding,
                                .bytes = sdk_times(tasks * cpu.kernels->lanes * 4, product->k) + 64,
                                .pack = pack_task,
                                .pack_tasks = tasks,
-                               .compute = multiply_task,
+
                                .tasks = tasks};
   repacking_identify(&self.base, PACKED_FIELDS, &chain, &self.weights);
   NAME_STEP(self.base, "matmul f32*%s [%" PRId64 ",%" PRId64 ",%" PRId64 "]", host->dtype_name(dtype), product->m,

@@ -25,15 +25,20 @@ static graft_status pack(void *context, const graft_run *run, graft_buffer targe
   return GRAFT_OK;
 }
 
+graft_status repacking_fetch(const repacking_step *self, const execution *now, repacking_call *out_call) {
+  graft_buffer kept = {self->panels ? now->buffers[self->panels->number] : NULL, 0};
+  *out_call = (repacking_call){self, now, NULL};
+  if (self->constant)
+    GRAFT_TRY(host->constant(now->run, self->constant->port, &self->key, sizeof self->key, (size_t)self->bytes, pack,
+                             out_call, &kept));
+  out_call->packed = graft_buffer_pointer(kept);
+  return GRAFT_OK;
+}
+
 graft_status repacking_run(const step *base, execution *now) {
   const repacking_step *self = (const repacking_step *)base;
-  repacking_call call = {self, now, self->panels ? now->buffers[self->panels->number] : NULL};
-  if (self->constant) {
-    graft_buffer kept;
-    GRAFT_TRY(host->constant(now->run, self->constant->port, &self->key, sizeof self->key, (size_t)self->bytes, pack,
-                             &call, &kept));
-    call.packed = graft_buffer_pointer(kept);
-  }
+  repacking_call call;
+  GRAFT_TRY(repacking_fetch(self, now, &call));
   if (!call.packed && self->otherwise)
     return self->otherwise->run(self->otherwise, now);
   run_tasks(now, self->tasks, self->compute, &call);
@@ -41,7 +46,8 @@ graft_status repacking_run(const step *base, execution *now) {
 }
 
 graft_status add_repacking_step(builder *build, repacking_step *added, size_t bytes, int64_t scratch_bytes) {
-  added->base.run = repacking_run;
+  if (!added->base.run)
+    added->base.run = repacking_run;
   if (added->constant)
     build->constant_bytes = sdk_times(build->constant_bytes + added->bytes, 1);
   return add_step(build, &added->base, bytes, scratch_bytes);
