@@ -2,7 +2,8 @@
  * rows come through pointers, so convolutions need no copy of their patches. */
 #include "plugins/cpu_avx/kernels/convert.h"
 
-enum { PANEL = PANEL_VECTORS * LANES, LINE = 64 };
+/* A round of the inner loop has this many units, so that its own instructions are few beside the multiplications. */
+enum { PANEL = PANEL_VECTORS * LANES, LINE = 64, ROUND = STRIP / PANEL };
 
 /* Where a tile is in the block, and the state of the fetch that runs beside the tiles. */
 typedef struct tile {
@@ -18,33 +19,46 @@ INLINE vf load_packed(flavour kind, const char *b) {
   return v_load(b);
 }
 
+INLINE void multiply_unit(flavour kind, int rows, int vectors, const char *const *a, int64_t k, const char *b,
+                          vf sums[TILE_ROWS][PANEL_VECTORS]) {
+  vf columns[PANEL_VECTORS];
+  UNROLLED
+  for (int64_t v = 0; v < vectors; v++)
+    columns[v] = load_packed(kind, b + v * LANES * flavour_lane_bytes(kind));
+  UNROLLED
+  for (int r = 0; r < rows; r++) {
+    float unit;
+    memcpy(&unit, a[r] + k, sizeof unit);
+    vf units = v_all(unit);
+    UNROLLED
+    for (int v = 0; v < vectors; v++)
+      sums[r][v] =
+          kind < BF16_PAIRS ? v_fma(units, columns[v], sums[r][v]) : v_dot(kind, sums[r][v], units, columns[v]);
+  }
+}
+
 INLINE void accumulate(flavour kind, int rows, int vectors, tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
   const product_args *args = at->args;
-  const int64_t vector_bytes = (int64_t)LANES * flavour_lane_bytes(kind), end = args->a_offset + args->depth * 4;
+  const int64_t unit_bytes = (int64_t)vectors * LANES * flavour_lane_bytes(kind),
+                end = args->a_offset + args->depth * 4;
   const char *b = at->b;
   uintptr_t fetch = at->fetch, fetch_step = at->fetch_step;
   for (int64_t tap = 0; tap < args->taps; tap++) {
     const char *a[TILE_ROWS];
+    int64_t k = args->a_offset;
     UNROLLED
     for (int r = 0; r < rows; r++)
       a[r] = args->a[tap * args->a_tap_stride + at->row + r];
-    for (int64_t k = args->a_offset; k < end; k += 4, b += vectors * vector_bytes, fetch += fetch_step) {
-      vf columns[PANEL_VECTORS];
+    for (; k + 4 * (ROUND - 1) < end; k += 4 * ROUND, b += ROUND * unit_bytes, fetch += fetch_step) {
       __builtin_prefetch((const void *)fetch, 0, 2); /* NOLINT(performance-no-int-to-ptr): it may pass the end */
       UNROLLED
-      for (int v = 0; v < vectors; v++)
-        columns[v] = load_packed(kind, b + v * vector_bytes);
-      UNROLLED
-      for (int r = 0; r < rows; r++) {
-        float unit;
-        memcpy(&unit, a[r] + k, sizeof unit);
-        vf units = v_all(unit);
-        UNROLLED
-        for (int v = 0; v < vectors; v++)
-          sums[r][v] =
-              kind < BF16_PAIRS ? v_fma(units, columns[v], sums[r][v]) : v_dot(kind, sums[r][v], units, columns[v]);
+      for (int64_t i = 0; i < ROUND; i++) {
+        multiply_unit(kind, rows, vectors, a, k + 4 * i, b + i * unit_bytes, sums);
+        __asm__ volatile(""); /* loads that moved up across units would not fit in the registers */
       }
     }
+    for (; ROUND > 1 && k < end; k += 4, b += unit_bytes)
+      multiply_unit(kind, rows, vectors, a, k, b, sums);
   }
   at->fetch = fetch;
 }
@@ -143,7 +157,7 @@ INLINE void multiply_panel(flavour kind, int vectors, tile *at) {
 
 INLINE void multiply_block(flavour kind, const product_args *args) {
   int64_t depth = args->taps * args->depth;
-  int64_t steps = sdk_ceil_div(args->rows, TILE_ROWS) * sdk_ceil_div(args->columns, PANEL) * sdk_max(depth, 1);
+  int64_t steps = sdk_ceil_div(args->rows, TILE_ROWS) * sdk_ceil_div(args->columns, PANEL) * sdk_max(depth / ROUND, 1);
   tile at = {.args = args, .b = args->b, .fetch = (uintptr_t)args->next};
   at.fetch_step = (uintptr_t)sdk_min(sdk_ceil_div(args->next_bytes, steps), LINE);
   for (; at.column < args->columns; at.column += PANEL, at.b += args->panel_depth * PANEL * flavour_lane_bytes(kind)) {

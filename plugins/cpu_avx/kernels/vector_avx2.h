@@ -148,9 +148,9 @@ INLINE void v_transpose(vf *rows) {
 /* Only pairs of s16 exist here: the instruction for bytes saturates its sums at 16 bits. */
 INLINE vf v_dot(flavour kind, vf sums, vf a, vf b) {
   (void)kind;
-  vi total = (vi)_mm256_add_epi32((__m256i)sums, _mm256_madd_epi16((__m256i)a, (__m256i)b));
-  __asm__("" : "+x"(total)); /* keeps the compiler from holding back the additions, and running out of registers */
-  return (vf)total;
+  vf products; /* one statement keeps the compiler from holding back the additions, and running out of registers */
+  __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(a), "x"(b));
+  return sums;
 }
 
 #endif
