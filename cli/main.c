@@ -59,7 +59,8 @@ static int print_help(const command *chosen) {
              flags[i].purpose);
   puts("\nExit codes: 0 success, 1 a check failed, 2 wrong usage, 3 bad input, 4 an op is unsupported,\n"
        "5 out of memory or a backend failed.\n"
-       "Environment: GRAFT_BACKENDS, GRAFT_BACKEND_PATH, GRAFT_NUM_THREADS, GRAFT_CPU_ISA.");
+       "Environment: GRAFT_BACKENDS, GRAFT_BACKEND_PATH, GRAFT_NUM_THREADS, GRAFT_CPU_ISA,\n"
+       "GRAFT_CPU_WINOGRAD.");
   return EXIT_SUCCESS;
 }
 

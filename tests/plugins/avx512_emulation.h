@@ -18,6 +18,14 @@ static inline void v_store_part(float *to, vf value, int count) {
   memcpy(to, &value, (size_t)count * sizeof(float));
 }
 
+static inline void v_fetch_bytes(void *local, const void *from, int count) {
+  memcpy(memset(local, 0, 32), from, (size_t)count);
+}
+
+static inline void v_put_bytes(void *to, const void *local, int count) {
+  memcpy(to, local, (size_t)count);
+}
+
 static inline vf v_fma(vf a, vf b, vf c) {
   LANEWISE(vf, fmaf(a[i], b[i], c[i]));
 }

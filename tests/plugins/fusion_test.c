@@ -141,6 +141,19 @@ static const struct {
                 {attention_with_dropout_on_compressed_keys, "attention"},
                 {bf16_attention, "attention"}};
 
+TEST(winograd_can_be_turned_off) {
+  const char *engine = use_target(1);
+  model *graph = model_create();
+  setenv("GRAFT_CPU_WINOGRAD", "0", 1);
+  large_filter_bank(graph);
+  if (engine) {
+    model_compare(graph, engine, GRAFT_POLICY_FUSION, 0);
+    const char *found = kernels_of(graph, engine);
+    ck_assert_str_eq(found, "conv");
+  }
+  model_destroy(graph);
+}
+
 /* Without "=", one small step may come first: a conversion of an operand, or arithmetic on a scalar. */
 TEST_EACH(family_runs_fused, (TARGET_COUNT - 1) * COUNT(families)) {
   const char *engine = use_target(1 + _i / COUNT(families)), *expected = families[_i % COUNT(families)].kernels;

@@ -16,7 +16,8 @@ void test_register(const TTest *test, int count) {
 
 int main(void) {
   static char names[COUNT(tests)][64];
-  static const char *const settings[] = {"GRAFT_BACKENDS", "GRAFT_BACKEND_PATH", "GRAFT_CPU_ISA", "GRAFT_NUM_THREADS"};
+  static const char *const settings[] = {"GRAFT_BACKENDS", "GRAFT_BACKEND_PATH", "GRAFT_CPU_ISA", "GRAFT_CPU_WINOGRAD",
+                                         "GRAFT_NUM_THREADS"};
   char folder[] = "/tmp/graft-tests-XXXXXX";
   if (!mkdtemp(folder))
     return EXIT_FAILURE;

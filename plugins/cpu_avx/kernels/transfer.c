@@ -49,18 +49,26 @@ static void scatter(const place *to, int64_t first, int64_t stride, int64_t coun
 INLINE vf load_run(graft_dtype dtype, const place *from, int64_t first, int64_t count) {
   if (element_bits(dtype) == 32)
     return v_load_up_to((const float *)from->base + first, count);
-  if (count < LANES || (element_bits(dtype) == 4 && first % 2))
+  if (element_bits(dtype) == 4 && (count < LANES || first % 2))
     return gather(from, first, 1, 1, 0, count);
-  return v_load_as(dtype, from->base + (uint64_t)first * element_bits(dtype) / 8);
+  const char *elements = from->base + (uint64_t)first * element_bits(dtype) / 8;
+  uint32_t local[MAX_LANES];
+  if (count < LANES)
+    v_fetch_bytes(local, elements, (int)count * element_bits(dtype) / 8);
+  return v_load_as(dtype, count < LANES ? (const char *)local : elements);
 }
 
 INLINE void store_run(graft_dtype dtype, const place *to, int64_t first, int64_t count, vf lanes) {
-  if (element_bits(dtype) == 32)
-    v_store_up_to((float *)to->base + first, lanes, count);
-  else if (count < LANES)
-    scatter(to, first, 1, count, lanes);
-  else
-    v_store_as(dtype, to->base + first * (element_bits(dtype) / 8), lanes);
+  char *elements = to->base + first * (element_bits(dtype) / 8);
+  if (element_bits(dtype) == 32) {
+    v_store_up_to((float *)elements, lanes, count);
+  } else if (count >= LANES) {
+    v_store_as(dtype, elements, lanes);
+  } else {
+    uint32_t local[MAX_LANES] = {0};
+    v_store_as(dtype, local, lanes);
+    v_put_bytes(elements, local, (int)count * element_bits(dtype) / 8);
+  }
 }
 
 static vf load_everywhere(const place *from, int64_t number) {
@@ -76,7 +84,8 @@ SPECIALISED void load_rows(graft_dtype dtype, const place *given, int64_t rows, 
       v_store(slot, load_run(dtype, &from, from.offset + r * from.row_stride + c, from.columns - c));
 }
 
-SPECIALISED void load_transposed(graft_dtype dtype, const place *from, float *slot) {
+SPECIALISED void load_transposed(graft_dtype dtype, const place *given, float *slot) {
+  const place local = *given, *from = &local;
   int64_t width = padded_width(from->columns), rows = from->rows, stride = from->column_stride;
   for (int64_t c = 0; c < from->columns; c += LANES)
     for (int64_t r = 0; r < rows; r += LANES) {
@@ -166,7 +175,8 @@ SPECIALISED void store_rows(graft_dtype dtype, const place *given, value source)
   }
 }
 
-SPECIALISED void store_transposed(graft_dtype dtype, const place *to, value source) {
+SPECIALISED void store_transposed(graft_dtype dtype, const place *given, value source) {
+  const place local = *given, *to = &local;
   for (int64_t c = 0; c < to->columns; c += LANES)
     for (int64_t r = 0; r < to->rows; r += LANES) {
       vf tile[LANES];
@@ -175,9 +185,18 @@ SPECIALISED void store_transposed(graft_dtype dtype, const place *to, value sour
       for (int i = 0; i < LANES; i++)
         tile[i] = i < to->rows - r ? v_load(lanes + i * source.stride) : v_zero();
       v_transpose(tile);
-      for (int i = 0; i < LANES && i < to->columns - c; i++)
-        store_run(dtype, to, to->offset + (c + i) * to->column_stride + r, to->rows - r, tile[i]);
+      UNROLLED
+      for (int i = 0; i < LANES; i++)
+        if (i < to->columns - c)
+          store_run(dtype, to, to->offset + (c + i) * to->column_stride + r, to->rows - r, tile[i]);
     }
+}
+
+static void store_transposed_as(const place *to, value source) {
+  if (element_bits(to->dtype) == 32)
+    store_transposed(GRAFT_F32, to, source);
+  else
+    store_transposed(to->dtype, to, source);
 }
 
 static void store_scattered(const place *to, value source) {
@@ -189,13 +208,15 @@ static void store_scattered(const place *to, value source) {
 
 void KERNEL(store)(const place *to, value source) {
   if (to->column_stride != 1 && is_transposed(to))
-    store_transposed(to->dtype, to, source);
+    store_transposed_as(to, source);
   else if (to->column_stride != 1)
     store_scattered(to, source);
   else if (element_bits(to->dtype) == 32)
     store_rows(GRAFT_F32, to, source);
   else if (to->dtype == GRAFT_BF16)
     store_rows(GRAFT_BF16, to, source);
+  else if (to->dtype == GRAFT_S8)
+    store_rows(GRAFT_S8, to, source);
   else if (to->dtype == GRAFT_U8)
     store_rows(GRAFT_U8, to, source);
   else

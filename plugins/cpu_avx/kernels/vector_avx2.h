@@ -30,6 +30,14 @@ INLINE void v_store_part(float *to, vf value, int count) {
   _mm256_maskstore_ps(to, first_lanes_mask(count), value);
 }
 
+INLINE void v_fetch_bytes(void *local, const void *from, int count) {
+  memcpy(memset(local, 0, 32), from, (size_t)count);
+}
+
+INLINE void v_put_bytes(void *to, const void *local, int count) {
+  memcpy(to, local, (size_t)count);
+}
+
 INLINE vf v_fma(vf a, vf b, vf c) {
   return _mm256_fmadd_ps(a, b, c);
 }

@@ -98,6 +98,15 @@ INLINE void v_store_part(float *to, vf value, int count) {
   _mm512_mask_storeu_ps(to, (vmask)((1U << count) - 1), value);
 }
 
+/* The same for fewer than 32 bytes, through `local` memory of 32. */
+INLINE void v_fetch_bytes(void *local, const void *from, int count) {
+  _mm256_storeu_si256(local, _mm256_maskz_loadu_epi8((1U << count) - 1, from));
+}
+
+INLINE void v_put_bytes(void *to, const void *local, int count) {
+  _mm256_mask_storeu_epi8(to, (1U << count) - 1, _mm256_loadu_si256(local));
+}
+
 INLINE vf v_fma(vf a, vf b, vf c) {
   return _mm512_fmadd_ps(a, b, c);
 }

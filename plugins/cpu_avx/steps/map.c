@@ -4,6 +4,7 @@
 typedef struct map_step {
   step base;
   program chain;
+  bool copies_bytes;
   int64_t task_rows, task_columns, tasks_across;
 } map_step;
 
@@ -13,7 +14,13 @@ static void map_task(const void *context, int64_t task, worker *thread) {
                  .column = task % self->tasks_across * self->task_columns};
   part.rows = sdk_min(self->task_rows, self->chain.rows - part.row);
   part.columns = sdk_min(self->task_columns, self->chain.columns - part.column);
-  cpu.kernels->run(&self->chain, thread, &part);
+  const program *chain = &self->chain;
+  if (!self->copies_bytes)
+    cpu.kernels->run(chain, thread, &part);
+  for (int64_t row = part.row; self->copies_bytes && row < part.row + part.rows; row++)
+    memmove(program_address(chain, chain->target, thread, row, part.column),
+            program_address(chain, chain->operands, thread, row, part.column),
+            (size_t)part.columns * sdk_bits(chain->target->dtype) / 8);
 }
 
 static graft_status run_map(const step *base, execution *now) {
@@ -46,6 +53,10 @@ graft_status emit_map(builder *build, sdk_chain *chain) {
     return GRAFT_OK;
   order_axes(chain);
   GRAFT_TRY(program_build(build, chain, 0, &self.chain));
+  self.copies_bytes = sdk_chain_plain(chain) && sdk_bits(chain->target.desc.dtype) < 32 &&
+                      self.chain.columns >= 2 * (int64_t)MAX_LANES &&
+                      program_has_rows(&self.chain, self.chain.target) &&
+                      program_has_rows(&self.chain, self.chain.operands);
   self.task_columns = sdk_min(self.chain.columns, self.chain.transposes ? TASK_ELEMENTS / 64 : TASK_ELEMENTS);
   self.task_rows = TASK_ELEMENTS / self.task_columns;
   self.tasks_across = sdk_ceil_div(self.chain.columns, self.task_columns);
