@@ -146,10 +146,10 @@ static graft_status check_port(const graft_graph *graph, const graft_desc *const
 
 static graft_status add_checked_op(graft_graph *graph, const graft_op *op) {
   const graft_desc *descs[2 * SCHEMA_MAX_PORTS] = {0};
-  size_t inputs = op->inputs.count;
+  uint32_t inputs = (uint32_t)op->inputs.count, outputs = (uint32_t)op->outputs.count;
   if (id_map_get(&graph->op_ids, op->body->id) >= 0)
     return FAIL(GRAFT_INVALID_GRAPH, "the graph already has an op of this id");
-  for (size_t i = 0; i < inputs + op->outputs.count; i++) {
+  for (uint32_t i = 0; i < inputs + outputs; i++) {
     descs[i] = i < inputs ? &op->inputs.descs[i] : &op->outputs.descs[i - inputs];
     GRAFT_TRY(check_port(graph, descs, i, i >= inputs, inputs));
   }
@@ -160,7 +160,7 @@ static graft_status add_checked_op(graft_graph *graph, const graft_op *op) {
   } else {
     op_body *body;
     GRAFT_TRY(op_body_clone(op->body, &body));
-    graft_status status = graph_append(graph, body, descs, (uint32_t)inputs, (uint32_t)op->outputs.count);
+    graft_status status = graph_append(graph, body, descs, inputs, outputs);
     op_body_release(body);
     GRAFT_TRY(status);
   }

@@ -74,7 +74,7 @@ TEST(submission_is_asynchronous_and_takes_host_scalars_at_once) {
 }
 
 TEST(device_refuses_what_it_cannot_hold_and_may_outlive_main) {
-  static graft_engine *engine;
+  static graft_engine *volatile engine;
   graft_tensor *tensor;
   graft_desc desc = desc_of(4, "f32[1024,1024]");
   install_mock("device");

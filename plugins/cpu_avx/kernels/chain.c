@@ -77,11 +77,17 @@ INLINE vf apply(sdk_opcode opcode, const sdk_instruction *instruction, vf a, vf 
   }
 }
 
+/* The next block of an operand. Each pass fetches one, or the memory would rest while the passes compute. */
+typedef struct upcoming {
+  uintptr_t address, stride, step; /* in bytes */
+} upcoming;
+
 typedef struct pass {
   sdk_instruction instruction;
   value a, b, c;
   float *out;
   int64_t out_stride, rows, width;
+  upcoming next;
 } pass;
 
 SPECIALISED void sweep(sdk_opcode opcode, const pass *given) {
@@ -89,8 +95,11 @@ SPECIALISED void sweep(sdk_opcode opcode, const pass *given) {
   for (int64_t r = 0; r < p.rows; r++) {
     const float *a = p.a.data + r * p.a.stride, *b = p.b.data + r * p.b.stride, *c = p.c.data + r * p.c.stride;
     float *out = p.out + r * p.out_stride;
-    for (int64_t at = 0; at < p.width; at += LANES, a += p.a.step, b += p.b.step, c += p.c.step)
+    uintptr_t next = p.next.address + (uintptr_t)r * p.next.stride;
+    for (int64_t at = 0; at < p.width; at += LANES, a += p.a.step, b += p.b.step, c += p.c.step, next += p.next.step) {
+      __builtin_prefetch((const void *)next, 0, 2); /* NOLINT(performance-no-int-to-ptr): it may pass the end */
       v_store(out + at, apply(opcode, &p.instruction, v_load(a), v_load(b), v_load(c)));
+    }
   }
 }
 
@@ -140,7 +149,13 @@ typedef struct block {
   const worker *thread;
   int64_t index[GRAFT_MAX_RANK]; /* of the first row */
   int64_t rows, column, columns;
+  bool goes_down; /* the next block is below this one, and not beside it */
 } block;
+
+typedef struct fetch_queue {
+  int first, end;
+  upcoming items[SDK_CHAIN_MAX + 1];
+} fetch_queue;
 
 INLINE place locate(const block *at, const operand_map *map) {
   int rank = at->chain->rank;
@@ -159,6 +174,14 @@ INLINE place locate(const block *at, const operand_map *map) {
   else
     found.phase = at->column;
   return found;
+}
+
+INLINE void expect_next(const block *at, const place *current, fetch_queue *queue) {
+  uintptr_t bits = (uintptr_t)element_bits(current->dtype);
+  uintptr_t ahead = (uintptr_t)(at->goes_down ? at->rows * current->row_stride : at->columns);
+  if (current->base && current->column_stride == 1 && current->block == 1 && ahead)
+    queue->items[queue->end++] = (upcoming){(uintptr_t)current->base + ((uintptr_t)current->offset + ahead) * bits / 8,
+                                            (uintptr_t)current->row_stride * bits / 8, LANES * bits / 8};
 }
 
 static const char *scalar_of(const block *at, const operand_map *map, int64_t bytes) {
@@ -182,7 +205,7 @@ static value choose_kept(const block *at, const operand_map *maps, float *slot) 
 
 /* A result that is the same in each row, or along each, is computed once. It goes to `target` if that is given. */
 static value evaluate(const block *at, const sdk_instruction *instruction, const value *values, float *slot,
-                      const place *target) {
+                      const place *target, fetch_queue *queue) {
   int arity = sdk_arity(instruction->opcode);
   pass p = {*instruction, values[instruction->args[0]], values[instruction->args[arity > 1]],
             values[instruction->args[arity - 1]], .out = slot};
@@ -194,18 +217,25 @@ static value evaluate(const block *at, const sdk_instruction *instruction, const
     p.out = (float *)target->base + target->offset;
     p.out_stride = target->row_stride;
   }
+  p.next = has_rows && has_columns && queue->first < queue->end ? queue->items[queue->first++]
+                                                                : (upcoming){(uintptr_t)slot, 0, 0};
   compute(&p);
   return (value){p.out, has_rows ? p.out_stride : 0, has_columns ? LANES : 0};
 }
 
-static void run_block(const block *at, value anchor, const place *target) {
+static void run_block(const block *at, value anchor, const place *target, bool is_local) {
   const program *chain = at->chain;
   value values[SDK_CHAIN_MAX], result = anchor;
+  fetch_queue queue;
+  queue.first = queue.end = 0;
+  if (!is_local)
+    expect_next(at, target, &queue);
   for (int i = 0; i < chain->length; i++) {
     const sdk_instruction *instruction = &chain->code[i].instruction;
     float *slot = at->thread->slots + (int64_t)chain->code[i].slot * SLOT_FLOATS;
     if (instruction->opcode == SDK_LOAD) {
       place from = locate(at, &chain->operands[instruction->args[0]]);
+      expect_next(at, &from, &queue);
       /* A last load can convert or transpose straight into a target that is laid out like a slot. */
       bool fills_target = i + 1 == chain->length && place_is_lanes(target) && target->row_stride == at->columns &&
                           from.row_stride && from.column_stride && !place_is_lanes(&from);
@@ -220,10 +250,10 @@ static void run_block(const block *at, value anchor, const place *target) {
     } else if (instruction->opcode == SDK_KEEP) {
       result = choose_kept(at, &chain->operands[instruction->args[0]], slot);
     } else if (i + 1 == chain->length && place_is_lanes(target)) {
-      evaluate(at, instruction, values, slot, target);
+      evaluate(at, instruction, values, slot, target, &queue);
       return;
     } else {
-      result = evaluate(at, instruction, values, slot, NULL);
+      result = evaluate(at, instruction, values, slot, NULL, &queue);
     }
     values[i] = result;
   }
@@ -266,7 +296,8 @@ void KERNEL(run)(const program *chain, const worker *thread, const region *part)
       place local = {part->result, part->result_dtype,      r * part->result_stride + c, part->result_stride, 1, 1, 0,
                      at.rows,      padded_width(at.columns)};
       place target = part->result ? local : locate(&at, chain->target);
-      run_block(&at, anchor, &target);
+      at.goes_down = at.rows > 1 || at.columns == chain->columns || (at.columns == part->columns && part->rows > 1);
+      run_block(&at, anchor, &target, part->result);
     }
   }
 }

@@ -71,14 +71,14 @@ INLINE void multiply_as(graft_dtype dtype, const skinny_args *args) {
     multiply_rows(dtype, args, row, 1);
 }
 
-void KERNEL(skinny)(const skinny_args *given) {
-  const skinny_args args = *given;
-  if (args.dtype == GRAFT_F32)
-    multiply_as(GRAFT_F32, &args);
-  else if (args.dtype == GRAFT_BF16)
-    multiply_as(GRAFT_BF16, &args);
+void KERNEL(skinny)(const skinny_args *args) {
+  const skinny_args local = *args;
+  if (local.dtype == GRAFT_F32)
+    multiply_as(GRAFT_F32, &local);
+  else if (local.dtype == GRAFT_BF16)
+    multiply_as(GRAFT_BF16, &local);
   else
-    multiply_as(GRAFT_F16, &args);
+    multiply_as(GRAFT_F16, &local);
 }
 
 void KERNEL(outer_product)(const float *column, int64_t rows, const float *row, float *out) {
