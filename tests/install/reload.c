@@ -35,6 +35,7 @@ int main(int argc, char **argv) {
     if (i == 50)
       settled = mallinfo2().uordblks;
   }
-  printf("heap: %zu bytes after 50 rounds, %zu after 200\n", settled, mallinfo2().uordblks);
-  return mallinfo2().uordblks > settled + 2048; /* the smallest leak, 32 bytes a round, would be 4800 */
+  size_t last = mallinfo2().uordblks;
+  printf("heap: %zu bytes after 50 rounds, %zu after 200\n", settled, last);
+  return last > settled + 2048; /* the smallest leak, 32 bytes a round, would be 4800 */
 }
