@@ -10,10 +10,11 @@ typedef struct usage {
   bool is_output;
 } usage;
 
-/* Products multiply the declared type, and moves keep it. */
+/* Products multiply the declared type, and moves keep it. SoftMax magnifies a rounding so much that it has to see what
+ * it sees in oneDNN. */
 static bool takes_wide(const graft_node *reader) {
   return !sdk_is(reader, "MatMul") && strncmp(reader->kind, "Con", 3) != 0 && strncmp(reader->kind, "Static", 6) != 0 &&
-         !sdk_is(reader, "Reorder");
+         !sdk_is(reader, "Reorder") && !sdk_is(reader, "SoftMax");
 }
 
 static sdk_precision precision_of(const graft_view *view, const usage *usages, uint32_t tensor) {

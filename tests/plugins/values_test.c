@@ -183,6 +183,16 @@ TEST_EACH(cast_rounds_inside_a_fused_chain, TARGET_COUNT) {
   model_destroy(graph);
 }
 
+/* 256 + 1 is 256 in bf16. */
+TEST_EACH(softmax_sees_rounded_scores, TARGET_COUNT) {
+  const char *engine = use_target(_i);
+  model *graph = model_of("Add", "bf16[1,2]=256 bf16[1,2]=0,1");
+  int result = OP(graph, "SoftMax", 3);
+  if (engine)
+    model_expect(graph, engine, result, "0.5", 0);
+  model_destroy(graph);
+}
+
 TEST_EACH(masked_row_of_attention_is_zero_or_nan, 2 * TARGET_COUNT) {
   const char *engine = use_target(_i / 2);
   model *graph = model_of("MatMul", "f32[2,3] f32[3,2]=0");
