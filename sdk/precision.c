@@ -10,11 +10,18 @@ typedef struct usage {
   bool is_output;
 } usage;
 
-/* Products multiply the declared type, and moves keep it. SoftMax magnifies a rounding so much that it has to see what
- * it sees in oneDNN. */
+/* Products multiply the declared type, and moves keep it. */
 static bool takes_wide(const graft_node *reader) {
   return !sdk_is(reader, "MatMul") && strncmp(reader->kind, "Con", 3) != 0 && strncmp(reader->kind, "Static", 6) != 0 &&
-         !sdk_is(reader, "Reorder") && !sdk_is(reader, "SoftMax");
+         !sdk_is(reader, "Reorder");
+}
+
+/* Quantized attention has such large scores that rounding them changes which key wins, and oneDNN does round them. */
+static bool is_quantized_softmax(const usage *usages, const graft_node *node) {
+  const graft_node *reader = sdk_is(node, "SoftMax") ? usages[node->outputs[0]].reader : NULL;
+  if (reader && sdk_is(reader, "TypeCast"))
+    reader = usages[reader->outputs[0]].reader;
+  return reader && strstr(reader->kind, "Quantize");
 }
 
 static sdk_precision precision_of(const graft_view *view, const usage *usages, uint32_t tensor) {
@@ -22,7 +29,7 @@ static sdk_precision precision_of(const graft_view *view, const usage *usages, u
   if (!use->producer || use->is_output ||
       (view->tensors[tensor].dtype != GRAFT_BF16 && view->tensors[tensor].dtype != GRAFT_F16))
     return SDK_AS_DECLARED;
-  bool may_be_wide = use->reader_count == 1 && takes_wide(use->reader);
+  bool may_be_wide = use->reader_count == 1 && takes_wide(use->reader) && !is_quantized_softmax(usages, use->reader);
   if (!sdk_is(use->producer, "TypeCast"))
     return may_be_wide ? SDK_WIDE : SDK_AS_DECLARED;
   const graft_node *source = usages[use->producer->inputs[0]].producer;

@@ -184,12 +184,12 @@ TEST_EACH(cast_rounds_inside_a_fused_chain, TARGET_COUNT) {
 }
 
 /* 256 + 1 is 256 in bf16. */
-TEST_EACH(softmax_sees_rounded_scores, TARGET_COUNT) {
+TEST_EACH(quantized_softmax_sees_rounded_scores, TARGET_COUNT) {
   const char *engine = use_target(_i);
   model *graph = model_of("Add", "bf16[1,2]=256 bf16[1,2]=0,1");
-  int result = OP(graph, "SoftMax", 3);
+  int result = OP(graph, "Quantize scales=0.01 > u8", OP(graph, "TypeCast > f32", OP(graph, "SoftMax", 3)));
   if (engine)
-    model_expect(graph, engine, result, "0.5", 0);
+    model_expect(graph, engine, result, "50", 0);
   model_destroy(graph);
 }
 
