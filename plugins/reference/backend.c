@@ -9,9 +9,10 @@ static graft_status accept(void *state, void *device, const graft_view *match) {
   return ref_find_kind(kind) ? GRAFT_OK : host->fail(GRAFT_UNSUPPORTED, "it has no kernel for %s", kind);
 }
 
-/* Ops around bf16 and f16 tensors share a partition, in which those need not all be rounded. */
+/* Ops around bf16 and f16 tensors share a partition, in which those need not all be rounded. Which are depends on the
+ * quantization around them. */
 static graft_status accept_narrow(void *state, void *device, const graft_view *match) {
-  bool is_narrow = strstr(match->nodes[0]->kind, "Dequantize");
+  bool is_narrow = strstr(match->nodes[0]->kind, "Dequantize") || strstr(match->nodes[0]->kind, "Quantize");
   for (uint32_t t = 0; t < match->tensor_count; t++)
     is_narrow |= sdk_bits(match->tensors[t].dtype) == 16;
   return is_narrow ? accept(state, device, match) : GRAFT_UNSUPPORTED;
