@@ -30,11 +30,12 @@ PKG_CHECK_MODULES([CHECK], [check >= 0.13], [tests=yes], [tests="no: Check is mi
 AM_CONDITIONAL([HAVE_CHECK], [test "$tests" = yes])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
-AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan, or with =thread TSan])])
 GRAFT_FLAGS="-Wall -Wextra -fvisibility=hidden -pthread"
 AS_IF([test "$enable_werror" = yes], [GRAFT_FLAGS="$GRAFT_FLAGS -Werror"])
 AS_IF([test "$enable_sanitizers" = yes],
   [SANITIZER_FLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+AS_IF([test "$enable_sanitizers" = thread], [SANITIZER_FLAGS=-fsanitize=thread])
 AC_SUBST([GRAFT_FLAGS])
 AC_SUBST([SANITIZER_FLAGS])
 

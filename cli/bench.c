@@ -1,6 +1,7 @@
 /* graft bench */
 #include "cli/cost.h"
 #include "cli/job.h"
+#include "cli/timeline.h"
 
 #include <math.h>
 
@@ -63,6 +64,15 @@ static json_t *describe_partition(const graft_partition *partition, profile *tim
                    "gops", cost_operations(info.view) / fmax(seconds, 1e-9) * 1e-9, "kernels", kernels);
 }
 
+static graft_status run_once(const options *given, const runner *ran, double *out_seconds) {
+  for (graft_cache cache = GRAFT_CACHE_COMPILED; given->is_cold && cache <= GRAFT_CACHE_GPU_CONSTANTS; cache++)
+    GRAFT_TRY(graft_cache_clear(cache));
+  double began = clock_seconds();
+  GRAFT_TRY(graft_context_run(ran->context));
+  *out_seconds = clock_seconds() - began;
+  return GRAFT_OK;
+}
+
 /* Timing partitions slows a run a little, so it has runs of its own. */
 static graft_status time_partitions(const options *given, const runner *ran, json_t *table) {
   profile times = {0};
@@ -72,34 +82,36 @@ static graft_status time_partitions(const options *given, const runner *ran, jso
     times.next = 0;
     status = graft_context_run(ran->context);
   }
-  for (size_t i = 0; i < ran->info.partition_count; i++)
-    json_array_append_new(table, describe_partition(ran->info.partitions[i], &times, given->shows_kernels));
+  for (size_t i = 0; i < ran->prepared.partition_count; i++)
+    json_array_append_new(table, describe_partition(ran->prepared.partitions[i], &times, given->shows_kernels));
   graft_context_observe(ran->context, NULL, NULL);
   free(times.entries);
   return status;
 }
 
-static graft_status time_runs(const job *work, const runner *ran, json_t *document) {
+/* The timeline has the first run and those that time the partitions, as tracing slows a run too. */
+static graft_status time_runs(const job *work, runner *ran, timeline *events, json_t *document) {
   static double times[MAX_RUNS];
   graft_engine_info engine = {.size = sizeof engine};
   size_t count = 0;
   GRAFT_TRY(graft_engine_describe(ran->engine, &engine));
-  double began = clock_seconds();
-  GRAFT_TRY(graft_context_run(ran->context));
-  double first = clock_seconds() - began, end = clock_seconds() + work->given->seconds;
-  while (count < MAX_RUNS && (count < MIN_RUNS || clock_seconds() < end)) {
-    began = clock_seconds();
-    GRAFT_TRY(graft_context_run(ran->context));
-    times[count++] = clock_seconds() - began;
-  }
+  double first;
+  GRAFT_TRY(run_once(&(options){.is_cold = false}, ran, &first));
+  timeline_pause();
+  for (double end = clock_seconds() + work->given->seconds;
+       count < MAX_RUNS && (count < MIN_RUNS || clock_seconds() < end); count++)
+    GRAFT_TRY(run_once(work->given, ran, &times[count]));
+  timeline_resume(events);
+  GRAFT_TRY(graft_context_describe(ran->context, &ran->prepared));
   double median = quantile(times, count, 0.5);
   json_object_update_new(
-      document,
-      json_pack("{s:o, s:i, s:f, s:f, s:f, s:i, s:f, s:f, s:f, s:f, s:[]}", "device", report_string(engine.device_name),
-                "threads", (int)engine.thread_count, "partition_ms", ran->partition_seconds * 1e3, "compile_ms",
-                ran->compile_seconds * 1e3, "first_run_ms", first * 1e3, "runs", (int)count, "median_ms", median * 1e3,
-                "p10_ms", quantile(times, count, 0.1) * 1e3, "p90_ms", quantile(times, count, 0.9) * 1e3, "gops",
-                cost_operations(work->view) / fmax(median, 1e-9) * 1e-9, "partitions"));
+      document, json_pack("{s:o, s:i, s:f, s:f, s:f, s:i, s:f, s:f, s:f, s:f, s:I, s:[]}", "device",
+                          report_string(engine.device_name), "threads", (int)engine.thread_count, "partition_ms",
+                          ran->partition_seconds * 1e3, "compile_ms", ran->compile_seconds * 1e3, "first_run_ms",
+                          first * 1e3, "runs", (int)count, "median_ms", median * 1e3, "p10_ms",
+                          quantile(times, count, 0.1) * 1e3, "p90_ms", quantile(times, count, 0.9) * 1e3, "gops",
+                          cost_operations(ran->prepared.view) / fmax(median, 1e-9) * 1e-9, "scratch_bytes",
+                          (json_int_t)ran->prepared.scratch_bytes, "partitions"));
   return time_partitions(work->given, ran, json_object_get(document, "partitions"));
 }
 
@@ -119,6 +131,7 @@ static void print_report(const char *path, const json_t *document) {
          number(document, "gops"));
   printf("spread     %10.3f to %.3f ms (10th to 90th percentile)\n", number(document, "p10_ms"),
          number(document, "p90_ms"));
+  printf("scratch    %10.3f MiB\n", number(document, "scratch_bytes") / (1 << 20));
   printf("\n%9s %-12s %10s %8s  %s\n", "PARTITION", "BACKEND", "MS", "GOP/S", "OPS");
   const json_t *table = json_object_get(document, "partitions");
   for (size_t i = 0; i < json_array_size(table); i++) {
@@ -134,12 +147,18 @@ static void print_report(const char *path, const json_t *document) {
 int command_bench(const options *given) {
   job work = {0};
   runner ran = {0};
+  timeline events = {0};
   json_t *document = json_object();
+  if (given->trace)
+    timeline_start(&events);
   graft_status status = job_open(&work, given, given->files[0]);
   if (status == GRAFT_OK)
     status = runner_open(&ran, &work, given->engine, given->policy);
   if (status == GRAFT_OK)
-    status = time_runs(&work, &ran, document);
+    status = time_runs(&work, &ran, &events, document);
+  if (status == GRAFT_OK && given->trace)
+    status = timeline_write(&events, given->trace);
+  timeline_close(&events);
   if (status == GRAFT_OK && given->as_json)
     report_json(json_incref(document));
   else if (status == GRAFT_OK)

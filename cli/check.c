@@ -33,13 +33,21 @@ static verdict compare(const graft_desc *desc, const void *found, const void *ex
   return worst;
 }
 
-static graft_status judge(const job *work, const runner *tested, const runner *oracle, verdict *out) {
-  error_bound *bounds = calloc(work->view->tensor_count + 1, sizeof *bounds);
+static uint32_t find_output(const graft_view *view, uint64_t id) {
+  uint32_t at = 0;
+  while (view->tensors[view->outputs[at]].id != id)
+    at++;
+  return view->outputs[at];
+}
+
+static graft_status judge(const runner *tested, const runner *oracle, verdict *out) {
+  const graft_view *view = tested->prepared.view;
+  error_bound *bounds = calloc(view->tensor_count + 1, sizeof *bounds);
   if (!bounds)
     return FAIL_MEMORY();
-  cost_error_bounds(work->view, bounds);
+  cost_error_bounds(view, bounds);
   graft_status status = GRAFT_OK;
-  for (uint32_t i = 0; i < work->view->output_count && status == GRAFT_OK; i++) {
+  for (uint32_t i = 0; i < tested->info.view->output_count && status == GRAFT_OK; i++) {
     const char *name = tested->info.output_names[i];
     const void *found, *expected;
     graft_desc desc;
@@ -48,7 +56,7 @@ static graft_status judge(const job *work, const runner *tested, const runner *o
       status = graft_context_output(oracle->context, name, &desc, &expected);
     if (status != GRAFT_OK)
       break;
-    verdict next = compare(&desc, found, expected, bounds[work->view->outputs[i]]);
+    verdict next = compare(&desc, found, expected, bounds[find_output(view, tested->prepared.output_ids[i])]);
     snprintf(next.output, sizeof next.output, "%s", name);
     if (i == 0 || next.error / fmax(next.bound, 1e-300) > out->error / fmax(out->bound, 1e-300))
       *out = next;
@@ -71,7 +79,7 @@ static graft_status check_file(const options *given, const char *path, verdict *
   if (status == GRAFT_OK)
     status = run_both(&work, &tested, &oracle);
   if (status == GRAFT_OK)
-    status = judge(&work, &tested, &oracle, out);
+    status = judge(&tested, &oracle, out);
   runner_close(&tested);
   runner_close(&oracle);
   job_close(&work);

@@ -14,13 +14,14 @@ enum { EXIT_CHECK_FAILED = 1, EXIT_USAGE = 2, EXIT_BAD_INPUT = 3, EXIT_UNSUPPORT
 #define FAIL_MEMORY() FAIL(GRAFT_OUT_OF_MEMORY, "out of memory")
 
 typedef struct options {
-  char **files, **inputs; /* an input is NAME=FILE */
-  size_t file_count, input_count;
-  const char *engine, *output;
+  char **files, **inputs, **shapes; /* an input is NAME=FILE, and a shape NAME=2x3 */
+  size_t file_count, input_count, shape_count;
+  const char *engine, *output, *trace;
+  graft_dtype dtype;
   uint64_t seed;
   double seconds;
   graft_policy policy;
-  bool as_json, as_dot, shows_kernels;
+  bool as_json, as_dot, shows_kernels, is_cold;
 } options;
 
 /* Each returns the exit code. */

@@ -1,5 +1,5 @@
 /* graft explain */
-#include "cli/cli.h"
+#include "cli/job.h"
 
 #include <inttypes.h>
 
@@ -21,7 +21,7 @@ static void print_op(const graft_partition_info *info, const graft_node *node) {
       printf("    %s declined: %s\n", info->declines[i].backend, info->declines[i].reason);
 }
 
-static void print_text(graft_partition *const *list, size_t count) {
+static void print_text(const graft_partition *const *list, size_t count) {
   size_t unsupported = 0;
   for (size_t i = 0; i < count; i++) {
     graft_partition_info info = describe(list[i]);
@@ -51,7 +51,8 @@ static json_t *op_as_json(const graft_partition_info *info, const graft_node *no
                    report_string(node->name), "declined", declines);
 }
 
-static void print_json(graft_partition *const *list, size_t count) {
+/* Takes over the document. */
+static void print_json(json_t *document, const graft_partition *const *list, size_t count) {
   json_t *partitions = json_array();
   for (size_t i = 0; i < count; i++) {
     graft_partition_info info = describe(list[i]);
@@ -64,7 +65,8 @@ static void print_json(graft_partition *const *list, size_t count) {
                                     ids_as_json(info.view, info.view->inputs, info.view->input_count), "outputs",
                                     ids_as_json(info.view, info.view->outputs, info.view->output_count), "ops", ops));
   }
-  report_json(json_pack("{s:o}", "partitions", partitions));
+  json_object_set_new(document, "partitions", partitions);
+  report_json(document);
 }
 
 static void print_quoted(const char *text) {
@@ -94,7 +96,7 @@ static void print_cluster(size_t index, const graft_partition_info *info) {
   puts("  }");
 }
 
-static void print_dot(const graft_view *whole, graft_partition *const *list, size_t count) {
+static void print_dot(const graft_view *whole, const graft_partition *const *list, size_t count) {
   puts("digraph graft {\n  node [shape=box];");
   for (size_t i = 0; i < count; i++) {
     graft_partition_info info = describe(list[i]);
@@ -109,31 +111,67 @@ static void print_dot(const graft_view *whole, graft_partition *const *list, siz
   puts("}");
 }
 
-static graft_status explain(const options *given, const graft_graph *graph, graft_engine *engine) {
-  const graft_view *view;
-  graft_partition **list;
-  size_t count;
-  GRAFT_TRY(graft_graph_view(graph, &view));
-  GRAFT_TRY(graft_graph_partition(graph, engine, given->policy, &list, &count));
+static void print_partitions(const options *given, json_t *document, const graft_view *view,
+                             const graft_partition *const *list, size_t count) {
   if (given->as_dot)
     print_dot(view, list, count);
   else if (given->as_json)
-    print_json(list, count);
+    print_json(json_incref(document), list, count);
   else
     print_text(list, count);
+}
+
+static graft_status explain_graph(const job *work, runner *ran, json_t *document) {
+  const graft_view *view;
+  graft_partition **list;
+  size_t count;
+  GRAFT_TRY(graft_engine_open(work->given->engine, &ran->engine));
+  GRAFT_TRY(graft_graph_view(work->graph, &view));
+  GRAFT_TRY(graft_graph_partition(work->graph, ran->engine, work->given->policy, &list, &count));
+  print_partitions(work->given, document, view, (const graft_partition *const *)list, count);
   graft_partition_list_destroy(list, count);
   return GRAFT_OK;
 }
 
+static json_t *list_ports(const options *given, const char *side, const char *const *names, const char *const *forms,
+                          uint32_t count) {
+  json_t *ports = json_array();
+  for (uint32_t i = 0; i < count; i++) {
+    json_array_append_new(ports,
+                          json_pack("{s:o, s:o}", "name", report_string(names[i]), "form", report_string(forms[i])));
+    if (!given->as_json && !given->as_dot)
+      printf("%s %s: %s\n", side, names[i], forms[i]);
+  }
+  return ports;
+}
+
+/* A model has partitions only for given shapes. */
+static graft_status explain_model(job *work, runner *ran, json_t *document) {
+  const options *given = work->given;
+  const graft_program_info *info = &ran->info;
+  GRAFT_TRY(runner_load(ran, work, given->engine, given->policy));
+  json_object_set_new(document, "inputs",
+                      list_ports(given, "input", info->input_names, info->input_forms, info->view->input_count));
+  json_object_set_new(document, "outputs",
+                      list_ports(given, "output", info->output_names, info->output_forms, info->view->output_count));
+  fflush(stdout);
+  GRAFT_TRY(runner_prepare(ran, work));
+  for (uint32_t i = 0; i < work->input_count && !given->as_json && !given->as_dot; i++)
+    printf("%s %s = %s%s", i ? "," : "with", info->input_names[i], graft_desc_format(&work->inputs[i].desc).text,
+           i + 1 < work->input_count ? "" : "\n");
+  print_partitions(given, document, ran->prepared.view, ran->prepared.partitions, ran->prepared.partition_count);
+  return GRAFT_OK;
+}
+
 int command_explain(const options *given) {
-  graft_graph *graph = NULL;
-  graft_engine *engine = NULL;
-  graft_status status = graft_graph_load(given->files[0], &graph);
+  job work = {0};
+  runner ran = {0};
+  json_t *document = json_object();
+  graft_status status = job_open(&work, given, given->files[0]);
   if (status == GRAFT_OK)
-    status = graft_engine_open(given->engine, &engine);
-  if (status == GRAFT_OK)
-    status = explain(given, graph, engine);
-  graft_engine_destroy(engine);
-  graft_graph_destroy(graph);
+    status = work.graph ? explain_graph(&work, &ran, document) : explain_model(&work, &ran, document);
+  json_decref(document);
+  runner_close(&ran);
+  job_close(&work);
   return report_status(given, status);
 }

@@ -1,4 +1,4 @@
-/* A graph with its inputs, and the programs that run it. Zeroed, these are safe to close. */
+/* A graph or a model with its inputs, and the programs that run it. Zeroed, these are safe to close. */
 #ifndef GRAFT_CLI_JOB_H
 #define GRAFT_CLI_JOB_H
 
@@ -13,10 +13,9 @@ typedef struct job_input {
 typedef struct job {
   const options *given;
   const char *path;
-  graft_graph *graph;
-  const graft_view *view;
-  job_input *inputs;
-  uint32_t random_count;
+  graft_graph *graph; /* NULL for an ONNX model */
+  job_input *inputs;  /* once a runner has been opened */
+  uint32_t input_count, random_count;
 } job;
 
 typedef struct runner {
@@ -24,13 +23,22 @@ typedef struct runner {
   graft_program *program;
   graft_context *context;
   graft_program_info info;
+  graft_context_info prepared;
   double partition_seconds, compile_seconds;
 } runner;
 
 graft_status job_open(job *self, const options *given, const char *path);
 void job_close(job *self);
-/* Partitions and compiles, and only then, once the graph is known to fit, makes and binds the random inputs. */
+graft_status runner_load(runner *self, const job *work, const char *engine, graft_policy policy);
+/* Compiles, and only then, once the graph is known to fit, makes and binds the random inputs. */
+graft_status runner_prepare(runner *self, job *work);
+/* Both of those. */
 graft_status runner_open(runner *self, job *work, const char *engine, graft_policy policy);
 void runner_close(runner *self);
+
+/* inputs.c */
+/* Reads the files that were given, and settles the shapes of the other inputs. */
+graft_status inputs_describe(job *work, const runner *first);
+graft_status inputs_randomize(job *work, const graft_program_info *info);
 
 #endif

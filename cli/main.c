@@ -1,5 +1,5 @@
 /* The command line. */
-#include "cli/cli.h"
+#include "cli/rewrite.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -15,11 +15,12 @@ typedef struct command {
 static const command commands[] = {
     {"backends", "", "list the backends, their devices, and the files that were skipped", "j", 0, 0, command_backends},
     {"ops", "", "list the ops and types that each backend takes", "je", 0, 0, command_ops},
-    {"run", "FILE", "run a graph once", "jeiosu", 1, 1, command_run},
-    {"check", "FILE...", "compare graphs' results with those of the reference backend", "jeisu", 1, SIZE_MAX,
+    {"run", "FILE", "run a graph or a model once", "jeiosuSD", 1, 1, command_run},
+    {"check", "FILE...", "compare graphs' results with those of the reference backend", "jeisuSD", 1, SIZE_MAX,
      command_check},
-    {"bench", "FILE", "time a graph", "jeisutk", 1, 1, command_bench},
-    {"explain", "FILE", "show which backend takes which ops, and why others declined", "jeud", 1, 1, command_explain},
+    {"bench", "FILE", "time a graph or a model", "jeisutkSDcT", 1, 1, command_bench},
+    {"explain", "FILE", "show which backend takes which ops, and why others declined", "jeudiSD", 1, 1,
+     command_explain},
 };
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
 
@@ -30,10 +31,14 @@ static const struct {
     {'e', "engine", "ENGINE", "cpu (the default), gpu[:N], or BACKEND[:N] for that backend alone"},
     {'i', "input", "NAME=X.npy", "an input's data; those not given are seeded random data"},
     {'o', "output", "DIR", "write each output to DIR/NAME.npy"},
+    {'S', "shape", "NAME=2x3x4", "another shape for an input; for a model, also a size for a named axis"},
+    {'D', "dtype", "TYPE", "f32, bf16 or f16 for all floating-point tensors of a JSON graph"},
     {'s', "seed", "N", "the seed of the random inputs (default 1)"},
     {'u', "unfused", NULL, "make a partition of each op"},
     {'t', "seconds", "S", "how long to time (default 2)"},
     {'k', "kernels", NULL, "also time each kernel"},
+    {'c', "cold", NULL, "empty the caches before each run, which then compiles and packs again"},
+    {'T', "trace", "FILE", "write a timeline that Perfetto opens"},
     {'d', "dot", NULL, "print a Graphviz graph"},
     {'j', "json", NULL, "print JSON, for scripts"},
     {'h', "help", NULL, "show this help"},
@@ -59,8 +64,8 @@ static int print_help(const command *chosen) {
              flags[i].purpose);
   puts("\nExit codes: 0 success, 1 a check failed, 2 wrong usage, 3 bad input, 4 an op is unsupported,\n"
        "5 out of memory or a backend failed.\n"
-       "Environment: GRAFT_BACKENDS, GRAFT_BACKEND_PATH, GRAFT_NUM_THREADS, GRAFT_CPU_ISA,\n"
-       "GRAFT_CPU_WINOGRAD.");
+       "Environment: GRAFT_BACKENDS, GRAFT_BACKEND_PATH, GRAFT_NUM_THREADS, GRAFT_VERBOSE, GRAFT_DUMP,\n"
+       "GRAFT_COMPILED_CACHE_CAPACITY, GRAFT_CONSTANT_CACHE_CAPACITY, GRAFT_CPU_ISA, GRAFT_CPU_WINOGRAD.");
   return EXIT_SUCCESS;
 }
 
@@ -80,7 +85,17 @@ static bool set_option(options *given, char letter, char *value) {
   given->as_json |= letter == 'j';
   given->as_dot |= letter == 'd';
   given->shows_kernels |= letter == 'k';
+  given->is_cold |= letter == 'c';
   switch (letter) {
+  case 'T':
+    given->trace = value;
+    return *value;
+  case 'S':
+    given->shapes[given->shape_count++] = value;
+    return strchr(value, '=') && parse_shape(strrchr(value, '=') + 1, GRAFT_F32, &(graft_desc){0});
+  case 'D':
+    given->dtype = graft_dtype_from_name(value);
+    return given->dtype == GRAFT_F32 || given->dtype == GRAFT_BF16 || given->dtype == GRAFT_F16;
   case 'u':
     given->policy = GRAFT_POLICY_DEBUG;
     return true;
@@ -153,7 +168,8 @@ static int parse_and_run(int argc, char **argv, options *given) {
 }
 
 int main(int argc, char **argv) {
-  options given = {.seed = 1, .seconds = 2, .inputs = calloc((size_t)argc + 1, sizeof(char *))};
+  options given = {.seed = 1, .seconds = 2, .inputs = calloc((size_t)argc + 1, 2 * sizeof(char *))};
+  given.shapes = given.inputs ? given.inputs + argc : NULL;
   int code = given.inputs ? parse_and_run(argc, argv, &given) : report_status(&given, FAIL_MEMORY());
   free(given.inputs);
   if (fflush(stdout) == 0 && !ferror(stdout))

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -47,7 +48,7 @@ static const char *header_value(const char *header, const char *key) {
   return at ? at + 1 + strspn(at + 1, " ") : "";
 }
 
-static graft_status parse_shape(const char *header, graft_desc *desc) {
+static graft_status parse_dims(const char *header, graft_desc *desc) {
   const char *at = header_value(header, "shape"), *order = header_value(header, "fortran_order");
   int64_t dims[GRAFT_MAX_RANK];
   int rank = 0;
@@ -70,40 +71,92 @@ static graft_status parse_shape(const char *header, graft_desc *desc) {
   return GRAFT_OK;
 }
 
-static graft_status read_elements(FILE *file, graft_dtype dtype, int64_t count, void *data) {
-  graft_dtype carrier = types[carrier_of(dtype)].dtype;
-  size_t item_bytes = sdk_bits(carrier) / 8;
-  float chunk[CHUNK];
+/* A file's element type: its kind is one of "biuf". */
+typedef struct file_type {
+  char kind;
+  size_t bytes;
+  bool is_swapped;
+} file_type;
+
+static graft_status parse_type(const char *header, file_type *out) {
+  const char *code = header_value(header, "descr");
+  if (strlen(code) < 5 || code[4] != code[0] || !strchr("<>|=", code[1]) || !strchr("biuf", code[2]) ||
+      !strchr(code[2] == 'b'   ? "1"
+              : code[2] == 'f' ? "248"
+                               : "1248",
+              code[3]))
+    return FAIL(GRAFT_INVALID_TYPE, "holds the type %.*s, and not booleans, integers or floats of up to 64 bits",
+                (int)strcspn(code, ","), code);
+  *out = (file_type){code[2], (size_t)(code[3] - '0'), code[1] == '>' && code[3] != '1'};
+  return GRAFT_OK;
+}
+
+/* A long double holds every value of every such type. */
+static long double value_of(file_type type, const unsigned char *item) {
+  uint64_t bits = 0;
+  double wide;
+  for (size_t i = 0; i < type.bytes; i++)
+    bits |= (uint64_t)item[type.is_swapped ? type.bytes - 1 - i : i] << 8 * i;
+  if (type.kind == 'i' && bits >> (8 * type.bytes - 1))
+    return -(long double)((~bits & UINT64_MAX >> (64 - 8 * type.bytes)) + 1);
+  if (type.kind != 'f')
+    return type.kind == 'b' ? bits != 0 : (long double)bits;
+  float narrow;
+  uint16_t half = (uint16_t)bits;
+  memcpy(&wide, &bits, sizeof wide);
+  memcpy(&narrow, &bits, sizeof narrow);
+  return type.bytes == 8 ? wide : type.bytes == 4 ? narrow : sdk_load(GRAFT_F16, &half, 0);
+}
+
+/* Whether the element then has that value. */
+static bool store_exactly(graft_dtype dtype, void *data, int64_t index, long double value) {
+  if (dtype == GRAFT_S64) {
+    ((int64_t *)data)[index] = value >= (long double)INT64_MIN && value <= (long double)INT64_MAX ? (int64_t)value : 0;
+    return (long double)((int64_t *)data)[index] == value;
+  }
+  sdk_store(dtype, data, index, (double)value);
+  return sdk_load(dtype, data, index) == value || (isnan(value) && !sdk_is_integer(dtype));
+}
+
+static graft_status refuse_value(file_type type, graft_dtype dtype, int64_t index, long double value) {
+  const char *family = type.kind == 'f' ? "float" : type.kind == 'u' ? "uint" : "int";
+  return FAIL(GRAFT_INVALID_TYPE,
+              "holds %s%zu, and converting that to %s would change element %" PRId64 ", which is %.19Lg; save it as %s",
+              family, 8 * type.bytes, graft_dtype_name(dtype), index, value, types[carrier_of(dtype)].name);
+}
+
+static graft_status read_elements(FILE *file, file_type type, graft_dtype dtype, int64_t count, void *data) {
+  const char *carrier = types[carrier_of(dtype)].code;
+  bool is_carrier = type.kind == carrier[1] && type.bytes == (size_t)(carrier[2] - '0');
+  bool is_direct = is_carrier && !type.is_swapped && types[carrier_of(dtype)].dtype == dtype;
+  bool may_round = is_carrier && !sdk_is_integer(dtype); /* the format has no bf16 and no f8 */
+  unsigned char chunk[CHUNK * sizeof(double)];
   for (int64_t done = 0; done < count; done += CHUNK) {
     size_t length = (size_t)sdk_min(CHUNK, count - done);
-    if (fread(carrier == dtype ? (char *)data + (size_t)done * item_bytes : (char *)chunk, item_bytes, length, file) !=
+    if (fread(is_direct ? (unsigned char *)data + (size_t)done * type.bytes : chunk, type.bytes, length, file) !=
         length)
       return MALFORMED("the data is cut short");
-    for (int64_t i = 0; i < (int64_t)length && carrier != dtype; i++) {
-      double value = sdk_load(carrier, chunk, i);
-      sdk_store(dtype, data, done + i, value);
-      if (sdk_is_integer(dtype) && sdk_load(dtype, data, done + i) != value)
-        return MALFORMED("the value %.0f is out of range for %s", value, graft_dtype_name(dtype));
+    for (int64_t i = 0; i < (int64_t)length && !is_direct; i++) {
+      long double value = value_of(type, chunk + (size_t)i * type.bytes);
+      if (!store_exactly(dtype, data, done + i, value) && !may_round)
+        return refuse_value(type, dtype, done + i, value);
     }
   }
   return fgetc(file) == EOF ? GRAFT_OK : MALFORMED("there is more data than the shape holds");
 }
 
-static graft_status read_file(FILE *file, graft_desc *desc, void **out_data) {
+graft_status npy_read_stream(FILE *file, size_t most_bytes, graft_desc *desc, void **out_data) {
   char header[MAX_HEADER];
-  struct stat info;
-  size_t carrier = carrier_of(desc->dtype), bytes;
+  file_type type;
+  size_t bytes;
   GRAFT_TRY(read_header(file, header));
-  const char *code = header_value(header, "descr");
-  if (!*code || strncmp(code + 1, types[carrier].code, 3) != 0 || code[4] != code[0])
-    return FAIL(GRAFT_INVALID_TYPE, "holds the type %.*s, and a tensor of %s needs %s ('%s')", (int)strcspn(code, ","),
-                code, graft_dtype_name(desc->dtype), types[carrier].name, types[carrier].code);
-  GRAFT_TRY(parse_shape(header, desc));
+  GRAFT_TRY(parse_type(header, &type));
+  GRAFT_TRY(parse_dims(header, desc));
   GRAFT_TRY(graft_desc_bytes(desc, &bytes));
-  if (fstat(fileno(file), &info) == 0 && S_ISREG(info.st_mode) && bytes > (size_t)info.st_size)
+  if ((size_t)sdk_elements(desc) > most_bytes / type.bytes)
     return MALFORMED("the data is cut short");
   *out_data = calloc(bytes + 1, 1);
-  return *out_data ? read_elements(file, desc->dtype, sdk_elements(desc), *out_data) : FAIL_MEMORY();
+  return *out_data ? read_elements(file, type, desc->dtype, sdk_elements(desc), *out_data) : FAIL_MEMORY();
 }
 
 graft_status npy_read(const char *path, graft_dtype dtype, graft_desc *out_desc, void **out_data) {
@@ -112,7 +165,9 @@ graft_status npy_read(const char *path, graft_dtype dtype, graft_desc *out_desc,
     return MALFORMED("%s: %s", path, strerror(errno));
   *out_data = NULL;
   out_desc->dtype = dtype;
-  graft_status status = read_file(file, out_desc, out_data);
+  struct stat info;
+  bool has_size = fstat(fileno(file), &info) == 0 && S_ISREG(info.st_mode);
+  graft_status status = npy_read_stream(file, has_size ? (size_t)info.st_size : SIZE_MAX, out_desc, out_data);
   fclose(file);
   if (status == GRAFT_OK)
     return status;

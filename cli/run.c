@@ -63,7 +63,7 @@ static graft_status report_output(const options *given, const runner *ran, const
 }
 
 static void report_random_inputs(const job *work, const runner *ran, json_t *names) {
-  for (uint32_t i = 0; i < work->view->input_count; i++)
+  for (uint32_t i = 0; i < work->input_count; i++)
     if (!work->inputs[i].is_from_file)
       json_array_append_new(names, report_string(ran->info.input_names[i]));
   if (!work->random_count || work->given->as_json)
@@ -83,7 +83,7 @@ static graft_status run(const options *given, job *work, runner *ran, json_t *do
     GRAFT_TRY(make_folders(given->output));
   report_random_inputs(work, ran, json_object_get(document, "random_inputs"));
   GRAFT_TRY(graft_context_run(ran->context));
-  for (uint32_t i = 0; i < work->view->output_count; i++)
+  for (uint32_t i = 0; i < ran->info.view->output_count; i++)
     GRAFT_TRY(report_output(given, ran, ran->info.output_names[i], json_object_get(document, "outputs")));
   return GRAFT_OK;
 }

@@ -28,4 +28,10 @@ static inline bool array_reserve(void *pointer, size_t *capacity, size_t needed,
   return true;
 }
 
+/* For qsort() and bsearch() on uint32_t. */
+static inline int compare_indices(const void *a, const void *b) {
+  uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+  return (left > right) - (left < right);
+}
+
 #endif

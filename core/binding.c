@@ -1,4 +1,6 @@
-#include "core/program.h"
+#include "core/binding.h"
+
+#include "core/desc.h"
 
 graft_status binding_create(const graft_desc *port, const char *name, graft_desc desc, const void *data,
                             binding **out_binding) {
@@ -27,11 +29,15 @@ void binding_release(binding *self) {
   if (!object_release(self, TAG_BINDING))
     return;
   graft_tensor_destroy(self->tensor);
+  if (self->owns_data)
+    free(self->data);
   pthread_mutex_destroy(&self->lock);
   free(self);
 }
 
 static graft_status update_tensor(binding *self, graft_engine *engine, bool is_input) {
+  if (!engine->devices && self->is_in_file)
+    return self->tensor ? GRAFT_OK : tensor_wrap_file(engine, &self->desc, self->data, &self->tensor);
   if (!engine->devices || self->desc.property == GRAFT_HOST_SCALAR)
     return self->tensor ? GRAFT_OK : graft_tensor_wrap(engine, &self->desc, self->data, &self->tensor);
   bool is_new = !self->tensor;

@@ -9,10 +9,11 @@ graft_status claims_start(graft_search *search) {
   search->declines = array_create(count, sizeof(decline_note *));
   search->stamps = array_create(count, sizeof *search->stamps);
   search->stack = array_create(count, sizeof *search->stack);
+  search->span_ends = array_create(count, sizeof *search->span_ends);
   search->groups = array_create(count, sizeof *search->groups);
   search->members = array_create(count, sizeof *search->members);
   bool has_all = search->taken && search->group_of && search->declines && search->stamps && search->stack &&
-                 search->groups && search->members;
+                 search->span_ends && search->groups && search->members;
   return has_all ? GRAFT_OK : FAIL_MEMORY();
 }
 
@@ -27,6 +28,7 @@ void claims_free(graft_search *search) {
   free(search->declines);
   free(search->stamps);
   free(search->stack);
+  free(search->span_ends);
   free(search->groups);
   free(search->members);
 }
@@ -60,6 +62,7 @@ void claims_each_reader(const graft_graph *graph, uint32_t node, void (*visit)(v
 typedef struct cycle_walk {
   graft_search *search;
   uint32_t inside;
+  uint32_t horizon; /* no path comes back from beyond this node */
   size_t depth;
   bool has_left, has_returned;
 } cycle_walk;
@@ -68,6 +71,8 @@ typedef struct cycle_walk {
 static void reach(void *context, uint32_t node) {
   cycle_walk *walk = context;
   graft_search *search = walk->search;
+  if (node > walk->horizon)
+    return;
   if (search->stamps[node] >= walk->inside) {
     walk->has_returned |= walk->has_left && search->stamps[node] == walk->inside;
     return;
@@ -83,15 +88,16 @@ static void reach(void *context, uint32_t node) {
 static bool closes_cycle(graft_search *search, const uint32_t *nodes, size_t count, uint32_t inside) {
   cycle_walk walk = {.search = search, .inside = inside};
   for (size_t i = 0; i < count; i++)
+    if (nodes[i] > walk.horizon)
+      walk.horizon = nodes[i];
+  while (search->span_ends[walk.horizon] > walk.horizon) /* edges lead forwards, and only a group leads back */
+    walk.horizon = search->span_ends[walk.horizon];
+  for (size_t i = 0; i < count; i++)
     claims_each_reader(search->graph, nodes[i], reach, &walk);
   walk.has_left = true;
   while (walk.depth && !walk.has_returned)
     claims_each_reader(search->graph, search->stack[--walk.depth], reach, &walk);
   return walk.has_returned;
-}
-
-static int compare_nodes(const void *a, const void *b) {
-  return *(const uint32_t *)a < *(const uint32_t *)b ? -1 : 1;
 }
 
 graft_status claims_take(graft_search *search, const uint32_t *nodes, size_t count) {
@@ -116,7 +122,10 @@ graft_status claims_take(graft_search *search, const uint32_t *nodes, size_t cou
     search->taken[nodes[i]] = true;
     search->group_of[nodes[i]] = search->group_count;
   }
-  qsort(members, count, sizeof *members, compare_nodes);
+  qsort(members, count, sizeof *members, compare_indices);
+  for (uint32_t node = members[0]; node < members[count - 1]; node++)
+    if (search->span_ends[node] < members[count - 1])
+      search->span_ends[node] = members[count - 1];
   search->groups[search->group_count++] =
       (claim_group){search->asked, search->pass, search->taken_count, (uint32_t)count};
   search->taken_count += (uint32_t)count;

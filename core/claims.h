@@ -28,6 +28,7 @@ struct graft_search {
   uint32_t *group_of;
   decline_note **declines; /* the latest first */
   uint32_t *stamps, *stack;
+  uint32_t *span_ends; /* the last node of the groups that lie on both sides of it, if any */
   uint32_t stamp;
 
   claim_group *groups;

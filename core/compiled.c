@@ -1,8 +1,6 @@
 /* A compiled partition: a plan, with its ports in the caller's order. */
 #include "core/array.h"
-#include "core/plan.h"
-#include "core/stream.h"
-#include "core/tensor.h"
+#include "core/run.h"
 
 #include <inttypes.h>
 
@@ -65,7 +63,7 @@ graft_status graft_partition_compile(const graft_partition *partition, graft_eng
     return FAIL(GRAFT_INVALID_ARGUMENT, "the partition belongs to backend %s, which does not serve this engine",
                 partition->owner->name);
   graft_compiled *self = object_create(sizeof *self, TAG_COMPILED);
-  plan_request request = {partition->graph, engine, list, inputs, outputs, 1, input_count, output_count};
+  plan_request request = {partition->graph, engine, list, inputs, outputs, 1, input_count, output_count, false};
   graft_status status = self ? plan_create(&request, &self->whole) : FAIL_MEMORY();
   if (status == GRAFT_OK)
     status = map_ports(self, &request);
@@ -127,34 +125,47 @@ static graft_status check_tensors(const graft_compiled *self, graft_tensor *cons
   return GRAFT_OK;
 }
 
-graft_status graft_execute_after(const graft_compiled *compiled, graft_stream *stream, graft_tensor *const *inputs,
-                                 size_t input_count, graft_tensor *const *outputs, size_t output_count,
-                                 graft_event *const *waits, size_t wait_count, graft_event **out_event) {
+static graft_status check_options(const plan *whole, const graft_execute_options *options) {
+  for (size_t i = 0; i < options->wait_count; i++) {
+    REQUIRE(options->waits);
+    REQUIRE_HANDLE(options->waits[i], TAG_EVENT);
+  }
+  if (options->scratch && options->scratch_bytes < whole->scratch_bytes)
+    return FAIL(GRAFT_INVALID_ARGUMENT, "the partition needs %zu bytes of scratch memory, and is given %zu",
+                whole->scratch_bytes, options->scratch_bytes);
+  if (!whole->engine->devices && (uintptr_t)options->scratch % 64)
+    return FAIL(GRAFT_INVALID_ARGUMENT, "the scratch memory is not aligned to 64 bytes");
+  return GRAFT_OK;
+}
+
+graft_status graft_execute_with(const graft_compiled *compiled, graft_stream *stream, graft_tensor *const *inputs,
+                                size_t input_count, graft_tensor *const *outputs, size_t output_count,
+                                const graft_execute_options *options) {
   REQUIRE_HANDLE(compiled, TAG_COMPILED);
   REQUIRE_HANDLE(stream, TAG_STREAM);
   if (stream->engine != compiled->whole->engine)
     return FAIL(GRAFT_INVALID_ARGUMENT, "the stream belongs to another engine than the compiled partition");
   GRAFT_TRY(check_tensors(compiled, inputs, input_count, false));
   GRAFT_TRY(check_tensors(compiled, outputs, output_count, true));
-  for (size_t i = 0; i < wait_count; i++) {
-    REQUIRE(waits);
-    REQUIRE_HANDLE(waits[i], TAG_EVENT);
-  }
+  graft_execute_options more = {0};
+  if (options)
+    GRAFT_TRY(sized_take(&more, sizeof more, options, "the execution's options"));
+  GRAFT_TRY(check_options(compiled->whole, &more));
   for (size_t i = 0; i < output_count; i++)
     if (outputs[i]->desc.property == GRAFT_CONSTANT)
       packed_drop_all(outputs[i]);
-  submission work = {inputs, outputs, compiled->positions, waits, wait_count, NULL};
-  if (out_event)
+  submission work = {inputs, outputs, compiled->positions, more.waits, more.wait_count, NULL, more.scratch};
+  if (more.out_event)
     GRAFT_TRY(event_create(stream->engine, &work.done));
-  graft_status status = plan_run(compiled->whole, stream, &work);
+  graft_status status = plan_submit(compiled->whole, stream, &work);
   if (status != GRAFT_OK)
     graft_event_destroy(work.done);
-  else if (out_event)
-    *out_event = work.done;
+  else if (more.out_event)
+    *more.out_event = work.done;
   return status;
 }
 
 graft_status graft_execute(const graft_compiled *compiled, graft_stream *stream, graft_tensor *const *inputs,
                            size_t input_count, graft_tensor *const *outputs, size_t output_count) {
-  return graft_execute_after(compiled, stream, inputs, input_count, outputs, output_count, NULL, 0, NULL);
+  return graft_execute_with(compiled, stream, inputs, input_count, outputs, output_count, NULL);
 }

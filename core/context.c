@@ -1,43 +1,38 @@
 /* One thread's runs of a program. */
-#include "core/arena.h"
 #include "core/array.h"
-#include "core/host_memory.h"
 #include "core/program.h"
+#include "core/results.h"
+#include "core/run.h"
 
-/* Each array has the inputs, then the outputs. */
 struct graft_context {
   object base;
   graft_program *program;
   graft_stream *stream;
-  plan *current;
+  variant *current;
+  bool has_run; /* with the current variant */
   uint32_t input_count, port_count;
-  binding **own;     /* what was bound to this context */
-  binding **active;  /* what the current plan was chosen for: the context's, or else the program's */
-  binding **results; /* for outputs that are not bound; the context owns their memory */
-  graft_tensor **tensors;
+  /* These three have the program's inputs, then its outputs. */
+  binding **own;    /* what was bound to this context */
+  binding **active; /* what the current variant was chosen for: the context's, or else the program's */
+  results *results; /* for outputs that are not bound */
+  uint64_t *output_ids;
+  graft_tensor **tensors; /* for the plan's ports */
+  size_t tensor_capacity;
 };
-
-static void drop_result(graft_context *context, uint32_t port) {
-  if (!context->results[port])
-    return;
-  void *data = context->results[port]->data;
-  binding_release(context->results[port]);
-  host_allocator.deallocate(NULL, data);
-  context->results[port] = NULL;
-}
 
 void graft_context_destroy(graft_context *context) {
   if (!object_release(context, TAG_CONTEXT))
     return;
   graft_stream_destroy(context->stream);
-  for (uint32_t i = 0; context->own && i < context->port_count; i++) {
+  for (uint32_t i = 0; context->own && i < 2 * context->port_count; i++)
     binding_release(context->own[i]);
-    binding_release(context->active[i]);
-    drop_result(context, i);
-  }
-  plan_release(context->current);
+  for (uint32_t i = 0; context->results && i < context->port_count; i++)
+    results_free(&context->results[i], context->program->engine);
+  variant_release(context->current);
   graft_program_destroy(context->program);
   free(context->own);
+  free(context->results);
+  free(context->output_ids);
   free(context->tensors);
   free(context);
 }
@@ -49,16 +44,17 @@ graft_status graft_context_create(graft_program *program, graft_context **out_co
   if (!context)
     return FAIL_MEMORY();
   context->program = object_retain(program);
-  context->input_count = program->graph->view.input_count;
-  context->port_count = context->input_count + program->graph->view.output_count;
-  context->tensors = array_create(context->port_count, sizeof(graft_tensor *));
-  context->own = array_create(context->port_count, 3 * sizeof(binding *));
-  if (context->own) {
-    context->active = context->own + context->port_count;
-    context->results = context->active + context->port_count;
-  }
-  graft_status status =
-      context->own && context->tensors ? graft_stream_create(program->engine, &context->stream) : FAIL_MEMORY();
+  context->input_count = program->view.input_count;
+  context->port_count = program_port_count(program);
+  context->own = array_create(context->port_count, 2 * sizeof(binding *));
+  context->results = array_create(context->port_count, sizeof *context->results);
+  context->output_ids = array_create(program->view.output_count, sizeof *context->output_ids);
+  context->active = context->own ? context->own + context->port_count : NULL;
+  for (uint32_t i = 0; context->output_ids && i < program->view.output_count; i++)
+    context->output_ids[i] = program_port(program, context->input_count + i)->id;
+  graft_status status = context->own && context->results && context->output_ids
+                            ? graft_stream_create(program->engine, &context->stream)
+                            : FAIL_MEMORY();
   if (status == GRAFT_OK)
     *out_context = context;
   else
@@ -67,11 +63,10 @@ graft_status graft_context_create(graft_program *program, graft_context **out_co
 }
 
 static graft_status bind(graft_context *context, const char *name, bool is_output, graft_desc desc, const void *data) {
-  const graft_graph *graph = context->program->graph;
   uint32_t port;
   binding *fresh;
   GRAFT_TRY(program_find_port(context->program, name, is_output, &port));
-  GRAFT_TRY(binding_create(&graph->tensors[graph->ports[port]], name, desc, data, &fresh));
+  GRAFT_TRY(binding_create(program_port(context->program, port), name, desc, data, &fresh));
   if (is_output)
     fresh->desc.property = GRAFT_VARIABLE;
   binding_release(context->own[port]);
@@ -107,77 +102,60 @@ static bool refresh_bindings(graft_context *context) {
   return has_changed;
 }
 
-static graft_status check_fit(const plan *candidate) {
-  const graft_graph *graph = candidate->graph;
-  size_t total = bytes_add(candidate->scratch_bytes, candidate->constant_bytes), bytes;
-  for (uint32_t i = 0; i < graph->view.input_count + graph->view.output_count; i++) {
-    GRAFT_TRY(desc_strided_bytes(&graph->tensors[graph->ports[i]], &bytes));
-    total = bytes_add(total, bytes);
-  }
-  return engine_check_fit(candidate->engine, total, "the graph");
-}
-
 graft_status graft_context_prepare(graft_context *context) {
   REQUIRE_HANDLE(context, TAG_CONTEXT);
-  bool has_changed = refresh_bindings(context);
-  for (uint32_t i = 0; i < context->input_count; i++)
-    if (!context->active[i])
-      return FAIL(GRAFT_INVALID_ARGUMENT, "input %s is not bound", context->program->names[i]);
-  if (context->current && (!has_changed || program_plan_suits(context->current, context->active)))
+  bool has_changed = refresh_bindings(context), is_bound = true;
+  for (uint32_t i = 0; i < context->input_count && is_bound; i++)
+    if (!context->active[i]) {
+      graft_fail(GRAFT_INVALID_ARGUMENT, "input %s is not bound", context->program->names[i]);
+      is_bound = false;
+    }
+  if (is_bound && context->current && variant_suits(context->current, context->active, has_changed))
     return GRAFT_OK;
-  plan *chosen;
-  plan_release(context->current);
+  variant_release(context->current);
   context->current = NULL;
-  GRAFT_TRY(program_plan(context->program, context->active, &chosen));
-  graft_status status = check_fit(chosen);
-  if (status == GRAFT_OK)
-    context->current = chosen;
-  else
-    plan_release(chosen);
-  return status;
-}
-
-static const graft_desc *compiled_port(const graft_context *context, uint32_t port) {
-  return &context->current->graph->tensors[context->current->graph->ports[port]];
-}
-
-static bool has_result(const graft_context *context, uint32_t port) {
-  return context->results[port] && graft_desc_same_layout(&context->results[port]->desc, compiled_port(context, port));
-}
-
-static graft_status make_result(graft_context *context, uint32_t port) {
-  const graft_desc *desc = compiled_port(context, port);
-  if (has_result(context, port))
-    return GRAFT_OK;
-  drop_result(context, port);
-  GRAFT_TRY(binding_create(desc, context->program->names[port], *desc, NULL, &context->results[port]));
-  binding *result = context->results[port];
-  graft_status status = host_allocator.allocate(NULL, result->bytes + 1, GRAFT_MEMORY_PERSISTENT, &result->data);
-  if (status != GRAFT_OK)
-    drop_result(context, port);
-  return status;
+  context->has_run = false;
+  return is_bound ? variant_get(context->program, context->active, &context->current) : GRAFT_INVALID_ARGUMENT;
 }
 
 static binding *binding_at(const graft_context *context, uint32_t port) {
-  return context->active[port] ? context->active[port] : context->results[port];
+  return context->active[port] ? context->active[port] : context->results[port].latest;
+}
+
+static graft_status gather_tensors(graft_context *context) {
+  const variant *current = context->current;
+  const graft_view *view = &current->whole->graph->view;
+  graft_engine *engine = context->program->engine;
+  if (!array_reserve(&context->tensors, &context->tensor_capacity, view->input_count + view->output_count + 1,
+                     sizeof(graft_tensor *)))
+    return FAIL_MEMORY();
+  for (uint32_t i = 0; i < view->input_count + view->output_count; i++) {
+    uint32_t port = current->ports[i];
+    if (!current->constants[i] && !context->active[port])
+      GRAFT_TRY(results_prepare(&context->results[port], engine, &current->descs[port], context->active,
+                                context->input_count));
+    binding *bound = current->constants[i] ? current->constants[i] : binding_at(context, port);
+    if (!bound->data && bound->bytes)
+      return FAIL(GRAFT_INVALID_ARGUMENT, "tensor %s is bound to NULL", context->program->names[port]);
+    GRAFT_TRY(binding_tensor(bound, engine, i < view->input_count, &context->tensors[i]));
+  }
+  return GRAFT_OK;
 }
 
 graft_status graft_context_run(graft_context *context) {
   GRAFT_TRY(graft_context_prepare(context));
-  graft_engine *engine = context->program->engine;
-  for (uint32_t i = 0; i < context->port_count; i++) {
-    if (!context->active[i])
-      GRAFT_TRY(make_result(context, i));
-    binding *bound = binding_at(context, i);
-    if (!bound->data && bound->bytes)
-      return FAIL(GRAFT_INVALID_ARGUMENT, "tensor %s is bound to NULL", context->program->names[i]);
-    GRAFT_TRY(binding_tensor(bound, engine, i < context->input_count, &context->tensors[i]));
-  }
-  submission work = {.inputs = context->tensors, .outputs = context->tensors + context->input_count};
-  GRAFT_TRY(plan_run(context->current, context->stream, &work));
+  context->has_run = false;
+  GRAFT_TRY(gather_tensors(context));
+  const plan *whole = context->current->whole;
+  const graft_view *view = &whole->graph->view;
+  submission work = {.inputs = context->tensors, .outputs = context->tensors + view->input_count};
+  GRAFT_TRY(plan_submit(whole, context->stream, &work));
   GRAFT_TRY(graft_stream_wait(context->stream));
-  for (uint32_t i = context->input_count; engine->devices && i < context->port_count; i++)
-    GRAFT_TRY(graft_tensor_read(context->tensors[i], binding_at(context, i)->data, binding_at(context, i)->bytes));
+  for (uint32_t i = view->input_count; whole->engine->devices && i < view->input_count + view->output_count; i++) {
+    const binding *target = binding_at(context, context->current->ports[i]);
+    GRAFT_TRY(graft_tensor_read(context->tensors[i], target->data, target->bytes));
+  }
+  context->has_run = true;
   return GRAFT_OK;
 }
 
@@ -187,13 +165,27 @@ graft_status graft_context_output(const graft_context *context, const char *name
   REQUIRE(name);
   uint32_t port;
   GRAFT_TRY(program_find_port(context->program, name, true, &port));
-  if (!context->current || (out_data && !context->active[port] && !has_result(context, port)))
+  if (!context->current || (out_data && !context->active[port] && (!context->has_run || !binding_at(context, port))))
     return FAIL(GRAFT_INVALID_ARGUMENT, "output %s has no value: the context has not run", name);
   if (out_desc)
-    *out_desc = *compiled_port(context, port);
+    *out_desc = context->current->descs[port];
   if (out_data)
     *out_data = binding_at(context, port)->data;
   return GRAFT_OK;
+}
+
+graft_status graft_context_describe(const graft_context *context, graft_context_info *out_info) {
+  REQUIRE_HANDLE(context, TAG_CONTEXT);
+  const variant *current = context->current;
+  if (!current)
+    return FAIL(GRAFT_INVALID_ARGUMENT, "%s: the context is not prepared", __func__);
+  graft_context_info info = {sizeof info,
+                             &current->whole->graph->view,
+                             current->partition_count,
+                             (const graft_partition *const *)current->partitions,
+                             current->whole->scratch_bytes,
+                             context->output_ids};
+  return sized_export(out_info, &info, __func__);
 }
 
 graft_status graft_context_observe(graft_context *context, graft_timing_fn *callback, void *user) {

@@ -2,27 +2,45 @@
 
 #include "core/devices.h"
 #include "core/host_memory.h"
+#include "core/settings.h"
 
-#include <errno.h>
 #include <stdio.h>
 
-/* Digits alone. */
-static bool parse_count(const char *text, size_t *out_value) {
-  char *end;
-  errno = 0;
-  *out_value = strtoul(text, &end, 10);
-  return *text >= '0' && *text <= '9' && !*end && !errno;
+graft_status engine_import_pool(const graft_thread_pool *pool, graft_thread_pool *out_copy) {
+  sized_import(out_copy, sizeof *out_copy, pool);
+  if (!out_copy->parallel_for || !out_copy->thread_count)
+    return FAIL(GRAFT_INVALID_ARGUMENT, "a thread pool needs its size, a parallel_for function and a thread count");
+  if (out_copy->thread_count > THREADS_MAX)
+    out_copy->thread_count = THREADS_MAX;
+  return GRAFT_OK;
 }
 
-static graft_status open_host(graft_engine *engine) {
-  const char *setting = secure_getenv("GRAFT_NUM_THREADS");
-  size_t count = threads_available();
-  if (setting && *setting && (!parse_count(setting, &count) || count < 1 || count > THREADS_MAX))
-    return FAIL(GRAFT_INVALID_ARGUMENT, "GRAFT_NUM_THREADS is \"%.40s\", and must be 1 to %d", setting, THREADS_MAX);
+static graft_status count_threads(const graft_engine *engine, size_t *count) {
+  if (*count > THREADS_MAX)
+    return FAIL(GRAFT_INVALID_ARGUMENT, "an engine has at most %d threads, not %zu", THREADS_MAX, *count);
+  if (!*count)
+    *count = engine->user_pool.thread_count;
+  if (!*count)
+    GRAFT_TRY(setting_count("GRAFT_NUM_THREADS", 1, THREADS_MAX, count));
+  if (!*count)
+    *count = threads_available();
+  return GRAFT_OK;
+}
+
+static graft_status open_host(graft_engine *engine, graft_engine_options options) {
+  if (options.allocator)
+    sized_import(&engine->user_allocator, sizeof engine->user_allocator, options.allocator);
+  if (options.allocator && (!engine->user_allocator.allocate || !engine->user_allocator.deallocate))
+    return FAIL(GRAFT_INVALID_ARGUMENT, "an allocator needs its size and both functions");
+  if (options.pool)
+    GRAFT_TRY(engine_import_pool(options.pool, &engine->user_pool));
+  GRAFT_TRY(count_threads(engine, &options.thread_count));
   engine->kind = GRAFT_ENGINE_CPU;
   engine->allocator = &host_allocator;
   engine->info = (graft_device_info){sizeof engine->info, "host", host_memory_limit(), false};
-  engine->thread_count = (uint32_t)count;
+  engine->thread_count = (uint32_t)options.thread_count;
+  if (options.pool)
+    return GRAFT_OK;
   engine->threads = threads_create(engine->thread_count);
   return engine->threads ? GRAFT_OK : FAIL_MEMORY();
 }
@@ -41,7 +59,23 @@ static graft_status open_device(graft_engine *engine, size_t number) {
   return GRAFT_OK;
 }
 
-static graft_status create(graft_engine_kind kind, size_t number, backend *only, graft_engine **out_engine) {
+static void free_engine(cache_owner *owner) {
+  graft_engine *engine = (graft_engine *)((char *)owner - offsetof(graft_engine, compiled));
+  if (engine->devices)
+    engine->devices->close(engine->device);
+  threads_destroy(engine->threads);
+  pthread_mutex_destroy(&engine->lock);
+  free(engine);
+}
+
+static graft_status create(graft_engine_kind kind, size_t number, backend *only, const graft_engine_options *given,
+                           graft_engine **out_engine) {
+  graft_engine_options options = {0};
+  if (given)
+    GRAFT_TRY(sized_take(&options, sizeof options, given, "the engine's options"));
+  if (kind == GRAFT_ENGINE_GPU && (options.allocator || options.pool || options.thread_count))
+    return FAIL(GRAFT_INVALID_ARGUMENT, "an allocator, a thread pool and a thread count are for CPU engines");
+  GRAFT_TRY(cache_check_settings());
   if (kind != GRAFT_ENGINE_CPU && kind != GRAFT_ENGINE_GPU)
     return FAIL(GRAFT_INVALID_ARGUMENT, "%d is no engine kind", (int)kind);
   if (kind == GRAFT_ENGINE_CPU && number != 0)
@@ -50,8 +84,9 @@ static graft_status create(graft_engine_kind kind, size_t number, backend *only,
   if (!engine)
     return FAIL_MEMORY();
   pthread_mutex_init(&engine->lock, NULL);
+  cache_owner_init(&engine->compiled, free_engine);
   engine->only = only;
-  graft_status status = kind == GRAFT_ENGINE_CPU ? open_host(engine) : open_device(engine, number);
+  graft_status status = kind == GRAFT_ENGINE_CPU ? open_host(engine, options) : open_device(engine, number);
   if (status == GRAFT_OK)
     *out_engine = engine;
   else
@@ -69,10 +104,14 @@ graft_status graft_engine_count(graft_engine_kind kind, size_t *out_count) {
 
 graft_status graft_engine_create(graft_engine_kind kind, size_t index, graft_engine **out_engine) {
   REQUIRE(out_engine);
-  return create(kind, index, NULL, out_engine);
+  return create(kind, index, NULL, NULL, out_engine);
 }
 
 graft_status graft_engine_open(const char *spec, graft_engine **out_engine) {
+  return graft_engine_open_with(spec, NULL, out_engine);
+}
+
+graft_status graft_engine_open_with(const char *spec, const graft_engine_options *options, graft_engine **out_engine) {
   REQUIRE(spec);
   REQUIRE(out_engine);
   char name[256];
@@ -81,21 +120,16 @@ graft_status graft_engine_open(const char *spec, graft_engine **out_engine) {
     return FAIL(GRAFT_INVALID_ARGUMENT, "the engine \"%.99s\" is not cpu, gpu[:N] or BACKEND[:N]", spec);
   snprintf(name, sizeof name, "%.*s", (int)length, spec);
   if (strcmp(name, "cpu") == 0 || strcmp(name, "gpu") == 0)
-    return create(name[0] == 'c' ? GRAFT_ENGINE_CPU : GRAFT_ENGINE_GPU, number, NULL, out_engine);
+    return create(name[0] == 'c' ? GRAFT_ENGINE_CPU : GRAFT_ENGINE_GPU, number, NULL, options, out_engine);
   backend *only;
   GRAFT_TRY(registry_find(name, &only));
   return create(only->vtable.engine_kinds & GRAFT_ENGINE_CPU ? GRAFT_ENGINE_CPU : GRAFT_ENGINE_GPU, number, only,
-                out_engine);
+                options, out_engine);
 }
 
 void graft_engine_destroy(graft_engine *engine) {
-  if (!object_release(engine, TAG_ENGINE))
-    return;
-  if (engine->devices)
-    engine->devices->close(engine->device);
-  threads_destroy(engine->threads);
-  pthread_mutex_destroy(&engine->lock);
-  free(engine);
+  if (object_release(engine, TAG_ENGINE))
+    cache_owner_close(&engine->compiled);
 }
 
 graft_status graft_engine_describe(const graft_engine *engine, graft_engine_info *out_info) {
@@ -112,14 +146,33 @@ graft_status engine_check_fit(const graft_engine *engine, size_t bytes, const ch
               engine->devices ? engine->info.name : "the host", (size_t)(engine->info.memory_bytes >> 20));
 }
 
+static graft_status allocate_from_user(const graft_host_allocator *user, size_t bytes, graft_memory_use use,
+                                       void **out_memory) {
+  enum { ALIGNMENT = 64 };
+  void *memory = user->allocate(user->user, bytes, ALIGNMENT, use);
+  if (!memory)
+    return FAIL(GRAFT_OUT_OF_MEMORY, "the engine's allocator refused %zu bytes", bytes);
+  if ((uintptr_t)memory % ALIGNMENT) {
+    user->deallocate(user->user, memory);
+    return FAIL(GRAFT_INVALID_ARGUMENT, "the engine's allocator gave memory that is not aligned to %d bytes",
+                ALIGNMENT);
+  }
+  *out_memory = memory;
+  return GRAFT_OK;
+}
+
 graft_status engine_allocate(graft_engine *engine, size_t bytes, graft_memory_use use, void **out_memory) {
   *out_memory = NULL;
   GRAFT_TRY(engine_check_fit(engine, bytes, "a buffer"));
+  if (bytes && engine->user_allocator.size)
+    return allocate_from_user(&engine->user_allocator, bytes, use, out_memory);
   return bytes ? engine->allocator->allocate(engine->device, bytes, use, out_memory) : GRAFT_OK;
 }
 
 void engine_free(graft_engine *engine, void *memory) {
-  if (memory)
+  if (memory && engine->user_allocator.size)
+    engine->user_allocator.deallocate(engine->user_allocator.user, memory);
+  else if (memory)
     engine->allocator->deallocate(engine->device, memory);
 }
 

@@ -2,6 +2,7 @@
 #ifndef GRAFT_CORE_ENGINE_H
 #define GRAFT_CORE_ENGINE_H
 
+#include "core/cache.h"
 #include "core/object.h"
 #include "core/registry.h"
 #include "core/threads.h"
@@ -17,12 +18,17 @@ struct graft_engine {
   const graft_devices *devices; /* NULL on the host */
   const graft_allocator *allocator;
   graft_device_info info;
-  thread_pool *threads;
+  graft_host_allocator user_allocator; /* these two are the caller's, unless their size is 0 */
+  graft_thread_pool user_pool;
+  thread_arena *threads;
+  cache_owner compiled; /* frees the engine, after the last of its compiled partitions */
   uint32_t thread_count;
   pthread_mutex_t lock; /* of `streams` */
   graft_stream *streams;
 };
 
+/* Copies and checks a caller's pool. */
+graft_status engine_import_pool(const graft_thread_pool *pool, graft_thread_pool *out_copy);
 /* Gives NULL for 0 bytes. */
 graft_status engine_allocate(graft_engine *engine, size_t bytes, graft_memory_use use, void **out_memory);
 void engine_free(graft_engine *engine, void *memory);

@@ -64,3 +64,11 @@ void sized_import(void *target, size_t target_size, const void *source) {
   memset(target, 0, target_size);
   memcpy(target, source, given < target_size ? given : target_size);
 }
+
+graft_status sized_take(void *target, size_t target_size, const void *source, const char *what) {
+  size_t given = *(const size_t *)source;
+  if (given <= sizeof(size_t) || given > 4096)
+    return FAIL(GRAFT_INVALID_ARGUMENT, "%s: set `size` to the struct's sizeof first", what);
+  sized_import(target, target_size, source);
+  return GRAFT_OK;
+}

@@ -25,4 +25,7 @@ graft_status sized_export(void *target, const void *source, const char *function
 /* Copies a backend's sized struct, and zeroes the slots that it lacks. */
 void sized_import(void *target, size_t target_size, const void *source);
 
+/* The same for a caller's struct, which is refused if its size is not set. `what` names it. */
+graft_status sized_take(void *target, size_t target_size, const void *source, const char *what);
+
 #endif

@@ -170,8 +170,7 @@ static graft_status add_checked_op(graft_graph *graph, const graft_op *op) {
 
 graft_status graft_graph_add_op(graft_graph *graph, const graft_op *op) {
   REQUIRE_OPEN(graph);
-  REQUIRE_HANDLE(op, TAG_OP);
-  GRAFT_TRY(op_check(op));
+  GRAFT_TRY(graft_op_check(op));
   return op_blame(op->body, add_checked_op(graph, op));
 }
 

@@ -2,11 +2,6 @@
 #include "core/array.h"
 #include "core/graph.h"
 
-static int compare_indices(const void *a, const void *b) {
-  uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-  return (left > right) - (left < right);
-}
-
 static bool is_needed_outside(const graft_graph *graph, uint32_t tensor, const uint32_t *nodes, size_t count) {
   const graph_links *links = &graph->links[tensor];
   for (uint32_t i = 0; i < links->use_count; i++)

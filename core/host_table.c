@@ -1,5 +1,5 @@
 #include "core/arena.h"
-#include "core/plan.h"
+#include "core/run.h"
 
 const graft_host host_table = {.size = sizeof host_table,
                                .abi_major = GRAFT_ABI_MAJOR,

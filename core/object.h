@@ -19,6 +19,7 @@ typedef enum object_tag {
   TAG_PROGRAM,
   TAG_CONTEXT,
   TAG_PLAN,
+  TAG_VARIANT,
   TAG_BINDING,
   TAG_OP_BODY
 } object_tag;

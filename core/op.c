@@ -204,7 +204,8 @@ graft_status graft_op_set_string(graft_op *op, const char *attr, const char *val
   return op_blame(op->body, set_string(op->body, attr, value));
 }
 
-graft_status op_check(const graft_op *op) {
+graft_status graft_op_check(const graft_op *op) {
+  REQUIRE_HANDLE(op, TAG_OP);
   const op_body *body = op->body;
   for (uint32_t i = 0; i < body->attr_count; i++)
     if (body->schema->attrs[i]->is_required && !body->values[i])

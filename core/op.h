@@ -27,8 +27,6 @@ struct graft_op {
   op_ports inputs, outputs;
 };
 
-/* Checks that the op is complete: its ports, and the attributes that it needs. */
-graft_status op_check(const graft_op *op);
 graft_status op_body_clone(const op_body *body, op_body **out_body);
 void op_body_release(op_body *body);
 /* Names the op before the current message. */

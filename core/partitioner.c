@@ -1,6 +1,7 @@
 /* Offers a graph to the backends in turn. */
 #include "core/array.h"
 #include "core/partition.h"
+#include "core/trace.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -103,6 +104,7 @@ graft_status graft_graph_partition(const graft_graph *graph, graft_engine *engin
   REQUIRE(out_count);
   if (policy != GRAFT_POLICY_FUSION && policy != GRAFT_POLICY_DEBUG)
     return FAIL(GRAFT_INVALID_ARGUMENT, "%s: %d is no policy", __func__, (int)policy);
+  GRAFT_TRY(dump_view(GRAFT_DUMP_GRAPHS, &graph->view));
   return partitioner_run(&(partition_request){graph, engine, policy, NULL, NULL}, out_list, out_count);
 }
 

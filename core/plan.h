@@ -8,9 +8,12 @@
 typedef struct plan_stage {
   graft_graph *graph; /* as its backend sees it */
   const backend *owner;
+  const graft_pass *pass;
   uint64_t partition_id;
-  graft_executable executable;
-  uint32_t *ports; /* the plan's tensors that are its inputs, then its outputs */
+  cache_entry *shared_code; /* one of these two holds the executable */
+  void *own_code;
+  graft_executable executable; /* a copy, whose in-place pairs are the stage's own */
+  uint32_t *ports;             /* the plan's tensors that are its inputs, then its outputs */
   size_t scratch_offset;
 } plan_stage;
 
@@ -28,6 +31,7 @@ typedef struct plan {
   plan_stage *stages;
   size_t stage_count, stage_capacity;
   size_t scratch_bytes, constant_bytes;
+  bool is_uncached;
 } plan;
 
 typedef struct plan_request {
@@ -36,6 +40,7 @@ typedef struct plan_request {
   graft_partition *const *partitions;
   const graft_desc *inputs, *outputs; /* outputs that are not given are dense */
   size_t partition_count, input_count, output_count;
+  bool is_uncached; /* its stages stay out of the cache of compiled partitions */
 } plan_request;
 
 /* plan.c */
@@ -47,19 +52,13 @@ void plan_release(plan *self);
 graft_status stage_compile(plan *self, const graft_partition *partition, uint64_t partition_id);
 void stage_destroy(plan_stage *stage);
 
-/* run.c */
-typedef struct submission {
-  graft_tensor *const *inputs, *const *outputs;
-  const uint32_t *positions; /* for each port of the plan, its place in `inputs` or `outputs`; NULL if the same */
-  graft_event *const *waits;
-  size_t wait_count;
-  graft_event *done; /* may be NULL */
-} submission;
-graft_status plan_run(const plan *self, graft_stream *stream, const submission *work);
-/* The host table's functions on a run. */
-void run_parallel_for(const graft_run *run, size_t count, graft_task_fn *task, void *context);
-graft_status run_constant(const graft_run *run, uint32_t input, const void *format, size_t format_bytes, size_t bytes,
-                          graft_fill_fn *fill, void *context, graft_buffer *out_buffer);
-void run_kernel_done(const graft_run *run, const char *kernel);
+/* stage_key.c */
+/* It starts zeroed, and the caller frees the bytes. */
+typedef struct stage_key {
+  char *bytes;
+  size_t length, capacity;
+  bool has_failed;
+} stage_key;
+graft_status stage_key_build(const graft_pass *pass, const graft_compile_args *args, stage_key *key);
 
 #endif

@@ -5,58 +5,99 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static uint32_t port_count_of(const graft_graph *graph) {
-  return graph->view.input_count + graph->view.output_count;
-}
-
 void graft_program_destroy(graft_program *program) {
   if (!object_release(program, TAG_PROGRAM))
     return;
-  for (size_t i = 0; i < PROGRAM_PLANS; i++)
-    plan_release(program->plans[i]);
-  for (uint32_t i = 0; program->bindings && i < program->graph->view.input_count; i++)
+  for (size_t i = 0; i < PROGRAM_VARIANTS; i++)
+    variant_release(program->variants[i]);
+  for (uint32_t i = 0; program->bindings && i < program->view.input_count; i++)
     binding_release(program->bindings[i]);
-  for (uint32_t i = 0; program->names && i < port_count_of(program->graph); i++)
+  for (uint32_t i = 0; program->names && i < 2 * program_port_count(program); i++)
     free(program->names[i]);
   graft_partition_list_destroy(program->partitions, program->partition_count);
   graft_graph_destroy(program->graph);
+  if (program->source)
+    program->source->destroy(program->source);
   graft_engine_destroy(program->engine);
   pthread_mutex_destroy(&program->lock);
+  pthread_mutex_destroy(&program->compile_lock);
   free(program->bindings);
   free(program->names);
+  free(program->port_list);
   free(program);
 }
 
-static graft_status build(graft_program *program, const graft_graph *graph, graft_engine *engine, graft_policy policy) {
-  pthread_mutex_init(&program->lock, NULL);
-  program->graph = object_retain(graph);
-  if (engine)
-    program->engine = object_retain(engine);
-  else
-    GRAFT_TRY(graft_engine_create(GRAFT_ENGINE_CPU, 0, &program->engine));
-  program->bindings = array_create(graph->view.input_count, sizeof(binding *));
-  program->names = array_create(port_count_of(graph), sizeof *program->names);
+static graft_status show_source(graft_program *program) {
+  const graph_source *source = program->source;
+  uint32_t count = source->input_count + source->output_count;
+  program->port_list = array_create(count, sizeof *program->port_list);
+  if (!program->port_list)
+    return FAIL_MEMORY();
+  for (uint32_t i = 0; i < count; i++)
+    program->port_list[i] = i;
+  program->view = (graft_view){.size = sizeof program->view,
+                               .tensor_count = count,
+                               .input_count = source->input_count,
+                               .output_count = source->output_count,
+                               .tensors = source->ports,
+                               .inputs = program->port_list,
+                               .outputs = program->port_list + source->input_count};
+  return GRAFT_OK;
+}
+
+static graft_status name_ports(graft_program *program) {
+  uint32_t count = program_port_count(program);
+  program->bindings = array_create(program->view.input_count, sizeof(binding *));
+  program->names = array_create(count, 2 * sizeof *program->names);
   if (!program->bindings || !program->names)
     return FAIL_MEMORY();
-  for (uint32_t i = 0; i < port_count_of(graph); i++) {
-    char name[24];
-    snprintf(name, sizeof name, "%" PRIu64, graph->tensors[graph->ports[i]].id);
-    program->names[i] = strdup(name);
-    if (!program->names[i])
+  program->forms = program->names + count;
+  for (uint32_t i = 0; i < count; i++) {
+    char id[24];
+    snprintf(id, sizeof id, "%" PRIu64, program_port(program, i)->id);
+    program->names[i] = strdup(program->source ? program->source->names[i] : id);
+    program->forms[i] =
+        strdup(program->source ? program->source->forms[i] : graft_desc_format(program_port(program, i)).text);
+    if (!program->names[i] || !program->forms[i])
       return FAIL_MEMORY();
   }
-  GRAFT_TRY(graft_graph_partition(graph, program->engine, policy, &program->partitions, &program->partition_count));
+  return GRAFT_OK;
+}
+
+static graft_status build(graft_program *program, graft_engine *engine) {
+  if (program->policy != GRAFT_POLICY_FUSION && program->policy != GRAFT_POLICY_DEBUG)
+    return FAIL(GRAFT_INVALID_ARGUMENT, "%d is no policy", (int)program->policy);
+  if (engine) {
+    REQUIRE_HANDLE(engine, TAG_ENGINE);
+    program->engine = object_retain(engine);
+  } else {
+    GRAFT_TRY(graft_engine_create(GRAFT_ENGINE_CPU, 0, &program->engine));
+  }
+  if (program->source) {
+    GRAFT_TRY(show_source(program));
+    return name_ports(program);
+  }
+  program->view = program->graph->view;
+  GRAFT_TRY(name_ports(program));
+  GRAFT_TRY(graft_graph_partition(program->graph, program->engine, program->policy, &program->partitions,
+                                  &program->partition_count));
   return partition_require_support(program->partitions, program->partition_count);
 }
 
-graft_status graft_program_create(const graft_graph *graph, graft_engine *engine, graft_policy policy,
-                                  graft_program **out_program) {
-  REQUIRE_FINALIZED(graph);
-  REQUIRE(out_program);
-  if (engine)
-    REQUIRE_HANDLE(engine, TAG_ENGINE);
+static graft_status create(const graft_graph *graph, graph_source *source, graft_engine *engine, graft_policy policy,
+                           graft_program **out_program) {
   graft_program *program = object_create(sizeof *program, TAG_PROGRAM);
-  graft_status status = program ? build(program, graph, engine, policy) : FAIL_MEMORY();
+  if (!program) {
+    if (source)
+      source->destroy(source);
+    return FAIL_MEMORY();
+  }
+  pthread_mutex_init(&program->lock, NULL);
+  pthread_mutex_init(&program->compile_lock, NULL);
+  program->graph = graph ? object_retain(graph) : NULL;
+  program->source = source;
+  program->policy = policy;
+  graft_status status = build(program, engine);
   if (status == GRAFT_OK)
     *out_program = program;
   else
@@ -64,22 +105,37 @@ graft_status graft_program_create(const graft_graph *graph, graft_engine *engine
   return status;
 }
 
+graft_status graft_program_create(const graft_graph *graph, graft_engine *engine, graft_policy policy,
+                                  graft_program **out_program) {
+  REQUIRE_FINALIZED(graph);
+  REQUIRE(out_program);
+  return create(graph, NULL, engine, policy, out_program);
+}
+
+graft_status program_from_source(graph_source *source, graft_engine *engine, graft_policy policy,
+                                 graft_program **out_program) {
+  REQUIRE(source);
+  return create(NULL, source, engine, policy, out_program);
+}
+
 graft_status graft_program_describe(const graft_program *program, graft_program_info *out_info) {
   REQUIRE_HANDLE(program, TAG_PROGRAM);
-  const char *const *names = (const char *const *)program->names;
+  const char *const *names = (const char *const *)program->names, *const *forms = (const char *const *)program->forms;
   graft_program_info info = {sizeof info,
-                             &program->graph->view,
+                             &program->view,
                              names,
-                             names + program->graph->view.input_count,
+                             names + program->view.input_count,
                              program->partition_count,
-                             (const graft_partition *const *)program->partitions};
+                             (const graft_partition *const *)program->partitions,
+                             forms,
+                             forms + program->view.input_count};
   return sized_export(out_info, &info, __func__);
 }
 
 graft_status program_find_port(const graft_program *program, const char *name, bool is_output, uint32_t *out_port) {
   const char *side = is_output ? "output" : "input";
-  uint32_t first = is_output ? program->graph->view.input_count : 0;
-  uint32_t end = is_output ? port_count_of(program->graph) : program->graph->view.input_count;
+  uint32_t first = is_output ? program->view.input_count : 0;
+  uint32_t end = is_output ? program_port_count(program) : program->view.input_count;
   for (*out_port = first; *out_port < end; ++*out_port)
     if (strcmp(program->names[*out_port], name) == 0)
       return GRAFT_OK;
@@ -95,65 +151,11 @@ graft_status graft_program_bind(graft_program *program, const char *name, graft_
   uint32_t port;
   binding *fresh;
   GRAFT_TRY(program_find_port(program, name, false, &port));
-  GRAFT_TRY(binding_create(&program->graph->tensors[program->graph->ports[port]], name, desc, data, &fresh));
+  GRAFT_TRY(binding_create(program_port(program, port), name, desc, data, &fresh));
   pthread_mutex_lock(&program->lock);
   binding *old = program->bindings[port];
   program->bindings[port] = fresh;
   pthread_mutex_unlock(&program->lock);
   binding_release(old);
   return GRAFT_OK;
-}
-
-bool program_plan_suits(const plan *candidate, binding *const *bindings) {
-  for (uint32_t i = 0; i < port_count_of(candidate->graph); i++) {
-    const graft_desc *compiled = &candidate->graph->tensors[candidate->graph->ports[i]];
-    graft_desc dense;
-    if (!bindings[i]) {
-      dense = *compiled;
-      desc_make_dense(&dense);
-    }
-    if (!graft_desc_same_layout(compiled, bindings[i] ? &bindings[i]->desc : &dense))
-      return false;
-  }
-  return true;
-}
-
-static graft_status compile_plan(const graft_program *program, binding *const *bindings, plan **out_plan) {
-  uint32_t inputs = program->graph->view.input_count, count = 0;
-  graft_desc *descs = array_create(port_count_of(program->graph), sizeof *descs);
-  if (!descs)
-    return FAIL_MEMORY();
-  for (uint32_t i = 0; i < port_count_of(program->graph); i++)
-    if (bindings[i])
-      descs[count++] = bindings[i]->desc;
-  plan_request request = {program->graph,           program->engine, program->partitions, descs, descs + inputs,
-                          program->partition_count, inputs,          count - inputs};
-  graft_status status = plan_create(&request, out_plan);
-  free(descs);
-  return status;
-}
-
-static graft_status find_or_compile(graft_program *program, binding *const *bindings, plan **out_plan) {
-  plan **plans = program->plans, *found;
-  size_t at = 0;
-  while (at < PROGRAM_PLANS && plans[at] && !program_plan_suits(plans[at], bindings))
-    at++;
-  if (at < PROGRAM_PLANS && plans[at]) {
-    found = plans[at];
-  } else {
-    GRAFT_TRY(compile_plan(program, bindings, &found));
-    at = PROGRAM_PLANS - 1;
-    plan_release(plans[at]);
-  }
-  memmove(plans + 1, plans, at * sizeof(plan *));
-  plans[0] = found;
-  *out_plan = object_retain(found);
-  return GRAFT_OK;
-}
-
-graft_status program_plan(graft_program *program, binding *const *bindings, plan **out_plan) {
-  pthread_mutex_lock(&program->lock);
-  graft_status status = find_or_compile(program, bindings, out_plan);
-  pthread_mutex_unlock(&program->lock);
-  return status;
 }

@@ -3,46 +3,58 @@
 #define GRAFT_CORE_PROGRAM_H
 
 #include "core/plan.h"
-#include "core/tensor.h"
+#include "core/source.h"
 
-/* The caller's host memory for a port. It is replaced, never changed, so that a run can hold it while another thread
- * binds anew. */
-typedef struct binding {
+/* A program compiled for some inputs. */
+typedef struct variant {
   object base;
-  graft_desc desc;
-  size_t bytes;
-  void *data;
-  pthread_mutex_t lock; /* of `tensor` */
-  graft_tensor *tensor; /* made on first need: `data` itself on the host, or a copy on a device */
-} binding;
+  plan *whole;
+  graft_partition **partitions;
+  size_t partition_count;
+  unsigned epoch;      /* of the cache, when it was compiled */
+  uint32_t port_count; /* of the program */
+  graft_desc *descs;   /* for each of those, as compiled */
+  void **values;       /* likewise: unless NULL, the bytes that the input has to have */
+  uint32_t *ports;     /* for each port of the plan: the program's, unless it has a constant */
+  binding **constants; /* likewise */
+} variant;
 
-enum { PROGRAM_PLANS = 16 };
+enum { PROGRAM_VARIANTS = 16 };
 
 struct graft_program {
   object base;
-  graft_graph *graph;
   graft_engine *engine;
+  graft_policy policy;
+  graph_source *source; /* a program has either this, */
+  graft_graph *graph;   /* or one graph and its partitions */
   graft_partition **partitions;
   size_t partition_count;
-  char **names;               /* of the inputs, then the outputs */
-  pthread_mutex_t lock;       /* of all that follows */
-  binding **bindings;         /* one for each input; NULL if it is not bound */
-  plan *plans[PROGRAM_PLANS]; /* the latest used first */
+  graft_view view;
+  uint32_t *port_list;                 /* of the view, if there is a source */
+  char **names, **forms;               /* of the inputs, then the outputs */
+  pthread_mutex_t lock;                /* of `bindings` */
+  binding **bindings;                  /* one for each input; NULL if it is not bound */
+  pthread_mutex_t compile_lock;        /* of `variants` and the source */
+  variant *variants[PROGRAM_VARIANTS]; /* the latest used first */
 };
 
-/* binding.c */
-/* `port` is the graph's description, which gives the id, the type and the property. */
-graft_status binding_create(const graft_desc *port, const char *name, graft_desc desc, const void *data,
-                            binding **out_binding);
-void binding_release(binding *self);
-/* The binding's tensor on the engine. On a device, a constant is copied there once, and any other input each time. */
-graft_status binding_tensor(binding *self, graft_engine *engine, bool is_input, graft_tensor **out_tensor);
+static inline uint32_t program_port_count(const graft_program *program) {
+  return program->view.input_count + program->view.output_count;
+}
+
+static inline const graft_desc *program_port(const graft_program *program, uint32_t port) {
+  const graft_view *view = &program->view;
+  return &view->tensors[port < view->input_count ? view->inputs[port] : view->outputs[port - view->input_count]];
+}
 
 /* program.c */
 graft_status program_find_port(const graft_program *program, const char *name, bool is_output, uint32_t *out_port);
-/* Whether a plan was made for these ports. `bindings` has the inputs, then the outputs, which may be NULL. */
-bool program_plan_suits(const plan *candidate, binding *const *bindings);
-/* A retained plan for these ports, from the program's store or newly compiled. */
-graft_status program_plan(graft_program *program, binding *const *bindings, plan **out_plan);
+
+/* variant.c. `bindings` has the inputs, then the outputs, which may be NULL. */
+/* Whether the variant was made for such ports. Unless `checks_layouts`, they are known to have the same layouts. */
+bool variant_suits(const variant *self, binding *const *bindings, bool checks_layouts);
+/* A retained variant for these ports, from the program's store or newly compiled. */
+graft_status variant_get(graft_program *program, binding *const *bindings, variant **out_variant);
+void variant_release(variant *self);
 
 #endif

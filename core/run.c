@@ -1,38 +1,36 @@
-/* Running a plan on a stream. */
-#include "core/plan.h"
-#include "core/stream.h"
-#include "core/tensor.h"
-
-#include <time.h>
+/* Running a plan's stages. */
+#include "core/run.h"
+#include "core/array.h"
+#include "core/trace.h"
 
 typedef struct run_frame {
   graft_run run; /* first, so that the host table's functions can find the rest */
   const plan *whole;
   const plan_stage *stage;
-  const submission *work;
+  const run_arguments *given;
   graft_stream *stream;
   double last_mark;
 } run_frame;
 
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
-/* The caller's tensor for a port of the stage, or NULL if it lives in the arena. */
-static graft_tensor *bound_tensor(const run_frame *frame, uint32_t stage_port) {
+/* The caller's argument for a port of the stage, or NULL if it lives in the arena. */
+static const run_argument *argument_of(const run_frame *frame, uint32_t stage_port) {
   int32_t port = frame->whole->tensors[frame->stage->ports[stage_port]].port;
-  if (port < 0)
-    return NULL;
-  uint32_t inputs = frame->whole->graph->view.input_count;
-  bool is_input = (uint32_t)port < inputs;
-  uint32_t at = frame->work->positions ? frame->work->positions[port] : (uint32_t)port - (is_input ? 0 : inputs);
-  return is_input ? frame->work->inputs[at] : frame->work->outputs[at];
+  return port < 0 ? NULL : &frame->given->ports[port];
 }
 
 void run_parallel_for(const graft_run *run, size_t count, graft_task_fn *task, void *context) {
-  threads_run(run ? ((const run_frame *)run)->whole->engine->threads : NULL, count, task, context);
+  stream_parallel_for(run ? ((const run_frame *)run)->stream : NULL, count, task, context);
+}
+
+static graft_status pin_constant(graft_stream *stream, const pack_request *request, void **out_memory) {
+  cache_entry *entry;
+  GRAFT_TRY(packed_get(request, &entry, out_memory));
+  if (!array_reserve(&stream->pinned, &stream->pinned_capacity, stream->pinned_count + 1, sizeof(cache_entry *))) {
+    cache_release(entry);
+    return FAIL_MEMORY();
+  }
+  stream->pinned[stream->pinned_count++] = entry;
+  return GRAFT_OK;
 }
 
 graft_status run_constant(const graft_run *run, uint32_t input, const void *format, size_t format_bytes, size_t bytes,
@@ -41,18 +39,33 @@ graft_status run_constant(const graft_run *run, uint32_t input, const void *form
   if (!run || !format || !fill || !out_buffer || input >= frame->stage->graph->view.input_count)
     return FAIL(GRAFT_INVALID_ARGUMENT, "a packed constant needs a run, an input port, a format and a fill function");
   const graft_view *view = &frame->stage->graph->view;
-  graft_tensor *tensor = bound_tensor(frame, input);
+  const run_argument *given = argument_of(frame, input);
   *out_buffer = (graft_buffer){NULL, 0};
-  if (!tensor || tensor->desc.property != GRAFT_CONSTANT ||
+  if (!given || given->tensor->desc.property != GRAFT_CONSTANT ||
       view->tensors[view->inputs[input]].property != GRAFT_CONSTANT)
     return GRAFT_OK;
-  pack_request request = {frame->stage->owner, format, format_bytes, bytes, fill, context, run};
-  return packed_get(tensor, &request, &out_buffer->memory);
+  pack_request request = {
+      given->tensor, given->version, frame->stage->owner, format, format_bytes, bytes, fill, context, run};
+  if (!given->version)
+    GRAFT_TRY(packed_version(given->tensor, &request.version));
+  graft_status status = pin_constant(frame->stream, &request, &out_buffer->memory);
+  if (!given->version)
+    cache_owner_release(request.version);
+  return status;
 }
 
 static void report(const run_frame *frame, const char *kernel, double since) {
-  graft_timing timing = {sizeof timing, frame->stage->partition_id, frame->stage->owner->name, kernel, now() - since};
-  frame->stream->observer(frame->stream->observer_data, &timing);
+  const plan_stage *stage = frame->stage;
+  graft_timing timing = {sizeof timing, stage->partition_id, stage->owner->name, kernel, trace_clock() - since};
+  if (frame->stream->observer)
+    frame->stream->observer(frame->stream->observer_data, &timing);
+  trace_emit(&(graft_trace){.event = kernel ? GRAFT_TRACE_KERNEL : GRAFT_TRACE_EXECUTE,
+                            .partition_id = stage->partition_id,
+                            .backend = stage->owner->name,
+                            .kernel = kernel ? kernel : stage->pass->name,
+                            .view = &stage->graph->view,
+                            .start = since,
+                            .seconds = timing.seconds});
 }
 
 void run_kernel_done(const graft_run *run, const char *kernel) {
@@ -60,28 +73,39 @@ void run_kernel_done(const graft_run *run, const char *kernel) {
   if (!run || !run->is_timed)
     return;
   report(frame, kernel ? kernel : "", frame->last_mark);
-  frame->last_mark = now();
+  frame->last_mark = trace_clock();
 }
 
-static graft_status run_stage(run_frame *frame, graft_buffer *buffers) {
+static graft_status find_buffers(run_frame *frame, graft_buffer *buffers) {
   const plan_stage *stage = frame->stage;
   const graft_view *view = &stage->graph->view;
-  void *arena = frame->stream->scratch;
+  void *arena = frame->given->scratch ? frame->given->scratch : frame->stream->scratch;
   for (uint32_t i = 0; i < view->input_count + view->output_count; i++) {
-    const graft_tensor *tensor = bound_tensor(frame, i);
+    const run_argument *given = argument_of(frame, i);
     buffers[i] =
-        tensor ? (graft_buffer){tensor->data, 0} : (graft_buffer){arena, frame->whole->tensors[stage->ports[i]].offset};
+        given ? (graft_buffer){given->data, 0} : (graft_buffer){arena, frame->whole->tensors[stage->ports[i]].offset};
+    if (given && given->tensor->is_in_file && !(stage->pass->flags & GRAFT_PASS_UNALIGNED))
+      GRAFT_TRY(tensor_aligned_data(given->tensor, &buffers[i].memory));
   }
   frame->run.inputs = buffers;
   frame->run.outputs = buffers + view->input_count;
   frame->run.scratch = (graft_buffer){arena, stage->scratch_offset};
-  double start = frame->last_mark = frame->run.is_timed ? now() : 0;
+  return GRAFT_OK;
+}
+
+static graft_status run_stage(run_frame *frame) {
+  const plan_stage *stage = frame->stage;
+  graft_stream *stream = frame->stream;
+  GRAFT_TRY(find_buffers(frame, stream->workspace));
+  double start = frame->last_mark = frame->run.is_timed ? trace_clock() : 0;
   error_clear();
   graft_status status = stage->executable.execute(stage->executable.state, &frame->run);
+  while (stream->pinned_count)
+    cache_release(stream->pinned[--stream->pinned_count]);
   if (status != GRAFT_OK)
     return FAIL(status, "backend %s: %s", stage->owner->name, error_reason());
   if (frame->run.is_timed) {
-    GRAFT_TRY(stream_drain(frame->stream));
+    GRAFT_TRY(stream_drain(stream));
     report(frame, NULL, start);
   }
   return GRAFT_OK;
@@ -89,8 +113,8 @@ static graft_status run_stage(run_frame *frame, graft_buffer *buffers) {
 
 /* A device waits for its own events in its queue. Those of other engines are waited for here. */
 static graft_status gather_waits(run_frame *frame, void **natives) {
-  for (size_t i = 0; i < frame->work->wait_count; i++) {
-    const graft_event *event = frame->work->waits[i];
+  for (size_t i = 0; i < frame->given->wait_count; i++) {
+    const graft_event *event = frame->given->waits[i];
     if (event->native && event->engine == frame->whole->engine)
       natives[frame->run.wait_count++] = event->native;
     else
@@ -100,28 +124,23 @@ static graft_status gather_waits(run_frame *frame, void **natives) {
   return GRAFT_OK;
 }
 
-static graft_status run_locked(const plan *self, graft_stream *stream, const submission *work) {
-  size_t buffer_bytes = self->graph->view.tensor_count * sizeof(graft_buffer);
-  GRAFT_TRY(stream_reserve(stream, self->scratch_bytes, buffer_bytes + work->wait_count * sizeof(void *)));
-  run_frame frame = {.whole = self, .work = work, .stream = stream};
+size_t run_workspace_bytes(const plan *self, size_t wait_count) {
+  return self->graph->view.tensor_count * sizeof(graft_buffer) + wait_count * sizeof(void *);
+}
+
+graft_status run_stages(const plan *self, graft_stream *stream, const run_arguments *given) {
+  run_frame frame = {.whole = self, .given = given, .stream = stream};
   frame.run = (graft_run){.size = sizeof frame.run,
                           .device = self->engine->device,
                           .stream = stream->queue,
-                          .is_timed = stream->observer != NULL};
-  GRAFT_TRY(gather_waits(&frame, (void **)((char *)stream->workspace + buffer_bytes)));
+                          .is_timed = stream->observer || trace_is_on()};
+  GRAFT_TRY(gather_waits(&frame, (void **)((char *)stream->workspace + run_workspace_bytes(self, 0))));
   for (size_t i = 0; i < self->stage_count; i++) {
     frame.stage = &self->stages[i];
-    if (i + 1 == self->stage_count && work->done && self->engine->devices)
-      frame.run.out_event = &work->done->native;
-    GRAFT_TRY(run_stage(&frame, stream->workspace));
+    if (i + 1 == self->stage_count)
+      frame.run.out_event = given->out_native;
+    GRAFT_TRY(run_stage(&frame));
     frame.run.wait_count = 0;
   }
   return GRAFT_OK;
-}
-
-graft_status plan_run(const plan *self, graft_stream *stream, const submission *work) {
-  pthread_mutex_lock(&stream->lock);
-  graft_status status = run_locked(self, stream, work);
-  pthread_mutex_unlock(&stream->lock);
-  return status;
 }

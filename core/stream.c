@@ -2,13 +2,20 @@
 
 #include "core/array.h"
 
-graft_status graft_stream_create(graft_engine *engine, graft_stream **out_stream) {
-  REQUIRE_HANDLE(engine, TAG_ENGINE);
-  REQUIRE(out_stream);
+static graft_status open_queue(graft_stream *stream, graft_engine *engine) {
+  if (stream->pool.thread_count > engine->thread_count)
+    stream->pool.thread_count = engine->thread_count;
+  if (stream->pool.is_asynchronous)
+    return team_create(&stream->pool, &stream->background);
+  return engine->devices ? engine->devices->stream_create(engine->device, &stream->queue) : GRAFT_OK;
+}
+
+static graft_status create(graft_engine *engine, const graft_thread_pool *pool, graft_stream **out_stream) {
   graft_stream *stream = object_create(sizeof *stream, TAG_STREAM);
   if (!stream)
     return FAIL_MEMORY();
-  graft_status status = engine->devices ? engine->devices->stream_create(engine->device, &stream->queue) : GRAFT_OK;
+  stream->pool = *pool;
+  graft_status status = open_queue(stream, engine);
   if (status != GRAFT_OK) {
     free(stream);
     return status;
@@ -23,11 +30,32 @@ graft_status graft_stream_create(graft_engine *engine, graft_stream **out_stream
   return GRAFT_OK;
 }
 
+graft_status graft_stream_create(graft_engine *engine, graft_stream **out_stream) {
+  REQUIRE_HANDLE(engine, TAG_ENGINE);
+  REQUIRE(out_stream);
+  return create(engine, &engine->user_pool, out_stream);
+}
+
+graft_status graft_stream_create_on_pool(graft_engine *engine, const graft_thread_pool *pool,
+                                         graft_stream **out_stream) {
+  REQUIRE_HANDLE(engine, TAG_ENGINE);
+  REQUIRE(pool);
+  REQUIRE(out_stream);
+  graft_thread_pool copy;
+  if (engine->devices)
+    return FAIL(GRAFT_INVALID_ARGUMENT, "%s: a thread pool is for a CPU engine", __func__);
+  GRAFT_TRY(engine_import_pool(pool, &copy));
+  return create(engine, &copy, out_stream);
+}
+
 void graft_stream_destroy(graft_stream *stream) {
   if (!object_is(stream, TAG_STREAM))
     return;
   graft_engine *engine = stream->engine;
-  graft_stream_wait(stream);
+  if (stream->background)
+    team_wait(stream->background, UINT64_MAX - 1); /* its events may still be asked for a failure */
+  else
+    graft_stream_wait(stream);
   pthread_mutex_lock(&engine->lock);
   graft_stream **link = &engine->streams;
   while (*link != stream)
@@ -37,11 +65,43 @@ void graft_stream_destroy(graft_stream *stream) {
   object_release(stream, TAG_STREAM);
   if (engine->devices)
     engine->devices->stream_destroy(stream->queue);
+  team_release(stream->background);
   engine_free(engine, stream->scratch);
   pthread_mutex_destroy(&stream->lock);
   free(stream->workspace);
+  free(stream->pinned);
   free(stream);
   graft_engine_destroy(engine);
+}
+
+static void work_on_loop(void *loop, size_t thread) {
+  loop_work(loop, (uint32_t)thread);
+}
+
+/* A synchronous pool that is called from one of its own threads is busy with the caller's work already, and might
+ * wait for that very thread. */
+static uint32_t usable_threads(const graft_stream *stream) {
+  const graft_thread_pool *pool = &stream->pool;
+  if (!pool->size)
+    return stream->engine->thread_count;
+  return !stream->background && pool->is_inside && pool->is_inside(pool->user) ? 1 : pool->thread_count;
+}
+
+void stream_parallel_for(graft_stream *stream, size_t count, graft_task_fn *task, void *context) {
+  uint32_t threads = stream && count > 1 ? usable_threads(stream) : 1;
+  if (threads == 1) {
+    for (size_t i = 0; i < count; i++)
+      task(context, i, 0);
+    return;
+  }
+  parallel_loop loop;
+  loop_start(&loop, count, threads, task, context);
+  if (stream->background)
+    team_run(stream->background, &loop);
+  else if (stream->pool.size)
+    stream->pool.parallel_for(stream->pool.user, loop.threads, work_on_loop, &loop);
+  else
+    threads_run(stream->engine->threads, &loop);
 }
 
 graft_status stream_drain(graft_stream *stream) {
@@ -50,16 +110,39 @@ graft_status stream_drain(graft_stream *stream) {
 
 graft_status graft_stream_wait(graft_stream *stream) {
   REQUIRE_HANDLE(stream, TAG_STREAM);
+  if (stream->background)
+    return team_wait(stream->background, UINT64_MAX);
   pthread_mutex_lock(&stream->lock);
   graft_status status = stream_drain(stream);
   pthread_mutex_unlock(&stream->lock);
   return status;
 }
 
+/* The engine's lock is free during the wait, as the pool's threads may need it. A failure is left for its stream. */
+static void wait_for_pools(graft_engine *engine) {
+  for (team *done = NULL;;) { /* in the order of their addresses, which holds while streams come and go */
+    team *next = NULL;
+    pthread_mutex_lock(&engine->lock);
+    for (const graft_stream *stream = engine->streams; stream; stream = stream->next)
+      if ((uintptr_t)stream->background > (uintptr_t)done && (!next || (uintptr_t)stream->background < (uintptr_t)next))
+        next = stream->background;
+    if (next)
+      team_retain(next);
+    pthread_mutex_unlock(&engine->lock);
+    team_release(done);
+    if (!next)
+      return;
+    team_wait(next, UINT64_MAX - 1);
+    done = next;
+  }
+}
+
 graft_status stream_wait_all(graft_engine *engine) {
   graft_status status = GRAFT_OK;
-  if (!engine->devices)
+  if (!engine->devices) {
+    wait_for_pools(engine);
     return status;
+  }
   pthread_mutex_lock(&engine->lock);
   for (graft_stream *stream = engine->streams; stream && status == GRAFT_OK; stream = stream->next)
     status = graft_stream_wait(stream);
@@ -100,6 +183,8 @@ graft_status event_create(graft_engine *engine, graft_event **out_event) {
 
 graft_status graft_event_wait(const graft_event *event) {
   REQUIRE_HANDLE(event, TAG_EVENT);
+  if (event->background)
+    return team_wait(event->background, event->job);
   return event->native ? event->engine->devices->event_wait(event->native) : GRAFT_OK;
 }
 
@@ -108,6 +193,7 @@ void graft_event_destroy(graft_event *event) {
     return;
   if (event->native)
     event->engine->devices->event_destroy(event->native);
+  team_release(event->background);
   graft_engine_destroy(event->engine);
   free(event);
 }

@@ -51,6 +51,33 @@ graft_status graft_tensor_create(graft_engine *engine, const graft_desc *desc, g
   return GRAFT_OK;
 }
 
+graft_status tensor_wrap_file(graft_engine *engine, const graft_desc *desc, const void *data,
+                              graft_tensor **out_tensor) {
+  GRAFT_TRY(graft_tensor_wrap(engine, desc, NULL, out_tensor));
+  (*out_tensor)->data = (void *)data;
+  (*out_tensor)->is_in_file = true;
+  return GRAFT_OK;
+}
+
+graft_status tensor_aligned_data(graft_tensor *tensor, void **out_data) {
+  graft_status status = GRAFT_OK;
+  pthread_mutex_lock(&tensor->lock);
+  if (!tensor->aligned_copy && check_alignment(tensor->engine, &tensor->desc, tensor->data) != GRAFT_OK) {
+    status = engine_allocate(tensor->engine, tensor->bytes, GRAFT_MEMORY_PERSISTENT, &tensor->aligned_copy);
+    if (tensor->aligned_copy)
+      memcpy(tensor->aligned_copy, tensor->data, tensor->bytes);
+  }
+  *out_data = tensor->aligned_copy ? tensor->aligned_copy : tensor->data;
+  pthread_mutex_unlock(&tensor->lock);
+  return status;
+}
+
+graft_status graft_tensor_retain(graft_tensor *tensor) {
+  REQUIRE_HANDLE(tensor, TAG_TENSOR);
+  object_retain(tensor);
+  return GRAFT_OK;
+}
+
 void graft_tensor_destroy(graft_tensor *tensor) {
   if (!object_release(tensor, TAG_TENSOR))
     return;
@@ -59,6 +86,7 @@ void graft_tensor_destroy(graft_tensor *tensor) {
     host_allocator.deallocate(NULL, tensor->data);
   else if (tensor->owns_data)
     engine_free(tensor->engine, tensor->data);
+  engine_free(tensor->engine, tensor->aligned_copy);
   pthread_mutex_destroy(&tensor->lock);
   graft_engine_destroy(tensor->engine);
   free(tensor);
@@ -128,7 +156,7 @@ static graft_status copy(const graft_tensor *tensor, void *host, size_t bytes, b
     return GRAFT_OK;
   if (!host || !tensor->data)
     return FAIL(GRAFT_INVALID_ARGUMENT, "a copy of tensor %" PRIu64 " has NULL for its memory", plain.id);
-  if (!tensor_is_on_host(tensor))
+  if (tensor->desc.property != GRAFT_HOST_SCALAR)
     GRAFT_TRY(stream_wait_all(tensor->engine));
   return tensor->desc.layout == GRAFT_LAYOUT_OPAQUE ? copy_opaque(tensor, host, is_write)
                                                     : copy_raw(tensor, host, is_write);

@@ -11,8 +11,10 @@ struct graft_tensor {
   size_t bytes;
   void *data;
   bool owns_data;
-  pthread_mutex_t lock; /* of `packed` */
-  struct packed_copy *packed;
+  bool is_in_file;      /* `data` is a read-only mapping, at any alignment */
+  pthread_mutex_t lock; /* of the two that follow */
+  cache_owner *version; /* of a constant's data, once it has packed copies */
+  void *aligned_copy;
 };
 
 /* A host scalar stays in host memory on any engine. */
@@ -20,8 +22,16 @@ static inline bool tensor_is_on_host(const graft_tensor *tensor) {
   return !tensor->engine->devices || tensor->desc.property == GRAFT_HOST_SCALAR;
 }
 
+/* tensor.c */
+graft_status tensor_wrap_file(graft_engine *engine, const graft_desc *desc, const void *data,
+                              graft_tensor **out_tensor);
+/* The data of a tensor in a file, or a copy of it that is aligned to its elements. */
+graft_status tensor_aligned_data(graft_tensor *tensor, void **out_data);
+
 typedef struct pack_request {
-  const backend *owner;
+  const graft_tensor *tensor;
+  cache_owner *version;
+  const backend *packer;
   const void *format;
   size_t format_bytes, bytes;
   graft_fill_fn *fill;
@@ -30,7 +40,10 @@ typedef struct pack_request {
 } pack_request;
 
 /* packed.c */
-graft_status packed_get(graft_tensor *tensor, const pack_request *request, void **out_memory);
+/* The caller releases the version. */
+graft_status packed_version(graft_tensor *tensor, cache_owner **out_version);
+/* The memory holds until the entry is released. Both are NULL if no copy is kept. */
+graft_status packed_get(const pack_request *request, cache_entry **out_entry, void **out_memory);
 void packed_drop_all(graft_tensor *tensor);
 
 #endif

@@ -1,24 +1,22 @@
-/* The host engine's threads. This is the core's only use of oneTBB and of C++. */
+/* The host engine's own threads. This is the core's only use of oneTBB and of C++. */
 #ifndef GRAFT_CORE_THREADS_H
 #define GRAFT_CORE_THREADS_H
 
-#include <graft/backend.h>
+#include "core/loop.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-enum { THREADS_MAX = 512 };
-
-typedef struct thread_pool thread_pool;
+typedef struct thread_arena thread_arena;
 
 /* The processors that the process may use. */
 uint32_t threads_available(void);
-/* NULL for lack of memory. */
-thread_pool *threads_create(uint32_t count);
-void threads_destroy(thread_pool *pool);
-/* As graft_host's parallel_for(). Without a pool, the calling thread does all the work. */
-void threads_run(thread_pool *pool, size_t count, graft_task_fn *task, void *context);
+/* NULL for lack of memory. No thread is started before the first loop. */
+thread_arena *threads_create(uint32_t count);
+void threads_destroy(thread_arena *own);
+/* Finishes a loop that has been started. */
+void threads_run(thread_arena *own, parallel_loop *loop);
 
 #ifdef __cplusplus
 }

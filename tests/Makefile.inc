@@ -1,17 +1,23 @@
 if HAVE_CHECK
-check_PROGRAMS = tests/unit tests/reload
-tests_unit_SOURCES = cli/cost.c cli/random_data.c \
-  tests/cli/command_test.c tests/core/device_test.c tests/core/execute_test.c tests/core/graph_test.c \
-  tests/core/layout_test.c tests/core/partition_test.c tests/core/program_test.c tests/core/registry_test.c \
-  tests/frontends/dnnl_test.c tests/frontends/json_test.c tests/plugins/fusion_test.c \
-  tests/plugins/gradient_test.c tests/plugins/kernels_test.c tests/plugins/random_graph_test.c \
-  tests/plugins/values_test.c tests/support/compiled.c tests/support/compiled.h tests/support/main.c \
-  tests/support/model.c tests/support/model.h tests/support/model_run.c tests/support/test.c tests/support/test.h
-tests_unit_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) $(JANSSON_CFLAGS) $(TEST_PATHS)
-tests_unit_LDADD = lib/libgraft.la lib/libgraft-dnnl.la libsdk.la $(CHECK_LIBS)
+check_PROGRAMS = tests/unit tests/reload tests/out_of_memory
+tests_unit_SOURCES = \
+  cli/cost.c cli/random_data.c tests/cli/command_test.c tests/core/allocator_test.c tests/core/arena_test.cpp \
+  tests/core/cache_test.c tests/core/concurrency_test.c tests/core/device_test.c tests/core/execute_test.c \
+  tests/core/graph_test.c tests/core/layout_test.c tests/core/partition_test.c tests/core/pool_test.c \
+  tests/core/program_test.c tests/core/registry_test.c tests/core/scale_test.c tests/core/trace_test.c \
+  tests/frontends/dnnl_test.c tests/frontends/json_test.c tests/plugins/fusion_test.c tests/plugins/gradient_test.c \
+  tests/plugins/kernels_test.c tests/plugins/random_graph_test.c tests/plugins/values_test.c tests/support/compiled.c \
+  tests/support/compiled.h tests/support/layer.c tests/support/layer.h tests/support/main.c tests/support/model.c \
+  tests/support/model.h tests/support/model_run.c tests/support/pool.c tests/support/pool.h tests/support/test.c \
+  tests/support/test.h
+tests_unit_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) $(JANSSON_CFLAGS) $(TBB_CFLAGS) $(TEST_PATHS)
+tests_unit_LDADD = lib/libgraft.la lib/libgraft-dnnl.la libsdk.la $(CHECK_LIBS) $(TBB_LIBS)
 tests_unit_LDFLAGS = -no-install
 tests_reload_SOURCES = tests/install/reload.c
 tests_reload_LDADD = -ldl
+tests_out_of_memory_SOURCES = tests/core/out_of_memory.c
+tests_out_of_memory_LDADD = lib/libgraft.la
+tests_out_of_memory_LDFLAGS = -no-install
 
 # Libtool builds a shared object only if it is given a place to install it.
 check_LTLIBRARIES = tests/mock.la
@@ -31,7 +37,7 @@ tests_emulated_emulated_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
 endif
 endif
 
-TESTS = tests/unit tests/install/install_test.sh tests/plugins/corpus_test.sh
+TESTS = tests/unit $(SCRIPT_TESTS)
 TESTS_ENVIRONMENT = export prefix='$(prefix)' CC='$(CC)' CXX='$(CXX)' MAKE='$(MAKE)';
 else
 check-local:
@@ -39,4 +45,6 @@ check-local:
 endif
 
 TEST_PATHS = -DBUILD_DIR='"$(abs_top_builddir)"' -DSOURCE_DIR='"$(abs_top_srcdir)"'
-EXTRA_DIST += tests/support/script.sh tests/install/install_test.sh tests/plugins/corpus_test.sh
+SCRIPT_TESTS = tests/core/out_of_memory_test.sh tests/frontends/clients_test.sh tests/frontends/round_trip_test.sh \
+  tests/install/install_test.sh tests/plugins/corpus_test.sh
+EXTRA_DIST += $(SCRIPT_TESTS) tests/support/script.sh tests/frontends/clients

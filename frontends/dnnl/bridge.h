@@ -4,43 +4,68 @@
 
 #include "frontends/dnnl/abi.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 /* Each handle starts with one of these. */
-enum { IS_ENGINE = 0x646e6e01, IS_STREAM, IS_OP, IS_GRAPH, IS_PARTITION, IS_COMPILED, IS_TENSOR };
+enum { IS_ENGINE = 0x646e6e01, IS_STREAM, IS_OP, IS_GRAPH, IS_PARTITION, IS_COMPILED, IS_TENSOR, IS_ALLOCATOR };
+
+struct dnnl_allocator {
+  uint32_t tag;
+  dnnl_allocate_fn *allocate; /* both are NULL for the default */
+  dnnl_deallocate_fn *deallocate;
+};
 
 struct dnnl_engine {
   uint32_t tag;
+  _Atomic size_t references; /* streams and tensors hold one too */
+  int kind;
   graft_engine *engine; /* shared, and never destroyed */
 };
 
-struct dnnl_stream {
-  uint32_t tag;
-  graft_stream *stream;
-};
+/* oneDNN judges an op only when it joins a graph, so until then it is kept as it was given. */
+typedef struct given_attr {
+  int name;
+  graft_attr_type type; /* a list type, or a string */
+  size_t count;
+  void *data;
+} given_attr;
+
+typedef struct desc_list {
+  dnnl_desc *items;
+  size_t count;
+} desc_list;
 
 struct dnnl_op {
   uint32_t tag;
-  graft_op *op;
+  int kind;
+  size_t id;
+  char *name;
+  desc_list inputs, outputs;
+  given_attr *attrs;
+  size_t attr_count;
 };
 
 struct dnnl_tensor {
   uint32_t tag;
-  graft_tensor *tensor; /* never constant, so it holds no packed copies */
+  dnnl_desc desc;
+  dnnl_engine *engine; /* NULL for a host scalar */
+  void *data;
+  graft_tensor *tensor; /* never constant; NULL if `desc` leaves the shape or the layout open */
+  bool owns_data;
 };
-
-/* Partitions of one filtering, which each handle for one of them keeps alive. */
-typedef struct partition_set {
-  _Atomic size_t references;
-  graft_partition **list;
-  size_t count;
-} partition_set;
 
 struct dnnl_partition {
   uint32_t tag;
-  partition_set *set;
-  graft_partition *partition;
-  graft_partition_info info;
+  _Atomic size_t references; /* each of its handles is this one object */
+  size_t id;
+  int engine_kind;
+  graft_partition *partition; /* NULL for an End op */
+  bool is_supported;
+  size_t *op_ids, op_count;
+  desc_list inputs, outputs;         /* as the caller described them */
+  pthread_mutex_t lock;              /* of `constants` */
+  struct known_constant **constants; /* a list for each input */
 };
 
 dnnl_status to_dnnl_status(graft_status status);
@@ -59,9 +84,10 @@ dnnl_status to_dnnl_status(graft_status status);
     }                                                                                                                  \
   } while (0)
 #define IS(handle, kind) ((handle) && (handle)->tag == (kind))
+#define FAIL_MEMORY() (graft_fail(GRAFT_OUT_OF_MEMORY, "%s: out of memory", __func__), GRAFT_OUT_OF_MEMORY)
 
 /* Copies `value` to the heap, and stores that in the handle that `out_handle` points to. */
-dnnl_status handle_create(void *out_handle, const void *value, size_t bytes);
+graft_status handle_create(void *out_handle, const void *value, size_t bytes);
 void handle_free(void *handle);
 
 /* convert.c */
@@ -71,19 +97,37 @@ dnnl_desc desc_to_dnnl(const graft_desc *desc);
 const char *op_kind_name(int kind);
 const char *attr_name(int attr);
 
-/* engine.c */
-graft_status shared_engine(int kind, size_t index, graft_engine **out_engine);
+/* engine.c. `allocator` may be NULL. */
+graft_status shared_engine(int kind, size_t index, const dnnl_allocator *allocator, graft_engine **out_engine);
+void engine_release(dnnl_engine *engine);
 
-/* graph.c */
-void partition_set_release(partition_set *set);
+/* stream.c */
+/* The stream's part for work that was compiled on this engine. */
+graft_status stream_for(dnnl_stream *stream, graft_engine *engine, graft_stream **out_stream);
 
-/* constant_cache.c. oneDNN's contract: while the cache is on, the data at a constant input's address stays the same
- * for the life of the compiled partition. */
-/* Holds the kept tensors alive during a run. */
-void constant_cache_enter(void);
-void constant_cache_leave(void);
-/* The kept constant twin of a tensor, or the tensor itself if the cache is off or full. */
-graft_tensor *constant_cache_get(const void *owner, graft_engine *engine, graft_tensor *tensor);
-void constant_cache_forget(const void *owner);
+/* op.c */
+graft_status op_clone(const dnnl_op *op, dnnl_op **out_op);
+/* Without `has_shapes`, only the types of its tensors are given. */
+graft_status op_convert(const dnnl_op *op, bool has_shapes, graft_op **out_op);
+/* Whether the op is valid on its own. */
+dnnl_status op_check(const dnnl_op *op);
+bool op_is_end(const dnnl_op *op);
+
+/* partition.c */
+/* Takes over `made`, which is NULL for an End op. `ops` are its ops, in order. */
+graft_status partition_wrap(graft_partition *made, const dnnl_op *const *ops, size_t op_count, int engine_kind,
+                            dnnl_partition **out_partition);
+void partition_release(dnnl_partition *partition);
+
+/* constant_cache.c. oneDNN's contract: while the cache is on, the data at a constant input's address stays the same. */
+/* A constant tensor for this address, which the caller destroys, or NULL if the cache is off. */
+graft_tensor *constant_cache_get(dnnl_partition *partition, size_t port, graft_engine *engine, const graft_desc *desc,
+                                 void *data);
+void constant_cache_forget(dnnl_partition *partition);
+
+/* settings.c */
+/* The value of ONEDNN_name, or else of DNNL_name, or else "". */
+const char *setting(const char *name);
+void settings_apply(void);
 
 #endif

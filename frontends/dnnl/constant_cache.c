@@ -1,106 +1,120 @@
-/* The constant tensor cache: a constant graft tensor for each compiled partition and address, on which the packed
- * copies hang. It is off until the caller gives it a capacity. */
+/* The constant tensor cache. Callers make a new tensor for each run, so a partition keeps a constant graft tensor for
+ * each of an input's latest addresses, and graft's cache keeps the packed copies of those. It is off until the caller
+ * gives it a capacity. */
 #include "frontends/dnnl/bridge.h"
 
-#include <pthread.h>
+#include <string.h>
 
-enum { BUCKETS = 1024 };
+/* Enough for the layers of a model that all run one partition, each with its own weights. */
+enum { ADDRESSES_PER_INPUT = 256 };
 
-typedef struct entry {
-  struct entry *next;
-  const void *owner, *data;
+typedef struct known_constant {
+  struct known_constant *next; /* the latest used first */
+  const void *data;
+  const graft_engine *engine;
   graft_desc desc;
   graft_tensor *tensor;
-  size_t bytes;
-  bool is_on_gpu;
-} entry;
+} known_constant;
 
-static pthread_rwlock_t run_lock = PTHREAD_RWLOCK_INITIALIZER; /* written to remove entries that a run may use */
-static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
-static entry *buckets[BUCKETS];
-static size_t capacity_mebibytes[2], used_bytes[2]; /* for the CPU and for GPUs */
+static _Atomic size_t capacities[2]; /* in MiB, for the CPU and for GPUs */
+static pthread_once_t start_once = PTHREAD_ONCE_INIT;
 
-void constant_cache_enter(void) {
-  pthread_rwlock_rdlock(&run_lock);
+static void set_capacity(int engine_kind, size_t mebibytes) {
+  graft_cache cache = engine_kind == DNNL_GPU ? GRAFT_CACHE_GPU_CONSTANTS : GRAFT_CACHE_CPU_CONSTANTS;
+  if (mebibytes > SIZE_MAX >> 20)
+    mebibytes = SIZE_MAX >> 20;
+  capacities[engine_kind == DNNL_GPU] = mebibytes;
+  if (mebibytes)
+    graft_cache_set_capacity(cache, mebibytes << 20);
+  graft_cache_clear(cache);
 }
 
-void constant_cache_leave(void) {
-  pthread_rwlock_unlock(&run_lock);
-}
-
-/* A packed copy is about as large as its source, which is what counts against the capacity. */
-static entry *insert(entry **bucket, entry wanted, graft_engine *engine) {
-  graft_engine_info info = {.size = sizeof info};
-  graft_engine_describe(engine, &info);
-  graft_desc_bytes(&wanted.desc, &wanted.bytes);
-  wanted.is_on_gpu = info.kind == GRAFT_ENGINE_GPU;
-  if ((used_bytes[wanted.is_on_gpu] + wanted.bytes) >> 20 >= capacity_mebibytes[wanted.is_on_gpu])
-    return NULL;
-  entry *added = malloc(sizeof *added);
-  wanted.desc.property = GRAFT_CONSTANT;
-  if (!added || graft_tensor_wrap(engine, &wanted.desc, (void *)wanted.data, &wanted.tensor) != GRAFT_OK) {
-    free(added);
-    return NULL;
+/* The setting reads "cpu:1024;gpu:2048". */
+static void start(void) {
+  const char *given = setting("GRAPH_CONSTANT_TENSOR_CACHE_CAPACITY");
+  for (int kind = DNNL_CPU; kind <= DNNL_GPU; kind++) {
+    const char *part = strstr(given, kind == DNNL_CPU ? "cpu:" : "gpu:");
+    if (part)
+      set_capacity(kind, strtoull(part + strlen("cpu:"), NULL, 10));
   }
-  used_bytes[wanted.is_on_gpu] += wanted.bytes;
-  wanted.next = *bucket;
-  *added = wanted;
-  return *bucket = added;
 }
 
-graft_tensor *constant_cache_get(const void *owner, graft_engine *engine, graft_tensor *tensor) {
-  entry wanted = {.owner = owner};
-  void *data;
-  graft_tensor_data(tensor, &data);
-  graft_tensor_describe(tensor, &wanted.desc);
-  wanted.data = data;
-  entry **bucket = &buckets[(((uintptr_t)data ^ (uintptr_t)owner) * UINT64_C(0x9e3779b97f4a7c15) >> 40) % BUCKETS];
-  pthread_mutex_lock(&table_lock);
-  entry *found = *bucket;
-  while (found && (found->owner != owner || found->data != data || !graft_desc_same_layout(&found->desc, &wanted.desc)))
-    found = found->next;
-  if (!found && wanted.desc.property != GRAFT_HOST_SCALAR)
-    found = insert(bucket, wanted, engine);
-  pthread_mutex_unlock(&table_lock);
-  return found ? found->tensor : tensor;
+static void forget_from(known_constant **place) {
+  for (known_constant *known; (known = *place);) {
+    *place = known->next;
+    graft_tensor_destroy(known->tensor);
+    free(known);
+  }
 }
 
-/* Removes the entries of an owner or, without one, of an engine kind. */
-static void remove_entries(const void *owner, bool is_on_gpu) {
-  for (size_t i = 0; i < BUCKETS; i++)
-    for (entry **link = &buckets[i], *at; (at = *link);) {
-      if (owner ? at->owner != owner : at->is_on_gpu != is_on_gpu) {
-        link = &at->next;
-        continue;
-      }
-      *link = at->next;
-      used_bytes[at->is_on_gpu] -= at->bytes;
-      graft_tensor_destroy(at->tensor);
-      free(at);
+static known_constant *find_or_add(known_constant **list, graft_engine *engine, const graft_desc *desc, void *data) {
+  known_constant **place = list, *found;
+  for (int i = 1; (found = *place); place = &found->next, i++) {
+    if (found->data == data && found->engine == engine && graft_desc_same_layout(&found->desc, desc)) {
+      *place = found->next;
+      return found;
     }
+    if (i == ADDRESSES_PER_INPUT) {
+      forget_from(place);
+      break;
+    }
+  }
+  found = malloc(sizeof *found);
+  if (!found)
+    return NULL;
+  *found = (known_constant){.data = data, .engine = engine, .desc = *desc};
+  found->desc.property = GRAFT_CONSTANT;
+  if (graft_tensor_wrap(engine, &found->desc, data, &found->tensor) == GRAFT_OK)
+    return found;
+  free(found);
+  return NULL;
 }
 
-void constant_cache_forget(const void *owner) {
-  pthread_mutex_lock(&table_lock);
-  remove_entries(owner, false);
-  pthread_mutex_unlock(&table_lock);
+graft_tensor *constant_cache_get(dnnl_partition *partition, size_t port, graft_engine *engine, const graft_desc *desc,
+                                 void *data) {
+  graft_tensor *tensor = NULL;
+  pthread_once(&start_once, start);
+  if (!capacities[partition->engine_kind == DNNL_GPU])
+    return NULL;
+  pthread_mutex_lock(&partition->lock);
+  known_constant *found = find_or_add(&partition->constants[port], engine, desc, data);
+  if (found) {
+    found->next = partition->constants[port];
+    partition->constants[port] = found;
+    graft_tensor_retain(tensor = found->tensor);
+  }
+  pthread_mutex_unlock(&partition->lock);
+  return tensor;
+}
+
+void constant_cache_forget(dnnl_partition *partition) {
+  for (size_t i = 0; partition->constants && i < partition->inputs.count; i++)
+    forget_from(&partition->constants[i]);
 }
 
 dnnl_status dnnl_graph_set_constant_tensor_cache_capacity(int engine_kind, size_t mebibytes) {
   REQUIRE(engine_kind == DNNL_CPU || engine_kind == DNNL_GPU);
-  pthread_rwlock_wrlock(&run_lock);
-  pthread_mutex_lock(&table_lock);
-  remove_entries(NULL, engine_kind == DNNL_GPU);
-  capacity_mebibytes[engine_kind == DNNL_GPU] = mebibytes;
-  pthread_mutex_unlock(&table_lock);
-  pthread_rwlock_unlock(&run_lock);
+  pthread_once(&start_once, start);
+  set_capacity(engine_kind, mebibytes);
   return DNNL_SUCCESS;
 }
 
 dnnl_status dnnl_graph_get_constant_tensor_cache_capacity(int engine_kind, size_t *out_mebibytes) {
   REQUIRE((engine_kind == DNNL_CPU || engine_kind == DNNL_GPU) && out_mebibytes);
-  pthread_mutex_lock(&table_lock);
-  *out_mebibytes = capacity_mebibytes[engine_kind == DNNL_GPU];
-  pthread_mutex_unlock(&table_lock);
+  pthread_once(&start_once, start);
+  *out_mebibytes = capacities[engine_kind == DNNL_GPU];
+  return DNNL_SUCCESS;
+}
+
+dnnl_status dnnl_graph_set_constant_tensor_cache(int flag) {
+  REQUIRE(flag >= 0);
+  dnnl_graph_set_constant_tensor_cache_capacity(DNNL_CPU, flag ? SIZE_MAX : 0);
+  return dnnl_graph_set_constant_tensor_cache_capacity(DNNL_GPU, flag ? SIZE_MAX : 0);
+}
+
+dnnl_status dnnl_graph_get_constant_tensor_cache(int *out_flag) {
+  REQUIRE(out_flag);
+  pthread_once(&start_once, start);
+  *out_flag = capacities[0] || capacities[1];
   return DNNL_SUCCESS;
 }

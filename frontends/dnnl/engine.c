@@ -1,61 +1,112 @@
-/* Engines and streams. oneDNN lets any engine of a device run what another compiled, so all handles for one device
- * share one graft engine. */
+/* Engines and allocators. All handles for one device and one pair of allocator functions share one graft engine, and
+ * with it their compiled partitions. */
 #include "frontends/dnnl/bridge.h"
 
-#include <pthread.h>
+typedef struct known_engine {
+  struct known_engine *next;
+  int kind;
+  size_t index;
+  dnnl_allocator allocator;
+  graft_engine *engine;
+} known_engine;
 
-enum { MAX_DEVICES = 64 };
+static void *allocate(void *user, size_t bytes, size_t alignment, graft_memory_use use) {
+  (void)use;
+  return ((const dnnl_allocator *)user)->allocate(bytes, alignment);
+}
 
-graft_status shared_engine(int kind, size_t index, graft_engine **out_engine) {
+static void deallocate(void *user, void *memory) {
+  ((const dnnl_allocator *)user)->deallocate(memory);
+}
+
+static graft_status open_engine(known_engine *self) {
+  graft_host_allocator allocator = {sizeof allocator, &self->allocator, allocate, deallocate};
+  graft_engine_options options = {.size = sizeof options, .allocator = &allocator};
+  if (self->allocator.allocate && self->kind == DNNL_CPU && self->index == 0)
+    return graft_engine_open_with("cpu", &options, &self->engine);
+  return graft_engine_create((graft_engine_kind)self->kind, self->index, &self->engine); /* same numbers */
+}
+
+static graft_status find_or_open(known_engine wanted, graft_engine **out_engine) {
+  static known_engine *engines;
+  known_engine *found = engines;
+  while (found && (found->kind != wanted.kind || found->index != wanted.index ||
+                   found->allocator.allocate != wanted.allocator.allocate ||
+                   found->allocator.deallocate != wanted.allocator.deallocate))
+    found = found->next;
+  if (!found) {
+    wanted.next = engines;
+    GRAFT_TRY(handle_create(&found, &wanted, sizeof wanted));
+    graft_status status = open_engine(found);
+    if (status != GRAFT_OK) {
+      free(found);
+      return status;
+    }
+    engines = found;
+  }
+  *out_engine = found->engine;
+  return GRAFT_OK;
+}
+
+graft_status shared_engine(int kind, size_t index, const dnnl_allocator *allocator, graft_engine **out_engine) {
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-  static graft_engine *engines[2][MAX_DEVICES];
-  if ((kind != DNNL_CPU && kind != DNNL_GPU) || index >= MAX_DEVICES)
-    return graft_fail(GRAFT_INVALID_ARGUMENT, "there is no engine %zu of kind %d", index, kind);
-  graft_engine **engine = &engines[kind == DNNL_GPU][index];
+  known_engine wanted = {.kind = kind, .index = index, .allocator = allocator ? *allocator : (dnnl_allocator){0}};
+  settings_apply();
   pthread_mutex_lock(&lock);
-  graft_status status =
-      *engine ? GRAFT_OK : graft_engine_create(kind == DNNL_GPU ? GRAFT_ENGINE_GPU : GRAFT_ENGINE_CPU, index, engine);
-  *out_engine = *engine;
+  graft_status status = find_or_open(wanted, out_engine);
   pthread_mutex_unlock(&lock);
   return status;
 }
 
-dnnl_status dnnl_engine_create(dnnl_engine **out_engine, int kind, size_t index) {
-  REQUIRE(out_engine);
-  dnnl_engine value = {.tag = IS_ENGINE};
-  TRY(shared_engine(kind, index, &value.engine));
-  return handle_create(out_engine, &value, sizeof value);
+dnnl_status dnnl_graph_allocator_create(dnnl_allocator **out_allocator, dnnl_allocate_fn *host_allocate,
+                                        dnnl_deallocate_fn *host_deallocate) {
+  REQUIRE(out_allocator);
+  bool is_whole = host_allocate && host_deallocate;
+  dnnl_allocator value = {IS_ALLOCATOR, is_whole ? host_allocate : NULL, is_whole ? host_deallocate : NULL};
+  return to_dnnl_status(handle_create(out_allocator, &value, sizeof value));
 }
 
-dnnl_status dnnl_engine_destroy(dnnl_engine *engine) {
-  if (!engine)
-    return DNNL_SUCCESS;
-  REQUIRE(IS(engine, IS_ENGINE));
-  handle_free(engine);
+dnnl_status dnnl_graph_allocator_destroy(dnnl_allocator *allocator) {
+  REQUIRE(IS(allocator, IS_ALLOCATOR));
+  handle_free(allocator);
   return DNNL_SUCCESS;
 }
 
-dnnl_status dnnl_stream_create(dnnl_stream **out_stream, dnnl_engine *engine, unsigned flags) {
-  (void)flags; /* an in-order stream also serves a caller who allows any order */
-  REQUIRE(out_stream && IS(engine, IS_ENGINE));
-  dnnl_stream value = {.tag = IS_STREAM};
-  TRY(graft_stream_create(engine->engine, &value.stream));
-  dnnl_status status = handle_create(out_stream, &value, sizeof value);
-  if (status != DNNL_SUCCESS)
-    graft_stream_destroy(value.stream);
-  return status;
+static dnnl_status create(dnnl_engine **out_engine, int kind, size_t index, const dnnl_allocator *allocator) {
+  dnnl_engine value = {.tag = IS_ENGINE, .references = 1, .kind = kind};
+  TRY(shared_engine(kind, index, allocator, &value.engine));
+  return to_dnnl_status(handle_create(out_engine, &value, sizeof value));
 }
 
-dnnl_status dnnl_stream_wait(dnnl_stream *stream) {
-  REQUIRE(IS(stream, IS_STREAM));
-  return to_dnnl_status(graft_stream_wait(stream->stream));
+dnnl_status dnnl_engine_create(dnnl_engine **out_engine, int kind, size_t index) {
+  REQUIRE(out_engine);
+  return create(out_engine, kind, index, NULL);
 }
 
-dnnl_status dnnl_stream_destroy(dnnl_stream *stream) {
-  if (!stream)
-    return DNNL_SUCCESS;
-  REQUIRE(IS(stream, IS_STREAM));
-  graft_stream_destroy(stream->stream);
-  handle_free(stream);
+dnnl_status dnnl_graph_make_engine_with_allocator(dnnl_engine **out_engine, int kind, size_t index,
+                                                  const dnnl_allocator *allocator) {
+  REQUIRE(out_engine && IS(allocator, IS_ALLOCATOR));
+  return create(out_engine, kind, index, allocator);
+}
+
+size_t dnnl_engine_get_count(int kind) {
+  size_t count;
+  return graft_engine_count((graft_engine_kind)kind, &count) == GRAFT_OK ? count : 0;
+}
+
+dnnl_status dnnl_engine_get_kind(dnnl_engine *engine, int *out_kind) {
+  REQUIRE(IS(engine, IS_ENGINE) && out_kind);
+  *out_kind = engine->kind;
+  return DNNL_SUCCESS;
+}
+
+void engine_release(dnnl_engine *engine) {
+  if (engine && --engine->references == 0)
+    handle_free(engine);
+}
+
+dnnl_status dnnl_engine_destroy(dnnl_engine *engine) {
+  REQUIRE(!engine || IS(engine, IS_ENGINE));
+  engine_release(engine);
   return DNNL_SUCCESS;
 }

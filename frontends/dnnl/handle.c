@@ -26,13 +26,13 @@ dnnl_status to_dnnl_status(graft_status status) {
   }
 }
 
-dnnl_status handle_create(void *out_handle, const void *value, size_t bytes) {
+graft_status handle_create(void *out_handle, const void *value, size_t bytes) {
   void *handle = malloc(bytes);
   if (!handle)
-    return to_dnnl_status(graft_fail(GRAFT_OUT_OF_MEMORY, "out of memory"));
+    return FAIL_MEMORY();
   memcpy(handle, value, bytes);
   memcpy(out_handle, &handle, sizeof handle);
-  return DNNL_SUCCESS;
+  return GRAFT_OK;
 }
 
 void handle_free(void *handle) {

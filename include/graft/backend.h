@@ -24,14 +24,6 @@ extern "C" {
 
 #define GRAFT_HAS(type, pointer, field) ((pointer)->size >= offsetof(type, field) + sizeof(((type *)0)->field))
 
-/* Returns a failed status to the caller. */
-#define GRAFT_TRY(call)                                                                                                \
-  do {                                                                                                                 \
-    graft_status try_status_ = (call);                                                                                 \
-    if (try_status_ != GRAFT_OK)                                                                                       \
-      return try_status_;                                                                                              \
-  } while (0)
-
 /* Backends are asked in falling priority. */
 enum {
   GRAFT_PRIORITY_UNSUPPORTED = 0, /* takes what is left, and runs nothing */
@@ -103,7 +95,8 @@ typedef struct graft_run {
   bool is_timed;      /* host->kernel_done() has a listener */
 } graft_run;
 
-/* What a pass compiles to. It must not change after that, as many threads may run it at once. */
+/* What a pass compiles to. It must not change after that, as many threads may run it at once. It also serves other
+ * partitions that differ only in their ids and names. */
 typedef struct graft_executable {
   size_t size; /* set by the core, which also zeroes the rest */
   void *state;
@@ -168,8 +161,9 @@ typedef struct graft_pattern_node {
 } graft_pattern_node;
 
 enum {
-  GRAFT_PASS_MERGE = 1,      /* adjacent matches of such passes with one `compile` become one partition */
-  GRAFT_PASS_UNSUPPORTED = 2 /* its partitions are for the caller to run */
+  GRAFT_PASS_MERGE = 1,       /* adjacent matches of such passes with one `compile` become one partition */
+  GRAFT_PASS_UNSUPPORTED = 2, /* its partitions are for the caller to run */
+  GRAFT_PASS_UNALIGNED = 4    /* it reads constants at any address, so weights in a mapped file need no aligned copy */
 };
 
 typedef struct graft_search graft_search;
@@ -191,8 +185,6 @@ typedef struct graft_pass {
 } graft_pass;
 
 /* ---- Memory, devices and layouts ---- */
-
-typedef enum graft_memory_use { GRAFT_MEMORY_PERSISTENT = 0, GRAFT_MEMORY_TEMPORARY = 1 } graft_memory_use;
 
 /* Required with devices. A backend of the host engine may register one for its packed constants. */
 typedef struct graft_allocator {
@@ -274,8 +266,9 @@ typedef struct graft_host {
 
   /* Runs tasks 0 to count - 1, and returns when all have ended. Neighbouring tasks tend to share a thread. */
   void (*parallel_for)(const graft_run *run, size_t count, graft_task_fn *task, void *context);
-  /* The packed form of an input that the `format` bytes identify, filled on first need and kept with the tensor. If
-   * no copy is kept (the input is not constant in this run), `memory` is NULL and the backend packs for itself. */
+  /* The packed form of an input that the `format` bytes identify, filled on first need and cached. It holds until
+   * the run's work ends. If no copy is kept (the input is not constant in this run, or the cache is too small),
+   * `memory` is NULL and the backend packs for itself. Only the thread that is in execute() may call this. */
   graft_status (*constant)(const graft_run *run, uint32_t input, const void *format, size_t format_bytes, size_t bytes,
                            graft_fill_fn *fill, void *context, graft_buffer *out_buffer);
   /* When the run is timed: books the time since the last such call, or the start, to this kernel. */

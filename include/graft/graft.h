@@ -50,6 +50,14 @@ GRAFT_API const char *graft_last_error(void);
 /* Sets that message and returns `status`, for layers above graft. graft_last_error() may be an argument. */
 GRAFT_API graft_status graft_fail(graft_status status, const char *format, ...) GRAFT_PRINTF(2, 3);
 
+/* Returns a failed status to the caller. */
+#define GRAFT_TRY(call)                                                                                                \
+  do {                                                                                                                 \
+    graft_status try_status_ = (call);                                                                                 \
+    if (try_status_ != GRAFT_OK)                                                                                       \
+      return try_status_;                                                                                              \
+  } while (0)
+
 /* ---- Tensor descriptions ---- */
 
 #define GRAFT_MAX_RANK 12
@@ -131,6 +139,9 @@ GRAFT_API graft_status graft_op_set_ints(graft_op *op, const char *attr, const i
 GRAFT_API graft_status graft_op_set_floats(graft_op *op, const char *attr, const float *values, size_t count);
 GRAFT_API graft_status graft_op_set_string(graft_op *op, const char *attr, const char *value);
 
+/* Checks the op's ports and attributes, as adding it to a graph does. */
+GRAFT_API graft_status graft_op_check(const graft_op *op);
+
 /* ---- Graphs ---- */
 
 typedef struct graft_graph graft_graph;
@@ -145,7 +156,7 @@ typedef enum graft_math_mode {
 } graft_math_mode;
 
 GRAFT_API graft_status graft_graph_create(graft_graph **out_graph);
-/* Reads a JSON graph. It comes back finalized. */
+/* Reads a JSON graph. It comes back finalized. An ONNX model gives GRAFT_UNSUPPORTED: only a program can hold one. */
 GRAFT_API graft_status graft_graph_load(const char *path, graft_graph **out_graph);
 GRAFT_API graft_status graft_graph_parse_json(const char *text, size_t bytes, graft_graph **out_graph);
 GRAFT_API void graft_graph_destroy(graft_graph *graph);
@@ -199,6 +210,9 @@ typedef struct graft_view {
 
 GRAFT_API graft_status graft_graph_view(const graft_graph *graph, const graft_view **out_view);
 
+/* Writes the JSON format. The file appears whole or not at all. */
+GRAFT_API graft_status graft_view_save(const graft_view *view, const char *path);
+
 /* ---- Backends ---- */
 
 typedef enum graft_engine_kind { GRAFT_ENGINE_CPU = 1, GRAFT_ENGINE_GPU = 2 } graft_engine_kind;
@@ -241,6 +255,48 @@ GRAFT_API graft_status graft_engine_create(graft_engine_kind kind, size_t index,
 /* `spec` is "cpu", "gpu[:N]" or "BACKEND[:N]". The last gives an engine on which that backend alone claims ops,
  * whether GRAFT_BACKENDS selects it or not. */
 GRAFT_API graft_status graft_engine_open(const char *spec, graft_engine **out_engine);
+
+typedef enum graft_memory_use {
+  GRAFT_MEMORY_PERSISTENT = 0, /* tensors and packed constants */
+  GRAFT_MEMORY_TEMPORARY = 1   /* scratch memory, whose content ends with each run */
+} graft_memory_use;
+
+/* The caller's source of tensors, packed constants and scratch memory. Any thread may call it. */
+typedef struct graft_host_allocator {
+  size_t size;
+  void *user;
+  /* NULL is a failure. `bytes` is never 0, and `alignment` is 64. */
+  void *(*allocate)(void *user, size_t bytes, size_t alignment, graft_memory_use use);
+  void (*deallocate)(void *user, void *memory);
+} graft_host_allocator;
+
+typedef void graft_pool_task_fn(void *context, size_t index);
+
+/* The caller's threads, in place of oneTBB's. */
+typedef struct graft_thread_pool {
+  size_t size;
+  void *user;
+  /* Calls `task` once for each index below `count`, which is at most `thread_count`, on any threads and in any order.
+   */
+  void (*parallel_for)(void *user, size_t count, graft_pool_task_fn *task, void *context);
+  /* Whether the calling thread is one of the pool's. Optional if graft is never called from those. */
+  bool (*is_inside)(void *user);
+  /* Optional: called before graft waits for an asynchronous pool from outside. */
+  void (*wait)(void *user);
+  uint32_t thread_count;
+  bool is_asynchronous; /* parallel_for() may return before its tasks have ended, and then executions do too */
+} graft_thread_pool;
+
+/* For a CPU engine. What is zero has its default. The tables are copied; what `user` points to has to last until all
+ * that was created on the engine is destroyed. */
+typedef struct graft_engine_options {
+  size_t size;
+  const graft_host_allocator *allocator;
+  const graft_thread_pool *pool;
+  size_t thread_count; /* the pool's by default, or else that of GRAFT_NUM_THREADS or the processors */
+} graft_engine_options;
+GRAFT_API graft_status graft_engine_open_with(const char *spec, const graft_engine_options *options,
+                                              graft_engine **out_engine);
 GRAFT_API void graft_engine_destroy(graft_engine *engine);
 
 typedef struct graft_engine_info {
@@ -258,8 +314,12 @@ GRAFT_API graft_status graft_engine_query_op(graft_engine *engine, const char *k
 
 /* A stream runs its work in order, and owns the scratch memory for it. Use one per thread to run side by side. */
 GRAFT_API graft_status graft_stream_create(graft_engine *engine, graft_stream **out_stream);
+/* A CPU stream on another pool than the engine's. It uses no more threads than the engine has. */
+GRAFT_API graft_status graft_stream_create_on_pool(graft_engine *engine, const graft_thread_pool *pool,
+                                                   graft_stream **out_stream);
 /* Waits for the stream first. */
 GRAFT_API void graft_stream_destroy(graft_stream *stream);
+/* Also reports a failure of work that ran after its submission had returned. */
 GRAFT_API graft_status graft_stream_wait(graft_stream *stream);
 
 typedef struct graft_timing {
@@ -286,6 +346,8 @@ GRAFT_API graft_status graft_tensor_create(graft_engine *engine, const graft_des
 /* Borrows `data`: a host pointer, or on a device the backend's memory handle. It may be NULL until the first run. */
 GRAFT_API graft_status graft_tensor_wrap(graft_engine *engine, const graft_desc *desc, void *data,
                                          graft_tensor **out_tensor);
+/* Makes the tensor last for one more graft_tensor_destroy(). */
+GRAFT_API graft_status graft_tensor_retain(graft_tensor *tensor);
 /* Also frees the packed copies of a constant. */
 GRAFT_API void graft_tensor_destroy(graft_tensor *tensor);
 GRAFT_API graft_status graft_tensor_describe(const graft_tensor *tensor, graft_desc *out_desc);
@@ -294,7 +356,7 @@ GRAFT_API graft_status graft_tensor_data(const graft_tensor *tensor, void **out_
 GRAFT_API graft_status graft_tensor_set_data(graft_tensor *tensor, void *data);
 /* Call this after changing a constant's memory behind graft's back, so that packed copies are made anew. */
 GRAFT_API graft_status graft_tensor_mark_changed(graft_tensor *tensor);
-/* Copy from and to host memory, after waiting for any stream that uses the tensor. The host side has the tensor's
+/* Copy from and to host memory, after waiting for the streams of the tensor's engine. The host side has the tensor's
  * strides, or is dense and row-major for an opaque layout; `bytes` must be its size. */
 GRAFT_API graft_status graft_tensor_write(graft_tensor *tensor, const void *source, size_t bytes);
 GRAFT_API graft_status graft_tensor_read(const graft_tensor *tensor, void *target, size_t bytes);
@@ -373,11 +435,73 @@ GRAFT_API graft_status graft_compiled_describe(const graft_compiled *compiled, g
  * copy of an input is kept if both the port and the tensor are constant. */
 GRAFT_API graft_status graft_execute(const graft_compiled *compiled, graft_stream *stream, graft_tensor *const *inputs,
                                      size_t input_count, graft_tensor *const *outputs, size_t output_count);
-/* The same, started after `waits`. `out_event`, unless NULL, gets an event for the end of the run. */
-GRAFT_API graft_status graft_execute_after(const graft_compiled *compiled, graft_stream *stream,
-                                           graft_tensor *const *inputs, size_t input_count,
-                                           graft_tensor *const *outputs, size_t output_count, graft_event *const *waits,
-                                           size_t wait_count, graft_event **out_event);
+
+/* What is zero is not used. */
+typedef struct graft_execute_options {
+  size_t size;
+  graft_event *const *waits; /* the run starts after these */
+  size_t wait_count;
+  graft_event **out_event; /* gets an event for the end of the run */
+  /* In place of the stream's own: 64-byte aligned memory of the engine, which is this run's until its work ends.
+   * graft_compiled_describe() tells how much it needs. */
+  void *scratch;
+  size_t scratch_bytes;
+} graft_execute_options;
+GRAFT_API graft_status graft_execute_with(const graft_compiled *compiled, graft_stream *stream,
+                                          graft_tensor *const *inputs, size_t input_count, graft_tensor *const *outputs,
+                                          size_t output_count, const graft_execute_options *options);
+
+/* ---- Caches ---- */
+
+/* The process has one of each. They evict what was used least recently, and never free what a run still uses. */
+typedef enum graft_cache {
+  GRAFT_CACHE_COMPILED = 0,      /* counts compiled partitions */
+  GRAFT_CACHE_CPU_CONSTANTS = 1, /* these two count the bytes of packed copies */
+  GRAFT_CACHE_GPU_CONSTANTS = 2
+} graft_cache;
+
+typedef struct graft_cache_info {
+  size_t size;
+  size_t capacity, used, entry_count;
+  uint64_t hits, misses, evictions; /* since the process began */
+} graft_cache_info;
+
+/* Evicts what no longer fits. 0 turns the cache off. */
+GRAFT_API graft_status graft_cache_set_capacity(graft_cache cache, size_t capacity);
+/* Empties the cache. After GRAFT_CACHE_COMPILED, programs compile anew too. */
+GRAFT_API graft_status graft_cache_clear(graft_cache cache);
+GRAFT_API graft_status graft_cache_describe(graft_cache cache, graft_cache_info *out_info);
+
+/* ---- Traces and dumps ---- */
+
+typedef enum graft_trace_event {
+  GRAFT_TRACE_COMPILE = 0,
+  GRAFT_TRACE_EXECUTE = 1,
+  GRAFT_TRACE_KERNEL = 2 /* a part of an execution, reported before the whole */
+} graft_trace_event;
+
+/* What it points to ends with the call. */
+typedef struct graft_trace {
+  size_t size;
+  graft_trace_event event;
+  bool is_cache_hit;
+  uint64_t partition_id;
+  const char *backend;
+  const char *kernel;     /* or, for a whole partition, its pattern */
+  const graft_view *view; /* the partition as compiled */
+  double start, seconds;  /* on CLOCK_MONOTONIC */
+  const char *line;       /* as GRAFT_VERBOSE prints it */
+} graft_trace;
+typedef void graft_trace_fn(void *user, const graft_trace *record);
+
+/* Sets the process's one listener, or none. It is called for one record at a time, and must not compile or run. */
+GRAFT_API void graft_trace_listen(graft_trace_fn *callback, void *user);
+/* Overrides GRAFT_VERBOSE: 0, 1 for partitions, or 2 for kernels too. */
+GRAFT_API graft_status graft_trace_set_verbosity(int level);
+
+typedef enum graft_dump_kind { GRAFT_DUMP_PARTITIONS = 1, GRAFT_DUMP_GRAPHS = 2 } graft_dump_kind;
+/* Overrides GRAFT_DUMP. `kinds` are or-ed. NULL keeps the folder, which is GRAFT_DUMP's or else the working one. */
+GRAFT_API graft_status graft_dump_set(const char *folder, unsigned kinds);
 
 /* ---- Programs: a whole graph, with host memory bound by name ---- */
 
@@ -385,8 +509,11 @@ typedef struct graft_program graft_program;
 /* One thread's bindings, outputs and stream for running a program. */
 typedef struct graft_context graft_context;
 
-/* `engine` may be NULL for the CPU. Ops that no backend takes fail the call, and the message lists them. */
+/* The file is a JSON graph or an ONNX model. `engine` may be NULL for the CPU. Ops that no backend takes fail the call,
+ * and the message lists them. */
 GRAFT_API graft_status graft_program_load(const char *path, graft_engine *engine, graft_program **out_program);
+GRAFT_API graft_status graft_program_load_with(const char *path, graft_engine *engine, graft_policy policy,
+                                               graft_program **out_program);
 GRAFT_API graft_status graft_program_create(const graft_graph *graph, graft_engine *engine, graft_policy policy,
                                             graft_program **out_program);
 GRAFT_API void graft_program_destroy(graft_program *program);
@@ -394,11 +521,13 @@ GRAFT_API void graft_program_destroy(graft_program *program);
 typedef struct graft_program_info {
   size_t size;
   const graft_view *view;
-  const char *const *input_names;  /* one for each input port of the view; a tensor's name is its id in decimal */
+  const char *const *input_names;  /* one for each input port of the view; in a graph, that is the id in decimal */
   const char *const *output_names; /* likewise */
   size_t partition_count;
   const graft_partition *const *partitions;
+  const char *const *input_forms, *const *output_forms; /* as in "s64[batch,length]" */
 } graft_program_info;
+/* An ONNX model has ops only once its shapes are known. Its view has just the ports, and it has no partitions. */
 GRAFT_API graft_status graft_program_describe(const graft_program *program, graft_program_info *out_info);
 
 /* Binds an input for all contexts, which then share its packed copies. `data` is borrowed, and `desc` gives its type,
@@ -416,9 +545,21 @@ GRAFT_API graft_status graft_context_bind_output(graft_context *context, const c
 GRAFT_API graft_status graft_context_prepare(graft_context *context);
 /* Returns when the outputs are ready. */
 GRAFT_API graft_status graft_context_run(graft_context *context);
-/* An output as last prepared, and its data, which holds until the next run. Either out-parameter may be NULL. */
+/* An output as last prepared, and its data. Either out-parameter may be NULL. The data holds until the next run or, if
+ * it is bound as an input, until the first run after that binding has been replaced. */
 GRAFT_API graft_status graft_context_output(const graft_context *context, const char *name, graft_desc *out_desc,
                                             const void **out_data);
+
+/* What the pointers show holds until the context is prepared again. */
+typedef struct graft_context_info {
+  size_t size;
+  const graft_view *view; /* the whole graph, with the shapes that were bound */
+  size_t partition_count;
+  const graft_partition *const *partitions;
+  size_t scratch_bytes;
+  const uint64_t *output_ids; /* in the view, for each output of the program */
+} graft_context_info;
+GRAFT_API graft_status graft_context_describe(const graft_context *context, graft_context_info *out_info);
 /* As graft_stream_observe(). */
 GRAFT_API graft_status graft_context_observe(graft_context *context, graft_timing_fn *callback, void *user);
 

@@ -1,13 +1,13 @@
 CPU_AVX_SOURCES = \
   plugins/cpu_avx/backend.c plugins/cpu_avx/compile.c plugins/cpu_avx/executable.h plugins/cpu_avx/execute.c \
-  plugins/cpu_avx/kernels.h plugins/cpu_avx/opaque.c plugins/cpu_avx/processor.h \
-  plugins/cpu_avx/steps/attention.c plugins/cpu_avx/steps/columns.c plugins/cpu_avx/steps/conv.c \
-  plugins/cpu_avx/steps/epilogue.c plugins/cpu_avx/steps/gemm.h plugins/cpu_avx/steps/gemm_plan.c \
-  plugins/cpu_avx/steps/gemm_run.c plugins/cpu_avx/steps/gemm_step.c plugins/cpu_avx/steps/map.c \
-  plugins/cpu_avx/steps/masks.c plugins/cpu_avx/steps/matmul.c plugins/cpu_avx/steps/program.c \
-  plugins/cpu_avx/steps/quantized.c plugins/cpu_avx/steps/reduce.c plugins/cpu_avx/steps/repacking.c \
-  plugins/cpu_avx/steps/rows.c plugins/cpu_avx/steps/steps.h plugins/cpu_avx/steps/taps.c \
-  plugins/cpu_avx/steps/window.c plugins/cpu_avx/steps/winograd.c
+  plugins/cpu_avx/kernels.h plugins/cpu_avx/opaque.c plugins/cpu_avx/processor.h plugins/cpu_avx/steps/attention.c \
+  plugins/cpu_avx/steps/columns.c plugins/cpu_avx/steps/conv.c plugins/cpu_avx/steps/epilogue.c \
+  plugins/cpu_avx/steps/gemm.h plugins/cpu_avx/steps/gemm_plan.c plugins/cpu_avx/steps/gemm_run.c \
+  plugins/cpu_avx/steps/gemm_step.c plugins/cpu_avx/steps/map.c plugins/cpu_avx/steps/masks.c \
+  plugins/cpu_avx/steps/matmul.c plugins/cpu_avx/steps/program.c plugins/cpu_avx/steps/quantized.c \
+  plugins/cpu_avx/steps/reduce.c plugins/cpu_avx/steps/repacking.c plugins/cpu_avx/steps/rows.c \
+  plugins/cpu_avx/steps/steps.h plugins/cpu_avx/steps/taps.c plugins/cpu_avx/steps/window.c \
+  plugins/cpu_avx/steps/winograd.c
 CPU_AVX_KERNELS = \
   plugins/cpu_avx/kernels/chain.c plugins/cpu_avx/kernels/columns.c plugins/cpu_avx/kernels/convert.h \
   plugins/cpu_avx/kernels/finish.c plugins/cpu_avx/kernels/functions.h plugins/cpu_avx/kernels/pack.c \

@@ -50,11 +50,14 @@ TEST(submission_is_asynchronous_and_takes_host_scalars_at_once) {
   OK(graft_stream_create(engine, &streams[1]));
   OK(graft_tensor_write(first[0], values, sizeof values));
   OK(graft_tensor_write(second[0], values, sizeof values));
-  OK(graft_execute_after(compiled, streams[0], first, 2, second, 1, NULL, 0, &event));
+  OK(graft_execute_with(compiled, streams[0], first, 2, second, 1,
+                        &(graft_execute_options){.size = sizeof(graft_execute_options), .out_event = &event}));
   scalar = 1000;
   OK(graft_tensor_data(second[0], (void **)&device_memory));
   ck_assert_float_eq(device_memory[1], 2);
-  OK(graft_execute_after(compiled, streams[1], second, 2, first, 1, &event, 1, NULL));
+  OK(graft_execute_with(
+      compiled, streams[1], second, 2, first, 1,
+      &(graft_execute_options){.size = sizeof(graft_execute_options), .waits = &event, .wait_count = 1}));
   scalar = 0;
   OK(graft_tensor_read(first[0], values, sizeof values));
   ck_assert_float_eq(values[1], 2 + 105 + 1100);

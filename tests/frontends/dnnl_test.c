@@ -122,8 +122,9 @@ TEST(bad_calls_get_onednns_statuses) {
   ck_assert_int_eq(dnnl_graph_op_create(&op, 1, 500, "x"), DNNL_INVALID_ARGUMENTS);
   DONE(dnnl_graph_op_create(&op, 1, KIND_MATMUL, "x"));
   DONE(dnnl_graph_graph_create(&graph, DNNL_CPU));
-  ck_assert_int_eq(dnnl_graph_op_set_attr_f32(op, ATTR_ALPHA, (float[]){1}, 1), DNNL_INVALID_GRAPH_OP);
+  DONE(dnnl_graph_op_set_attr_f32(op, ATTR_ALPHA, (float[]){1}, 1));
   ck_assert_int_eq(dnnl_graph_add_op(graph, op), DNNL_INVALID_GRAPH_OP);
+  CONTAINS(graft_last_error(), "alpha");
   ck_assert_int_eq(dnnl_graph_add_op(graph, (dnnl_op *)graph), DNNL_INVALID_ARGUMENTS);
   ck_assert_int_eq(dnnl_graph_graph_filter(graph, DNNL_POLICY_FUSION), DNNL_INVALID_GRAPH);
   ck_assert_int_eq(dnnl_stream_wait(NULL), DNNL_INVALID_ARGUMENTS);

@@ -26,7 +26,7 @@ static const struct {
   graft_status status;
   const char *message;
 } faults[] = {
-    {"", GRAFT_INVALID_FILE, "line 1, column 0"},
+    {"", GRAFT_INVALID_FILE, "line 1, column 1"},
     {"{'graph': [\n  {'id': 1,,", GRAFT_INVALID_FILE, "line 2, column 12"},
     {"[1]", GRAFT_INVALID_FILE, "no \"graph\" list"},
     {GRAPH("7"), GRAFT_INVALID_FILE, "graph[0]: \"id\" must be"},
@@ -71,7 +71,7 @@ TEST(unreadable_file_is_named) {
   REFUSED(graft_graph_load(temporary("absent.json"), &graph), GRAFT_INVALID_FILE, "absent.json: No such file");
   REFUSED(graft_graph_load(temporary(""), &graph), GRAFT_INVALID_FILE, "Is a directory");
   REFUSED(graft_graph_load(write_file("cut.json", "{\"gr", 4), &graph), GRAFT_INVALID_FILE,
-          "cut.json: line 1, column 4");
+          "cut.json: line 1, column 5");
 }
 
 TEST(decimal_comma_locale_changes_nothing) {

@@ -16,8 +16,15 @@ void test_register(const TTest *test, int count) {
 
 int main(void) {
   static char names[COUNT(tests)][64];
-  static const char *const settings[] = {"GRAFT_BACKENDS", "GRAFT_BACKEND_PATH", "GRAFT_CPU_ISA", "GRAFT_CPU_WINOGRAD",
-                                         "GRAFT_NUM_THREADS"};
+  static const char *const settings[] = {"GRAFT_BACKENDS",
+                                         "GRAFT_BACKEND_PATH",
+                                         "GRAFT_CPU_ISA",
+                                         "GRAFT_CPU_WINOGRAD",
+                                         "GRAFT_NUM_THREADS",
+                                         "GRAFT_VERBOSE",
+                                         "GRAFT_DUMP",
+                                         "GRAFT_COMPILED_CACHE_CAPACITY",
+                                         "GRAFT_CONSTANT_CACHE_CAPACITY"};
   char folder[] = "/tmp/graft-tests-XXXXXX";
   if (!mkdtemp(folder))
     return EXIT_FAILURE;
@@ -28,7 +35,7 @@ int main(void) {
   Suite *suite = NULL;
   for (int i = 0; i < test_count; i++) {
     const char *file = strrchr(tests[i].test->file, '/') + 1;
-    snprintf(names[i], sizeof *names, "%.*s", (int)(strlen(file) - strlen("_test.c")), file);
+    snprintf(names[i], sizeof *names, "%.*s", (int)(strrchr(file, '_') - file), file);
     if (!i || strcmp(names[i], names[i - 1]) != 0) {
       suite = suite_create(names[i]);
       srunner_add_suite(runner, suite);
