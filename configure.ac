@@ -26,6 +26,9 @@ PKG_INSTALLDIR
 
 PKG_CHECK_MODULES([TBB], [tbb >= 2021], [], [AC_MSG_ERROR([oneTBB 2021 or later is needed (Debian: libtbb-dev)])])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13], [], [AC_MSG_ERROR([Jansson 2.13 or later is needed (Debian: libjansson-dev)])])
+PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c >= 1.3], [], [AC_MSG_ERROR([protobuf-c is needed (Debian: libprotobuf-c-dev)])])
+AC_CHECK_PROGS([PROTOC_C], [protoc-c protoc])
+AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protobuf-c's compiler is needed (Debian: protobuf-c-compiler)])])
 PKG_CHECK_MODULES([CHECK], [check >= 0.13], [tests=yes], [tests="no: Check is missing (Debian: check)"])
 AM_CONDITIONAL([HAVE_CHECK], [test "$tests" = yes])
 

@@ -38,7 +38,8 @@ static double multiply_adds(const graft_view *view, const graft_node *node) {
 }
 
 static bool only_moves(const graft_node *node) {
-  return strncmp(node->kind, "Static", 6) == 0 || sdk_is(node, "Reorder") || sdk_is(node, "Concat");
+  return strncmp(node->kind, "Static", 6) == 0 || sdk_is(node, "Reorder") || sdk_is(node, "Concat") ||
+         sdk_is(node, "Slice") || sdk_is(node, "Expand") || strncmp(node->kind, "Gather", 6) == 0;
 }
 
 double cost_operations(const graft_view *view) {

@@ -141,37 +141,34 @@ static graft_status add_ports(rewriter *self, const graft_node *node, bool keeps
     }
     GRAFT_TRY(graft_op_add_output(op, &port));
   }
-  return graft_op_check(op);
+  return GRAFT_OK;
 }
 
-static graft_status infer_shapes(rewriter *self, const graft_node *node, const graft_op *op, graft_graph *alone) {
-  const graft_view *view;
-  GRAFT_TRY(graft_graph_add_op(alone, op));
-  GRAFT_TRY(graft_graph_finalize(alone));
-  GRAFT_TRY(graft_graph_view(alone, &view));
-  for (uint32_t i = 0; i < node->output_count; i++) {
+static graft_status infer_shapes(rewriter *self, const graft_node *node, const graft_op *op) {
+  graft_desc *found = calloc(node->output_count + 1, sizeof *found);
+  graft_status status = found ? graft_op_infer(op, found, node->output_count) : FAIL_MEMORY();
+  for (uint32_t i = 0; status == GRAFT_OK && i < node->output_count; i++) {
     graft_desc *now = &self->tensors[node->outputs[i]];
-    const graft_desc *found = &view->tensors[view->nodes[0]->outputs[i]];
     if (now->rank < 0)
-      *now = graft_desc_dense(now->id, now->dtype, found->rank, found->dims);
+      *now = graft_desc_dense(now->id, now->dtype, found[i].rank, found[i].dims);
   }
-  return GRAFT_OK;
+  free(found);
+  return status;
 }
 
 static graft_status add_node(rewriter *self, const graft_node *node, bool keeps_types) {
   graft_op *op;
-  graft_graph *alone = NULL;
+
   GRAFT_TRY(graft_op_create(node->id, node->kind, node->name, &op));
   graft_status status = copy_attrs(self, node, op);
   if (status == GRAFT_OK)
     status = add_ports(self, node, keeps_types, op);
+
   if (status == GRAFT_OK)
-    status = graft_graph_create(&alone);
-  if (status == GRAFT_OK)
-    status = infer_shapes(self, node, op, alone);
+    status = infer_shapes(self, node, op);
   if (status == GRAFT_OK)
     status = graft_graph_add_op(self->graph, op);
-  graft_graph_destroy(alone);
+
   graft_op_destroy(op);
   return status;
 }

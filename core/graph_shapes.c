@@ -3,26 +3,51 @@
 
 #include <inttypes.h>
 
-static graft_status infer_node(graft_graph *graph, const graph_node *entry) {
-  const graft_node *node = &entry->node;
-  graft_desc in[SCHEMA_MAX_PORTS], out[SCHEMA_MAX_PORTS];
+/* `in` and `declared` are the node's own copies of its ports. */
+static graft_status infer(const op_body *body, const graft_node *node, const graft_desc *in, graft_desc *declared) {
+  graft_desc out[SCHEMA_MAX_PORTS];
   for (uint32_t i = 0; i < node->input_count; i++) {
-    in[i] = graph->tensors[node->inputs[i]];
     GRAFT_TRY(desc_check(&in[i]));
     if (!desc_shape_known(&in[i]))
       return GRAFT_OK;
   }
   for (uint32_t i = 0; i < node->output_count; i++)
-    out[i] = graph->tensors[node->outputs[i]];
-  GRAFT_TRY(entry->body->schema->infer(&(shape_args){node, in, out}));
+    out[i] = declared[i];
+  GRAFT_TRY(body->schema->infer(&(shape_args){node, in, out}));
   for (uint32_t i = 0; i < node->output_count; i++) {
-    graft_desc *declared = &graph->tensors[node->outputs[i]];
-    if (!desc_shapes_agree(declared, &out[i]))
-      return FAIL(GRAFT_INVALID_SHAPE, "tensor %" PRIu64 " is declared as %s, and the inputs give %s", declared->id,
-                  graft_desc_format(declared).text, graft_desc_format(&out[i]).text);
-    desc_merge_shape(declared, &out[i]);
-    GRAFT_TRY(desc_check(declared));
+    if (!desc_shapes_agree(&declared[i], &out[i]))
+      return FAIL(GRAFT_INVALID_SHAPE, "tensor %" PRIu64 " is declared as %s, and the inputs give %s", declared[i].id,
+                  graft_desc_format(&declared[i]).text, graft_desc_format(&out[i]).text);
+    desc_merge_shape(&declared[i], &out[i]);
+    GRAFT_TRY(desc_check(&declared[i]));
   }
+  return GRAFT_OK;
+}
+
+graft_status graft_op_infer(const graft_op *op, graft_desc *out_outputs, size_t output_count) {
+  GRAFT_TRY(graft_op_check(op));
+  if (output_count != op->outputs.count || (output_count && !out_outputs))
+    return FAIL(GRAFT_INVALID_ARGUMENT, "%s: the op needs room for %zu outputs", __func__, op->outputs.count);
+  graft_node node = {.kind = op->body->schema->kind,
+                     .input_count = (uint32_t)op->inputs.count,
+                     .output_count = (uint32_t)output_count,
+                     .attr_count = op->body->attr_count,
+                     .attrs = op->body->attrs};
+  for (size_t i = 0; i < output_count; i++)
+    out_outputs[i] = op->outputs.descs[i];
+  return op_blame(op->body, infer(op->body, &node, op->inputs.descs, out_outputs));
+}
+
+static graft_status infer_node(graft_graph *graph, const graph_node *entry) {
+  const graft_node *node = &entry->node;
+  graft_desc in[SCHEMA_MAX_PORTS], out[SCHEMA_MAX_PORTS];
+  for (uint32_t i = 0; i < node->input_count; i++)
+    in[i] = graph->tensors[node->inputs[i]];
+  for (uint32_t i = 0; i < node->output_count; i++)
+    out[i] = graph->tensors[node->outputs[i]];
+  GRAFT_TRY(infer(entry->body, node, in, out));
+  for (uint32_t i = 0; i < node->output_count; i++)
+    graph->tensors[node->outputs[i]] = out[i];
   return GRAFT_OK;
 }
 

@@ -1,8 +1,25 @@
 # The readers and writers are part of libgraft.so, so that a program needs one library.
 READER_SOURCES = \
   frontends/file.c frontends/file.h frontends/json/parser.c frontends/json/parser.h frontends/json/reader.c \
-  frontends/json/writer.c frontends/load.c frontends/onnx/model.c frontends/onnx/read.h frontends/region.c \
-  frontends/region.h
+  frontends/json/writer.c frontends/load.c frontends/onnx/arguments.c frontends/onnx/assemble.c \
+  frontends/onnx/convert.h frontends/onnx/fold.c frontends/onnx/formulas.c frontends/onnx/model.c \
+  frontends/onnx/model.h frontends/onnx/movement.c frontends/onnx/ops/arithmetic.c frontends/onnx/ops/attention.c \
+  frontends/onnx/ops/index.c frontends/onnx/ops/microsoft.c frontends/onnx/ops/norm.c frontends/onnx/ops/pointwise.c \
+  frontends/onnx/ops/product.c frontends/onnx/ops/quantize.c frontends/onnx/ops/reduction.c \
+  frontends/onnx/ops/resize.c frontends/onnx/ops/shape.c frontends/onnx/ops/window.c frontends/onnx/ports.c \
+  frontends/onnx/read.h frontends/onnx/recognise.c frontends/onnx/scopes.c frontends/onnx/support.c \
+  frontends/onnx/tensors.c frontends/onnx/trace.c frontends/onnx/trace.h frontends/onnx/values.c \
+  frontends/onnx/wire.c frontends/onnx/wire.h frontends/region.c frontends/region.h
+
+ONNX_FIELDS = frontends/onnx/fields.pb-c
+nodist_lib_libgraft_la_SOURCES = $(ONNX_FIELDS).c $(ONNX_FIELDS).h
+BUILT_SOURCES = $(nodist_lib_libgraft_la_SOURCES)
+CLEANFILES = $(nodist_lib_libgraft_la_SOURCES)
+EXTRA_DIST += frontends/onnx/fields.proto
+$(ONNX_FIELDS).h: frontends/onnx/fields.proto
+	$(AM_V_GEN)$(PROTOC_C) --proto_path=$(top_srcdir) --c_out=. $(top_srcdir)/frontends/onnx/fields.proto
+$(ONNX_FIELDS).c: $(ONNX_FIELDS).h
+	@test -f $@ || { rm -f $(ONNX_FIELDS).h && $(MAKE) $(ONNX_FIELDS).h; }
 
 lib_LTLIBRARIES += lib/libgraft-dnnl.la
 pkgconfig_DATA += frontends/dnnl/graft-dnnl.pc
@@ -16,5 +33,5 @@ lib_libgraft_dnnl_la_LIBADD = lib/libgraft.la
 lib_libgraft_dnnl_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN'
 # Linked as C: if it asked for the C++ library itself, preloading it would displace the newer one that oneDNN may bring.
 lib_libgraft_dnnl_la_CXXFLAGS = $(AM_CXXFLAGS) -fno-exceptions -fno-rtti
-lib_libgraft_dnnl_la_LINK = $(AM_V_CCLD)$(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CCLD) $(AM_CFLAGS) $(CFLAGS) \
+lib_libgraft_dnnl_la_LINK = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CCLD) $(AM_CFLAGS) $(CFLAGS) \
   $(lib_libgraft_dnnl_la_LDFLAGS) $(LDFLAGS) -o $@

@@ -47,6 +47,11 @@ graft_status file_open(const char *path, whole_file *out_file) {
   return status;
 }
 
+bool file_is_pointer(const whole_file *file) {
+  static const char start[] = "version https://git-lfs";
+  return file->bytes >= strlen(start) && memcmp(file->data, start, strlen(start)) == 0;
+}
+
 void file_close(whole_file *file) {
   if (file->is_mapped)
     munmap((void *)file->data, file->bytes);

@@ -13,6 +13,8 @@ typedef struct whole_file {
 
 /* The message does not name the file. */
 graft_status file_open(const char *path, whole_file *out_file);
+/* Whether it is the note that Git LFS leaves in the place of a file that has not been fetched. */
+bool file_is_pointer(const whole_file *file);
 void file_close(whole_file *file);
 
 #endif

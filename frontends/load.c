@@ -13,11 +13,11 @@ static bool is_model(const char *path, const whole_file *file) {
 }
 
 static graft_status open_content(const char *path, whole_file *out_file) {
-  static const char pointer[] = "version https://git-lfs";
+
   GRAFT_TRY(file_open(path, out_file));
   if (!out_file->bytes)
     return graft_fail(GRAFT_INVALID_FILE, "the file is empty");
-  if (out_file->bytes >= strlen(pointer) && memcmp(out_file->data, pointer, strlen(pointer)) == 0)
+  if (file_is_pointer(out_file))
     return graft_fail(GRAFT_INVALID_FILE,
                       "this is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`");
   return GRAFT_OK;

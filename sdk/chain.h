@@ -35,7 +35,8 @@ bool sdk_ref_same(const sdk_ref *a, const sdk_ref *b);
 void sdk_ref_slice(sdk_ref *ref, int axis, int64_t first, int64_t step, int64_t count);
 void sdk_ref_split(sdk_ref *ref, int axis, int64_t parts);
 
-/* Values are f32, but those of s32 tensors stay integers. A truth is 1 or 0. */
+/* Values are f32, but those of s32 tensors stay integers, and those of s64 are only loaded and selected. A truth is 1
+ * or 0. */
 typedef enum sdk_opcode {
   SDK_LOAD,   /* the operand; an index gives an integer */
   SDK_SCALAR, /* parameter 0 */
@@ -44,7 +45,11 @@ typedef enum sdk_opcode {
   /* One argument. */
   SDK_ABS,
   SDK_CLAMP, /* between the parameters */
-  SDK_ELU,   /* parameter 0 is alpha */
+  SDK_COS,
+  SDK_ERF,
+  SDK_FLOOR,
+  SDK_SIN,
+  SDK_ELU, /* parameter 0 is alpha */
   SDK_EXP,
   SDK_GELU_ERF,
   SDK_GELU_TANH,
@@ -63,6 +68,8 @@ typedef enum sdk_opcode {
   SDK_SUBTRACT,
   SDK_MULTIPLY,
   SDK_DIVIDE,
+  SDK_POWER,
+  SDK_REMAINDER,
   SDK_MAXIMUM,
   SDK_MINIMUM,
   SDK_GREATER,

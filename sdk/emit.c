@@ -30,7 +30,7 @@ graft_status sdk_temporary(ir_graph *ir, const graft_desc *desc, sdk_ref *out_re
 }
 
 static bool is_in_memory(const ir_node *node) {
-  return node->is_stored || node->kind == IR_MEMORY || node->kind == IR_RESHAPE;
+  return node->is_stored || node->kind == IR_MEMORY || node->kind == IR_RESHAPE || node->kind == IR_SLICE;
 }
 
 static int add_operand(ir_graph *ir, sdk_chain *chain, const ir_node *node, const sdk_axes *axes) {
@@ -102,6 +102,14 @@ const ir_node *sdk_nested_chain(ir_graph *ir, ir_node *node, sdk_chain *out_chai
   return node->own_group.anchor;
 }
 
+/* Whether the strides of all axes but the first tell their order. */
+static bool is_whole(const graft_desc *desc) {
+  for (int i = 1; i < desc->rank; i++)
+    if (!desc->strides[i])
+      return false;
+  return true;
+}
+
 /* The layout in which the step reads or computes anyway. */
 static graft_desc natural_layout(const ir_node *anchor, const sdk_chain *chain) {
   graft_desc desc = chain->target.desc, model = desc;
@@ -110,6 +118,10 @@ static graft_desc natural_layout(const ir_node *anchor, const sdk_chain *chain) 
     for (int i = 0; i < desc.rank; i++)
       if (!model.strides[i] && desc.dims[i] > 1)
         return desc;
+  } else if (anchor->kind == IR_CONCAT) {
+    for (uint32_t i = anchor->arg_count; i-- > 0;)
+      if (is_in_memory(anchor->args[i]) && sdk_elements(&anchor->args[i]->desc) && is_whole(&anchor->args[i]->ref.desc))
+        memcpy(model.strides, anchor->args[i]->ref.desc.strides, sizeof model.strides);
   } else if (anchor->kind == IR_CONV || anchor->kind == IR_POOL || anchor->kind == IR_SPREAD) {
     for (int i = 0; i < anchor->frame.rank; i++)
       if (anchor->frame.strides[i])
@@ -168,6 +180,7 @@ static graft_status emit_reshape(emitter *self, ir_node *node) {
   graft_desc desc = source ? source->desc : node->desc;
   if (source && sdk_reshape(&desc, &node->desc)) {
     node->ref = sdk_ref_to(source->buffer, &desc);
+    node->ref.offset = source->offset;
     return GRAFT_OK;
   }
   desc = node->wish.desc;
@@ -182,6 +195,20 @@ static graft_status emit_reshape(emitter *self, ir_node *node) {
     node->ref = sdk_ref_to(chain->target.buffer, &desc);
   }
   return store(self, NULL);
+}
+
+static graft_status emit_slice(emitter *self, ir_node *node) {
+  sdk_chain *chain = &self->chain;
+  sdk_chain_of(self->ir, node->args[0], chain);
+  const sdk_ref *source = sdk_chain_plain(chain);
+  graft_desc dense = chain->target.desc;
+  if (!source)
+    GRAFT_TRY(sdk_temporary(self->ir, &dense, &chain->target));
+  node->ref = source ? *source : chain->target;
+  for (int i = 0; i < dense.rank; i++)
+    sdk_ref_slice(&node->ref, i, graft_node_int_at(node->origin, "starts", (size_t)i, 0),
+                  graft_node_int_at(node->origin, "steps", (size_t)i, 1), node->desc.dims[i]);
+  return source ? GRAFT_OK : store(self, NULL);
 }
 
 static graft_status emit_output(emitter *self, ir_node *node) {
@@ -211,6 +238,8 @@ graft_status sdk_emit(ir_graph *ir, sdk_emit_fn *emit, void *backend) {
       GRAFT_TRY(emit_output(&self, node));
     else if (node->kind == IR_RESHAPE && node->use_count)
       GRAFT_TRY(emit_reshape(&self, node));
+    else if (node->kind == IR_SLICE && node->use_count)
+      GRAFT_TRY(emit_slice(&self, node));
     else if (node->is_stored && !node->is_nested)
       GRAFT_TRY(emit_stored(&self, node));
   }

@@ -126,6 +126,8 @@ void sdk_fuse(ir_graph *ir) {
       pass_through_view(node);
     } else if (node->kind == IR_RESHAPE) {
       pass_through_reshape(node);
+    } else if (node->kind == IR_SLICE) {
+      use(node->args[0], node, NULL);
     } else if (node->kind == IR_MAP) {
       visit_map(node);
     } else {
@@ -136,7 +138,9 @@ void sdk_fuse(ir_graph *ir) {
 
 /* The anchor of a stored node that has one reader, if that anchor is of this kind and keeps the node's axes. */
 static ir_node *private_anchor(const ir_node *node, ir_kind kind) {
-  ir_node *anchor = node->is_stored && node->use_count == 1 && node->kind != IR_RESHAPE ? node->own_group.anchor : NULL;
+  ir_node *anchor = node->is_stored && node->use_count == 1 && node->kind != IR_RESHAPE && node->kind != IR_SLICE
+                        ? node->own_group.anchor
+                        : NULL;
   if (!anchor || anchor->kind != kind || anchor->frame.rank != node->desc.rank)
     return NULL;
   for (int i = 0; i < node->desc.rank; i++)

@@ -4,6 +4,7 @@
 
 #include "sdk/chain.h"
 #include "sdk/geometry.h"
+#include "sdk/integer.h"
 #include "sdk/number.h"
 #include "sdk/pool.h"
 
@@ -26,6 +27,7 @@ typedef enum ir_kind {
   IR_MAP,     /* `instruction` on each element; the arguments have the node's shape, or rank 0 */
   IR_VIEW,    /* `axes` of its argument */
   IR_RESHAPE, /* the same elements in row-major order */
+  IR_SLICE,   /* a part of its argument, as `origin` says */
   IR_OUTPUT,  /* writes its argument to `ref` */
   /* Anchors: the heavy primitives. Their arguments, and their results seen through `frame`, have these axes. */
   IR_MATMUL,  /* [batch..., m, k] and [batch..., k, n] */
@@ -35,7 +37,10 @@ typedef enum ir_kind {
   IR_NORM,    /* along the last axis, to mean 0 and variance 1 */
   IR_REDUCE,  /* [kept..., reduced...] to [kept...] */
   IR_CONCAT,
-  IR_SPREAD /* a pool's gradient, of the small image and for the maximum the pool's input; no chain follows it */
+  /* No chain follows these. */
+  IR_SPREAD, /* a pool's gradient, of the small image and for the maximum the pool's input */
+  IR_GATHER, /* of data and indices */
+  IR_INTEGER /* `operation` on one or two arguments of its shape, converted to its type */
 } ir_kind;
 
 typedef enum ir_conv { IR_TO_SMALL, IR_TO_LARGE, IR_TO_FILTER } ir_conv; /* the last takes [large, small] */
@@ -69,10 +74,12 @@ typedef struct ir_node {
   sdk_window window;
   sdk_resampling resampling;
   int64_t groups;
-  int axis;        /* of IR_CONCAT */
-  float epsilon;   /* of IR_NORM */
-  bool is_centred; /* of IR_NORM */
-  bool is_integer; /* a product of whole numbers within 16 bits, whose sums fit in 32 */
+  sdk_integer_op operation;
+  const graft_node *origin; /* of IR_SLICE and IR_GATHER */
+  int axis;                 /* of IR_CONCAT and IR_GATHER */
+  float epsilon;            /* of IR_NORM */
+  bool is_centred;          /* of IR_NORM */
+  bool is_integer;          /* a product of whole numbers within 16 bits, whose sums fit in 32 */
 
   /* Set by sdk_fuse(). */
   uint32_t use_count;

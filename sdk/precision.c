@@ -13,7 +13,8 @@ typedef struct usage {
 /* Products multiply the declared type, and moves keep it. */
 static bool takes_wide(const graft_node *reader) {
   return !sdk_is(reader, "MatMul") && strncmp(reader->kind, "Con", 3) != 0 && strncmp(reader->kind, "Static", 6) != 0 &&
-         !sdk_is(reader, "Reorder");
+         !sdk_is(reader, "Reorder") && !sdk_is(reader, "Slice") && !sdk_is(reader, "Expand") &&
+         !strstr(reader->kind, "Gather") && !sdk_is(reader, "Compare") && !sdk_is(reader, "Cast");
 }
 
 /* Quantized attention has such large scores that rounding them changes which key wins, and oneDNN does round them. */
@@ -30,6 +31,8 @@ static sdk_precision precision_of(const graft_view *view, const usage *usages, u
       (view->tensors[tensor].dtype != GRAFT_BF16 && view->tensors[tensor].dtype != GRAFT_F16))
     return SDK_AS_DECLARED;
   bool may_be_wide = use->reader_count == 1 && takes_wide(use->reader) && !is_quantized_softmax(usages, use->reader);
+  if (sdk_is(use->producer, "Cast"))
+    return SDK_AS_DECLARED;
   if (!sdk_is(use->producer, "TypeCast"))
     return may_be_wide ? SDK_WIDE : SDK_AS_DECLARED;
   const graft_node *source = usages[use->producer->inputs[0]].producer;

@@ -12,6 +12,8 @@
 /* shape_elementwise.c */
 shape_fn shape_same, shape_broadcast, shape_bias_add, shape_bias_add_backward, shape_prelu, shape_prelu_backward,
     shape_along_axis, shape_dropout, shape_quantize, shape_dynamic_quantize, shape_declared;
+/* shape_index.c */
+shape_fn shape_slice, shape_expand, shape_gather, shape_gather_elements, shape_scatter_elements, shape_top_k;
 /* shape_movement.c */
 shape_fn shape_reshape, shape_transpose, shape_concat, shape_interpolate, shape_interpolate_backward;
 /* shape_reduction.c */

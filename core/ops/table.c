@@ -1,5 +1,7 @@
-/* Every op kind, with its ports, attributes and shape function. */
+/* Every op kind, with its ports, attributes and shape function, in the order of strcmp(). */
 #include "core/ops/shapes.h"
+
+#include <stdlib.h>
 
 #define ATTR(...) (&(const attr_schema){__VA_ARGS__})
 #define BOOL(name, value) ATTR(name, GRAFT_ATTR_BOOL, .int_default = (value))
@@ -36,6 +38,10 @@
        .choices = (const char *const[]){"nearest", "linear", "bilinear", "trilinear", NULL}),                          \
       CHOICE("coordinate_transformation_mode", "half_pixel", "align_corners"), SIZES("sizes", false, 0),               \
       ATTR("scales", GRAFT_ATTR_FLOATS, .is_required = false), DATA_FORMAT
+#define AXIS NEEDED("axis", INT)
+#define INTEGER_OPERATION                                                                                              \
+  CHOICE("operation", "add", "subtract", "multiply", "divide", "modulo", "remainder", "power", "minimum", "maximum",   \
+         "and", "or", "xor", "shift_left", "shift_right")
 #define QUANTIZE CHOICE("qtype", "per_tensor", "per_channel"), INT("axis", 1)
 #define SCALES NEEDED("scales", FLOATS), ATTR("zps", GRAFT_ATTR_INTS, .lowest = INT32_MIN, .highest = INT32_MAX)
 
@@ -43,7 +49,7 @@ static const op_schema schemas[] = {
     {"Abs", "T", "T", shape_same, {0}},
     {"AbsBackward", "TT", "T", shape_same, {0}},
     {"Add", "NN", "N", shape_broadcast, {BROADCAST}},
-    {"AvgPool", "T", "T", shape_pool, {POOL, NEEDED("exclude_pad", BOOL)}},
+    {"AvgPool", "T", "T", shape_pool, {POOL, NEEDED("exclude_pad", BOOL), WINDOW("dilations", false, 1)}},
     {"AvgPoolBackward",
      "T|i",
      "T",
@@ -54,9 +60,11 @@ static const op_schema schemas[] = {
     {"BatchNormTrainingBackward", "TTUU|U", "T|UU", shape_batch_norm_backward, {BATCH_NORM}},
     {"BiasAdd", "TT", "T", shape_bias_add, {DATA_FORMAT}},
     {"BiasAddBackward", "T", "T", shape_bias_add_backward, {DATA_FORMAT}},
+    {"Cast", "*", "*", shape_same, {0}},
     {"Clamp", "T", "T", shape_same, {BOUNDS}},
     {"ClampBackward", "TT", "T", shape_same, {BOUNDS, USE_DST}},
-    {"Concat", "T+", "T", shape_concat, {NEEDED("axis", INT)}},
+    {"Compare", "AA", "b", shape_broadcast, {CHOICE("relation", "equal", "greater", "greater_equal")}},
+    {"Concat", "A+", "A", shape_concat, {AXIS}},
     {"ConvTranspose", "TT|T", "T", shape_deconv, {DECONV, OUTPUT_PADDING}},
     {"ConvTransposeBackwardData", "TT", "T", shape_deconv_backward_data, {DECONV}},
     {"ConvTransposeBackwardWeights",
@@ -71,6 +79,8 @@ static const op_schema schemas[] = {
      shape_conv_backward_data,
      {CONV, OUTPUT_PADDING, SIZES("dst_shape", false, 0)}},
     {"ConvolutionBackwardWeights", "TT|i", "T", shape_conv_backward_weights, {CONV, SIZES("weights_shape", false, 0)}},
+    {"Cos", "T", "T", shape_same, {0}},
+    {"Cumulate", "A", "A", shape_along_axis, {AXIS, CHOICE("operation", "add", "multiply")}},
     {"Dequantize", "q", "f", shape_quantize, {QUANTIZE, SCALES}},
     {"Divide", "FF", "F", shape_broadcast, {BROADCAST}},
     {"Dropout", "Tllf", "T|u", shape_dropout, {0}},
@@ -83,16 +93,22 @@ static const op_schema schemas[] = {
     {"Elu", "T", "T", shape_same, {ALPHA}},
     {"EluBackward", "TT", "T", shape_same, {ALPHA, USE_DST}},
     {"End", "*", "", shape_declared, {0}},
+    {"Erf", "T", "T", shape_same, {0}},
     {"Exp", "T", "T", shape_same, {0}},
+    {"Expand", "A", "A", shape_expand, {SIZES("shape", true, 0)}},
+    {"Floor", "T", "T", shape_same, {0}},
     {"GELU", "T", "T", shape_same, {GELU_MODE}},
     {"GELUBackward", "TT", "T", shape_same, {GELU_MODE}},
-    {"GenIndex", "T", "i", shape_along_axis, {NEEDED("axis", INT)}},
+    {"Gather", "Ax", "A", shape_gather, {AXIS}},
+    {"GatherElements", "Ax", "A", shape_gather_elements, {AXIS}},
+    {"GenIndex", "T", "i", shape_along_axis, {AXIS}},
     {"GreaterEqual", "CC", "b", shape_broadcast, {BROADCAST}},
     {"GroupNorm", "T|UU", "T|UU", shape_group_norm, {NORM, BOOL("keep_stats", true), GROUPS(true), DATA_FORMAT}},
     {"HardSigmoid", "T", "T", shape_same, {ALPHA, BETA}},
     {"HardSigmoidBackward", "TT", "T", shape_same, {ALPHA, BETA}},
     {"HardSwish", "T", "T", shape_same, {0}},
     {"HardSwishBackward", "TT", "T", shape_same, {0}},
+    {"IntegerArithmetic", "II", "I", shape_broadcast, {INTEGER_OPERATION}},
     {"Interpolate", "T|i", "T", shape_interpolate, {RESAMPLE}},
     {"InterpolateBackward", "TT|i", "T", shape_interpolate_backward, {RESAMPLE}},
     {"LayerNorm", "T|UU", "T|UU", shape_layer_norm, {NORM, NORM_AXIS, BOOL("keep_stats", true)}},
@@ -117,6 +133,7 @@ static const op_schema schemas[] = {
     {"PReLU", "TT", "T", shape_prelu, {DATA_FORMAT, BOOL("per_channel_broadcast", true)}},
     {"PReLUBackward", "TTT", "TT", shape_prelu_backward, {DATA_FORMAT}},
     {"Pow", "T", "T", shape_same, {BETA}},
+    {"Power", "TT", "T", shape_broadcast, {0}},
     {"Quantize", "f", "q", shape_quantize, {QUANTIZE, SCALES}},
     {"RMSNorm", "T|U", "T", shape_layer_norm, {FLOAT("epsilon", 1e-5F), NORM_AXIS}},
     {"ReLU", "T", "T", shape_same, {0}},
@@ -129,11 +146,19 @@ static const op_schema schemas[] = {
     REDUCE("ReduceMin"),
     REDUCE("ReduceProd"),
     REDUCE("ReduceSum"),
+    {"Remainder", "TT", "T", shape_broadcast, {0}},
     {"Reorder", "A", "A", shape_same, {0}},
     {"Round", "T", "T", shape_same, {0}},
-    {"Select", "bTT", "T", shape_broadcast, {BROADCAST}},
+    {"ScatterElements",
+     "AxA",
+     "A",
+     shape_scatter_elements,
+     {AXIS, CHOICE("operation", "replace", "add", "multiply", "minimum", "maximum")}},
+    {"Select", "bAA", "A", shape_broadcast, {BROADCAST}},
     {"Sigmoid", "T", "T", shape_same, {0}},
     {"SigmoidBackward", "TT", "T", shape_same, {USE_DST}},
+    {"Sin", "T", "T", shape_same, {0}},
+    {"Slice", "A", "A", shape_slice, {SIZES("starts", true, 0), SIZES("steps", true, 1), SIZES("shape", true, 0)}},
     {"SoftMax", "F", "F|f", shape_softmax, {INT("axis", 1), CHOICE("mode", "none", "inf_as_zero")}},
     {"SoftMaxBackward", "FF", "F", shape_along_axis, {INT("axis", 1)}},
     {"SoftPlus", "T", "T", shape_same, {FLOAT("beta", 1)}},
@@ -147,6 +172,11 @@ static const op_schema schemas[] = {
     {"Subtract", "NN", "N", shape_broadcast, {BROADCAST}},
     {"Tanh", "T", "T", shape_same, {0}},
     {"TanhBackward", "TT", "T", shape_same, {USE_DST}},
+    {"TopK",
+     "A",
+     "l",
+     shape_top_k,
+     {AXIS, ATTR("k", GRAFT_ATTR_INT, true, .highest = INT64_MAX), BOOL("largest", true)}},
     {"TypeCast", "F", "F", shape_same, {0}},
     {"Wildcard", "|*+", "|*+", shape_declared, {0}},
 };
@@ -155,9 +185,10 @@ const char *graft_op_kind_name(size_t index) {
   return index < sizeof schemas / sizeof *schemas ? schemas[index].kind : NULL;
 }
 
+static int compare_kinds(const void *kind, const void *schema) {
+  return strcmp(kind, ((const op_schema *)schema)->kind);
+}
+
 const op_schema *schema_find(const char *kind) {
-  for (size_t i = 0; i < sizeof schemas / sizeof *schemas; i++)
-    if (strcmp(schemas[i].kind, kind) == 0)
-      return &schemas[i];
-  return NULL;
+  return bsearch(kind, schemas, sizeof schemas / sizeof *schemas, sizeof *schemas, compare_kinds);
 }

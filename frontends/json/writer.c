@@ -81,10 +81,20 @@ static json_t *name_of(const char *name) {
   return string;
 }
 
+/* An empty list is a list that was not set, but for those that an op requires. */
+static bool is_stated(const graft_attr *attr) {
+  static const char *const needed[] = {"order",   "shape",  "starts",     "steps",   "scales",
+                                       "strides", "kernel", "pads_begin", "pads_end"};
+  for (size_t i = 0; i < sizeof needed / sizeof *needed; i++)
+    if (strcmp(attr->name, needed[i]) == 0)
+      return true;
+  return attr->count;
+}
+
 static json_t *op_of(const graft_view *view, const graft_node *node) {
   json_t *attrs = json_object();
   for (uint32_t i = 0; attrs && i < node->attr_count; i++)
-    if (json_object_set_new(attrs, node->attrs[i].name, attr_of(&node->attrs[i])) != 0) {
+    if (is_stated(&node->attrs[i]) && json_object_set_new(attrs, node->attrs[i].name, attr_of(&node->attrs[i])) != 0) {
       json_decref(attrs);
       attrs = NULL;
     }

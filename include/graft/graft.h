@@ -141,6 +141,9 @@ GRAFT_API graft_status graft_op_set_string(graft_op *op, const char *attr, const
 
 /* Checks the op's ports and attributes, as adding it to a graph does. */
 GRAFT_API graft_status graft_op_check(const graft_op *op);
+/* The same, and fills `out_outputs`, one for each output, with the shapes that follow if all of the inputs' are known.
+ */
+GRAFT_API graft_status graft_op_infer(const graft_op *op, graft_desc *out_outputs, size_t output_count);
 
 /* ---- Graphs ---- */
 

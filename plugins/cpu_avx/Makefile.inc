@@ -2,21 +2,22 @@ CPU_AVX_SOURCES = \
   plugins/cpu_avx/backend.c plugins/cpu_avx/compile.c plugins/cpu_avx/executable.h plugins/cpu_avx/execute.c \
   plugins/cpu_avx/kernels.h plugins/cpu_avx/opaque.c plugins/cpu_avx/processor.h plugins/cpu_avx/steps/attention.c \
   plugins/cpu_avx/steps/columns.c plugins/cpu_avx/steps/conv.c plugins/cpu_avx/steps/epilogue.c \
-  plugins/cpu_avx/steps/gemm.h plugins/cpu_avx/steps/gemm_plan.c plugins/cpu_avx/steps/gemm_run.c \
-  plugins/cpu_avx/steps/gemm_step.c plugins/cpu_avx/steps/map.c plugins/cpu_avx/steps/masks.c \
-  plugins/cpu_avx/steps/matmul.c plugins/cpu_avx/steps/program.c plugins/cpu_avx/steps/quantized.c \
-  plugins/cpu_avx/steps/reduce.c plugins/cpu_avx/steps/repacking.c plugins/cpu_avx/steps/rows.c \
-  plugins/cpu_avx/steps/steps.h plugins/cpu_avx/steps/taps.c plugins/cpu_avx/steps/window.c \
-  plugins/cpu_avx/steps/winograd.c
+  plugins/cpu_avx/steps/exact.c plugins/cpu_avx/steps/gemm.h plugins/cpu_avx/steps/gemm_plan.c \
+  plugins/cpu_avx/steps/gemm_run.c plugins/cpu_avx/steps/gemm_step.c plugins/cpu_avx/steps/map.c \
+  plugins/cpu_avx/steps/masks.c plugins/cpu_avx/steps/matmul.c plugins/cpu_avx/steps/program.c \
+  plugins/cpu_avx/steps/quantized.c plugins/cpu_avx/steps/reduce.c plugins/cpu_avx/steps/repacking.c \
+  plugins/cpu_avx/steps/rows.c plugins/cpu_avx/steps/steps.h plugins/cpu_avx/steps/taps.c \
+  plugins/cpu_avx/steps/window.c plugins/cpu_avx/steps/winograd.c
 CPU_AVX_KERNELS = \
   plugins/cpu_avx/kernels/chain.c plugins/cpu_avx/kernels/columns.c plugins/cpu_avx/kernels/convert.h \
-  plugins/cpu_avx/kernels/finish.c plugins/cpu_avx/kernels/functions.h plugins/cpu_avx/kernels/pack.c \
-  plugins/cpu_avx/kernels/philox.h plugins/cpu_avx/kernels/product.c plugins/cpu_avx/kernels/quantized.c \
-  plugins/cpu_avx/kernels/rows.c plugins/cpu_avx/kernels/skinny.c plugins/cpu_avx/kernels/table.c \
-  plugins/cpu_avx/kernels/transfer.c plugins/cpu_avx/kernels/transfer.h plugins/cpu_avx/kernels/vector.h \
-  plugins/cpu_avx/kernels/vector_avx2.h plugins/cpu_avx/kernels/vector_avx512.h plugins/cpu_avx/kernels/window.c \
-  plugins/cpu_avx/kernels/winograd.c
-AVX2_CFLAGS = -mavx2 -mfma -mf16c
+  plugins/cpu_avx/kernels/finish.c plugins/cpu_avx/kernels/functions.h plugins/cpu_avx/kernels/integers.c \
+  plugins/cpu_avx/kernels/pack.c plugins/cpu_avx/kernels/philox.h plugins/cpu_avx/kernels/product.c \
+  plugins/cpu_avx/kernels/quantized.c plugins/cpu_avx/kernels/rows.c plugins/cpu_avx/kernels/skinny.c \
+  plugins/cpu_avx/kernels/table.c plugins/cpu_avx/kernels/transfer.c plugins/cpu_avx/kernels/transfer.h \
+  plugins/cpu_avx/kernels/vector.h plugins/cpu_avx/kernels/vector_avx2.h plugins/cpu_avx/kernels/vector_avx512.h \
+  plugins/cpu_avx/kernels/window.c plugins/cpu_avx/kernels/winograd.c
+# The kernels read constants at any address, as x86 allows.
+AVX2_CFLAGS = -mavx2 -mfma -mf16c -fno-sanitize=alignment
 AVX512_CFLAGS = $(AVX2_CFLAGS) -mavx512f -mavx512vl -mavx512bw -mavx512dq
 
 # Only the kernels get these flags, so that the rest loads and runs on any x86-64 processor.

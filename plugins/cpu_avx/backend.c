@@ -15,7 +15,7 @@ static graft_status init(const graft_host *table, graft_registrar *registrar, vo
   static const graft_pattern_node any_op = {.kinds = NULL};
   const graft_pass pass = {.size = sizeof pass,
                            .name = "fused",
-                           .flags = GRAFT_PASS_MERGE,
+                           .flags = GRAFT_PASS_MERGE | GRAFT_PASS_UNALIGNED,
                            .pattern = &any_op,
                            .pattern_length = 1,
                            .accept = accept,

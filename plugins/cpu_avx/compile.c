@@ -37,6 +37,9 @@ static graft_status emit(void *backend, const ir_node *anchor, sdk_chain *chain)
     return emit_rows(build, anchor, chain);
   case IR_REDUCE:
     return emit_reduce(build, anchor, chain);
+  case IR_GATHER:
+  case IR_INTEGER:
+    return emit_exact(build, anchor, chain);
   case IR_CONCAT:
     return emit_concat(build, anchor, chain);
   default:

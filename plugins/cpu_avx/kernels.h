@@ -187,6 +187,17 @@ typedef struct columns_args {
   float epsilon;
 } columns_args;
 
+/* ---- Integers ---- */
+
+/* Dense elements. Without `b` it is a conversion, of which one side may be f32. */
+typedef struct integer_args {
+  sdk_integer_op op;
+  graft_dtype in_dtype, out_dtype;
+  const char *a, *b;
+  char *out;
+  int64_t count;
+} integer_args;
+
 typedef struct kernel_table {
   const char *name;
   int lanes, panel; /* floats in a vector, and columns in a full panel */
@@ -207,6 +218,7 @@ typedef struct kernel_table {
   /* From sums[point * plane + tile * STRIP], for tiles side by side, to up to four lines of `pixels` positions. */
   void (*winograd_output)(const float *sums, int64_t plane, int64_t columns, const tail *lines, int64_t line_count,
                           int64_t pixels);
+  void (*integers)(const integer_args *args);
   void (*window)(const window_args *args);
   void (*spread)(const spread_args *args);
   /* `out` is local, and may be `in`. The first gives the result for each of the row's further elements. */

@@ -4,13 +4,19 @@
 enum { CHUNK = 1024, POINT_INPUTS = 5, TASKS = 256 };
 
 /* Copies `count` elements from the row-major number `first` on, between a tensor and doubles. */
-static void transfer(const graft_desc *desc, void *data, int64_t first, int64_t count, double *values, bool is_store) {
+static void transfer(const ref_op *op, const graft_desc *desc, void *data, int64_t first, int64_t count, double *values,
+                     bool is_store) {
   int64_t row = desc->rank ? desc->dims[desc->rank - 1] : 1, step = desc->rank ? desc->strides[desc->rank - 1] : 0;
+  bool is_exact = op->kind->is_exact && sdk_is_integer(desc->dtype);
   for (int64_t done = 0; done < count;) {
     int64_t offset = sdk_offset(desc, 0, desc->rank, first + done);
     int64_t end = sdk_min(count, done + row - (first + done) % row);
     for (; done < end; done++, offset += step)
-      if (is_store)
+      if (is_exact && is_store)
+        sdk_store_integer(desc->dtype, data, offset, ref_whole(values[done]));
+      else if (is_exact)
+        values[done] = ref_bits(sdk_load_integer(desc->dtype, data, offset));
+      else if (is_store)
         sdk_store(desc->dtype, data, offset, values[done]);
       else
         values[done] = sdk_load(desc->dtype, data, offset);
@@ -29,16 +35,17 @@ static void point_task(void *context, size_t task, uint32_t thread) {
   int64_t first = (int64_t)task * CHUNK, count = sdk_min(CHUNK, sdk_elements(op->out) - first);
   double in[POINT_INPUTS][CHUNK] = {{0}}, out[CHUNK], x[POINT_INPUTS];
   for (uint32_t i = 0; i < op->node->input_count; i++)
-    transfer(&op->in[i], call->in_data[i], first, count, in[i], false);
+    transfer(op, &op->in[i], call->in_data[i], first, count, in[i], false);
   for (int64_t at = 0; at < count; at++) {
     for (uint32_t i = 0; i < op->node->input_count; i++)
       x[i] = in[i][at];
     out[at] = op->kind->point(op, x);
   }
-  transfer(op->out, call->out_data[0], first, count, out, true);
+  transfer(op, op->out, call->out_data[0], first, count, out, true);
 }
 
 typedef struct copy_job {
+  const ref_op *op;
   const graft_desc *desc;
   void *data;
   double *values;
@@ -49,7 +56,7 @@ static void copy_task(void *context, size_t task, uint32_t thread) {
   (void)thread;
   const copy_job *job = context;
   int64_t first = (int64_t)task * CHUNK;
-  transfer(job->desc, job->data, first, sdk_min(CHUNK, sdk_elements(job->desc) - first), job->values + first,
+  transfer(job->op, job->desc, job->data, first, sdk_min(CHUNK, sdk_elements(job->desc) - first), job->values + first,
            job->is_store);
 }
 
@@ -72,7 +79,7 @@ graft_status ref_execute(ref_call *call, char *scratch) {
   for (uint32_t i = 0; i < op->node->input_count; i++) {
     call->in[i] = (double *)(scratch + op->in_offsets[i]);
     host->parallel_for(run, chunks_of(&op->in[i]), copy_task,
-                       &(copy_job){&op->in[i], call->in_data[i], call->in[i], false});
+                       &(copy_job){op, &op->in[i], call->in_data[i], call->in[i], false});
   }
   for (uint32_t i = 0; i < op->node->output_count; i++) {
     call->out[i] = (double *)(scratch + op->out_offsets[i]);
@@ -81,7 +88,7 @@ graft_status ref_execute(ref_call *call, char *scratch) {
   GRAFT_TRY(op->kind->compute(call));
   for (uint32_t i = 0; i < op->node->output_count; i++)
     host->parallel_for(threads_for(call, &op->out[i]), chunks_of(&op->out[i]), copy_task,
-                       &(copy_job){&op->out[i], call->out_data[i], call->out[i], true});
+                       &(copy_job){op, &op->out[i], call->out_data[i], call->out[i], true});
   return GRAFT_OK;
 }
 

@@ -73,10 +73,10 @@ static graft_status resample(ref_call *call) {
 }
 
 const ref_kind movement_kinds[] = {
-    {"Concat", .compute = concat},
+    {"Concat", .compute = concat, .is_exact = true},
     {"GenIndex", .arrange = arrange_index, .compute = generate_index},
     {"Interpolate", .arrange = arrange_resampling, .compute = resample},
     {"InterpolateBackward", .arrange = arrange_resampling, .compute = resample},
-    {"StaticReshape", .compute = reshape},
+    {"StaticReshape", .compute = reshape, .is_exact = true},
     {0},
 };

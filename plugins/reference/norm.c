@@ -100,9 +100,9 @@ static graft_status gradient(ref_call *call) {
 }
 
 const ref_kind norm_kinds[] = {
-    {"BatchNormForwardTraining", NULL, arrange_channels, normalise},
-    {"BatchNormTrainingBackward", NULL, arrange_channels, gradient},
-    {"GroupNorm", NULL, arrange_channels, normalise},
+    {"BatchNormForwardTraining", .arrange = arrange_channels, .compute = normalise},
+    {"BatchNormTrainingBackward", .arrange = arrange_channels, .compute = gradient},
+    {"GroupNorm", .arrange = arrange_channels, .compute = normalise},
     {"LayerNorm", .compute = normalise},
     {"LayerNormBackward", .compute = gradient},
     {"RMSNorm", .compute = normalise},

@@ -14,8 +14,8 @@ typedef struct ref_partition {
 } ref_partition;
 
 const ref_kind *ref_find_kind(const char *name) {
-  static const ref_kind *const tables[] = {pointwise_kinds, movement_kinds, product_kinds,  pool_kinds,
-                                           reduction_kinds, norm_kinds,     quantize_kinds, dropout_kinds};
+  static const ref_kind *const tables[] = {pointwise_kinds, movement_kinds, product_kinds, pool_kinds,  reduction_kinds,
+                                           norm_kinds,      quantize_kinds, dropout_kinds, index_kinds, integer_kinds};
   for (size_t i = 0; i < sizeof tables / sizeof(ref_kind *); i++)
     for (const ref_kind *kind = tables[i]; kind->name; kind++)
       if (strcmp(kind->name, name) == 0)

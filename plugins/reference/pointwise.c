@@ -78,6 +78,13 @@ FORMULA(root, sqrt(x[0]))
 FORMULA(square, x[0] * x[0])
 FORMULA(hyperbolic_tangent, tanh(x[0]))
 
+FORMULA(sine, sin(x[0]))
+FORMULA(cosine, cos(x[0]))
+FORMULA(error_function, erf(x[0]))
+FORMULA(round_down, floor(x[0]))
+
+FORMULA(any_power, pow(x[0], x[1]))
+FORMULA(what_remains, fmod(x[0], x[1]))
 FORMULA(add, x[0] + x[1])
 FORMULA(subtract, x[0] - x[1])
 FORMULA(multiply, x[0] * x[1])
@@ -87,7 +94,7 @@ FORMULA(minimum, x[0] < x[1] || isnan(x[0]) ? x[0] : x[1])
 FORMULA(squared_difference, (x[0] - x[1]) * (x[0] - x[1]))
 FORMULA(greater_equal, x[0] >= x[1])
 FORMULA(prelu, x[0] >= 0 ? x[0] : x[0] * x[1])
-FORMULA(choose, x[0] != 0 ? x[1] : x[2])
+FORMULA(choose, ref_whole(x[0]) ? x[1] : x[2])
 FORMULA(batch_norm, (x[0] - x[3]) / sqrt(x[4] + op->alpha) * x[1] + x[2])
 
 FORMULA(absolute_back, ((x[0] > 0) - (x[0] < 0)) * x[1])
@@ -117,10 +124,14 @@ const ref_kind pointwise_kinds[] = {
     {"BiasAdd", .point = add},
     {"Clamp", .point = clamp},
     {"ClampBackward", .point = clamp_back},
+    {"Cos", .point = cosine},
     {"Divide", .point = divide},
     {"Elu", .point = elu},
     {"EluBackward", .point = elu_back},
+    {"Erf", .point = error_function},
     {"Exp", .point = exponential},
+    {"Expand", .point = same, .is_exact = true},
+    {"Floor", .point = round_down},
     {"GELU", .point = gelu},
     {"GELUBackward", .point = gelu_back},
     {"GreaterEqual", .point = greater_equal},
@@ -137,21 +148,24 @@ const ref_kind pointwise_kinds[] = {
     {"Multiply", .point = multiply},
     {"PReLU", .point = prelu},
     {"Pow", .point = power},
+    {"Power", .point = any_power},
     {"ReLU", .point = relu},
     {"ReLUBackward", .point = relu_back},
     {"Reciprocal", .point = reciprocal},
-    {"Reorder", .point = same},
+    {"Remainder", .point = what_remains},
+    {"Reorder", .point = same, .is_exact = true},
     {"Round", .point = round_even},
-    {"Select", .point = choose},
+    {"Select", .point = choose, .is_exact = true},
     {"Sigmoid", .point = sigmoid},
     {"SigmoidBackward", .point = sigmoid_back},
+    {"Sin", .point = sine},
     {"SoftPlus", .point = softplus},
     {"SoftPlusBackward", .point = softplus_back},
     {"Sqrt", .point = root},
     {"SqrtBackward", .point = root_back},
     {"Square", .point = square},
     {"SquaredDifference", .point = squared_difference},
-    {"StaticTranspose", .point = same, .arrange = arrange_transpose},
+    {"StaticTranspose", .point = same, .arrange = arrange_transpose, .is_exact = true},
     {"Subtract", .point = subtract},
     {"Tanh", .point = hyperbolic_tangent},
     {"TanhBackward", .point = hyperbolic_tangent_back},

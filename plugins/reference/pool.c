@@ -63,9 +63,9 @@ static graft_status pool(ref_call *call) {
 }
 
 const ref_kind pool_kinds[] = {
-    {"AvgPool", NULL, arrange_pool, pool},
-    {"AvgPoolBackward", NULL, arrange_pool, pool},
-    {"MaxPool", NULL, arrange_pool, pool},
-    {"MaxPoolBackward", NULL, arrange_pool, pool},
+    {"AvgPool", .arrange = arrange_pool, .compute = pool},
+    {"AvgPoolBackward", .arrange = arrange_pool, .compute = pool},
+    {"MaxPool", .arrange = arrange_pool, .compute = pool},
+    {"MaxPoolBackward", .arrange = arrange_pool, .compute = pool},
     {0},
 };

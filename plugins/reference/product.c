@@ -186,12 +186,12 @@ static graft_status to_filter(ref_call *call) {
 }
 
 const ref_kind product_kinds[] = {
-    {"ConvTranspose", NULL, arrange_to_large, to_large},
-    {"ConvTransposeBackwardData", NULL, arrange_to_small, to_small},
-    {"ConvTransposeBackwardWeights", NULL, arrange_to_filter, to_filter},
-    {"Convolution", NULL, arrange_to_small, to_small},
-    {"ConvolutionBackwardData", NULL, arrange_to_large, to_large},
-    {"ConvolutionBackwardWeights", NULL, arrange_to_filter, to_filter},
-    {"MatMul", NULL, arrange_matmul, matmul},
+    {"ConvTranspose", .arrange = arrange_to_large, .compute = to_large},
+    {"ConvTransposeBackwardData", .arrange = arrange_to_small, .compute = to_small},
+    {"ConvTransposeBackwardWeights", .arrange = arrange_to_filter, .compute = to_filter},
+    {"Convolution", .arrange = arrange_to_small, .compute = to_small},
+    {"ConvolutionBackwardData", .arrange = arrange_to_large, .compute = to_large},
+    {"ConvolutionBackwardWeights", .arrange = arrange_to_filter, .compute = to_filter},
+    {"MatMul", .arrange = arrange_matmul, .compute = matmul},
     {0},
 };

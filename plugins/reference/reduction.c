@@ -140,8 +140,8 @@ static graft_status softmax(ref_call *call) {
 
 const ref_kind reduction_kinds[] = {
     {"BiasAddBackward", .compute = reduce},
-    {"LogSoftmax", NULL, arrange_rows, softmax},
-    {"LogSoftmaxBackward", NULL, arrange_rows, softmax},
+    {"LogSoftmax", .arrange = arrange_rows, .compute = softmax},
+    {"LogSoftmaxBackward", .arrange = arrange_rows, .compute = softmax},
     {"PReLUBackward", .compute = prelu_gradient},
     {"ReduceL1", .compute = reduce},
     {"ReduceL2", .compute = reduce},
@@ -150,7 +150,7 @@ const ref_kind reduction_kinds[] = {
     {"ReduceMin", .compute = reduce},
     {"ReduceProd", .compute = reduce},
     {"ReduceSum", .compute = reduce},
-    {"SoftMax", NULL, arrange_rows, softmax},
-    {"SoftMaxBackward", NULL, arrange_rows, softmax},
+    {"SoftMax", .arrange = arrange_rows, .compute = softmax},
+    {"SoftMaxBackward", .arrange = arrange_rows, .compute = softmax},
     {0},
 };

@@ -4,6 +4,7 @@
 #define GRAFT_REFERENCE_H
 
 #include "sdk/geometry.h"
+#include "sdk/integer.h"
 #include "sdk/number.h"
 
 #include <math.h>
@@ -20,6 +21,7 @@ typedef struct ref_op {
   size_t in_offsets[MAX_INPUTS], out_offsets[MAX_OUTPUTS]; /* of their doubles in the scratch memory */
   double alpha, beta;                                      /* or min and max */
   bool uses_dst, is_tanh;
+  sdk_integer_op operation;
   sdk_window window;
 } ref_op;
 
@@ -36,11 +38,24 @@ typedef struct ref_kind {
   double (*point)(const ref_op *op, const double *x); /* for an element-wise op, in place of `compute` */
   void (*arrange)(ref_op *op);                        /* optional */
   graft_status (*compute)(ref_call *call);
+  bool is_exact; /* integers and booleans come and go as the bits of an int64_t, as a double would round them */
 } ref_kind;
+
+static inline int64_t ref_whole(double bits) {
+  int64_t value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+static inline double ref_bits(int64_t value) {
+  double bits;
+  memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
 
 /* Each ends with an entry without a name. */
 extern const ref_kind pointwise_kinds[], movement_kinds[], product_kinds[], pool_kinds[], reduction_kinds[],
-    norm_kinds[], quantize_kinds[], dropout_kinds[];
+    norm_kinds[], quantize_kinds[], dropout_kinds[], index_kinds[], integer_kinds[];
 
 /* Calls `body` for each number below `count`, on all threads. */
 void ref_each(ref_call *call, int64_t count, void (*body)(const ref_call *call, int64_t number));

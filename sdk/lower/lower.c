@@ -3,7 +3,7 @@
 
 static const lower_rule *find_rule(const char *kind) {
   static const lower_rule *const tables[] = {product_rules,   pointwise_rules, quantize_rules, movement_rules,
-                                             reduction_rules, norm_rules,      gradient_rules};
+                                             reduction_rules, norm_rules,      gradient_rules, integer_rules};
   for (size_t i = 0; i < sizeof tables / sizeof(lower_rule *); i++)
     for (const lower_rule *rule = tables[i]; rule->kind; rule++)
       if (rule->kind[0] == kind[0] && strcmp(rule->kind, kind) == 0)
@@ -25,7 +25,7 @@ graft_status sdk_can_lower(const graft_host *host, const graft_view *view, const
   if (!find_rule(node->kind))
     return host->fail(GRAFT_UNSUPPORTED, "it has no kernel for %s", node->kind);
   graft_dtype dtype = view->tensors[node->outputs[0]].dtype;
-  if (sdk_bits(dtype) == 4 || sdk_bits(dtype) == 64)
+  if (sdk_bits(dtype) == 4)
     return host->fail(GRAFT_UNSUPPORTED, "it does not write tensors of %s", host->dtype_name(dtype));
   if (strncmp(node->kind, "Reduce", 6) == 0 && node->input_count > 1)
     return host->fail(GRAFT_UNSUPPORTED, "it needs a reduction's axes as an attribute, not as an input");

@@ -15,6 +15,22 @@ static void concat(lowering *op) {
   op->out[0]->axis = graft_node_axis(op->node, "axis", op->shape->rank);
 }
 
+static void expand(lowering *op) {
+  op->out[0] = ir_broadcast(op->ir, op->in[0], op->shape);
+}
+
+static void slice(lowering *op) {
+  op->out[0] = ir_add(op->ir, IR_SLICE, op->shape, 1, op->in);
+  op->out[0]->origin = op->node;
+}
+
+static void gather(lowering *op) {
+  ir_node *node = op->out[0] = ir_anchor(op->ir, IR_GATHER, op->shape, op->in[0], op->in[1]);
+  node->desc.dtype = op->shape->dtype;
+  node->axis = graft_node_axis(op->node, "axis", op->in[0]->desc.rank);
+  node->origin = op->node;
+}
+
 static ir_node *image_of(const lowering *op, uint32_t port) {
   return ir_view(op->ir, op->in[port], sdk_image(op->node, sdk_probe(&op->in[port]->desc)));
 }
@@ -33,7 +49,16 @@ static void pool(lowering *op) {
 }
 
 const lower_rule movement_rules[] = {
-    {"AvgPool", pool, IR_AVERAGE},         {"AvgPoolBackward", pool, IR_AVERAGE},      {"Concat", concat, 0},
-    {"Interpolate", pool, IR_RESAMPLE},    {"InterpolateBackward", pool, IR_RESAMPLE}, {"MaxPool", pool, IR_LARGEST},
-    {"MaxPoolBackward", pool, IR_LARGEST}, {"StaticTranspose", transpose, 0},          {0},
+    {"AvgPool", pool, IR_AVERAGE},
+    {"AvgPoolBackward", pool, IR_AVERAGE},
+    {"Concat", concat, 0},
+    {"Expand", expand, 0},
+    {"Gather", gather, 0},
+    {"Slice", slice, 0},
+    {"Interpolate", pool, IR_RESAMPLE},
+    {"InterpolateBackward", pool, IR_RESAMPLE},
+    {"MaxPool", pool, IR_LARGEST},
+    {"MaxPoolBackward", pool, IR_LARGEST},
+    {"StaticTranspose", transpose, 0},
+    {0},
 };

@@ -89,7 +89,9 @@ static void square(lowering *op) {
 }
 
 static void choose(lowering *op) {
-  op->out[0] = CHOOSE(rule_operand(op, 0, op->shape), as_float(op, 1), as_float(op, 2));
+  op->out[0] = CHOOSE(rule_operand(op, 0, op->shape), rule_operand(op, 1, op->shape), rule_operand(op, 2, op->shape));
+  if (sdk_is_integer(op->shape->dtype))
+    op->out[0]->desc.dtype = op->shape->dtype;
 }
 
 static void generate_index(lowering *op) {
@@ -118,10 +120,13 @@ const lower_rule pointwise_rules[] = {
     {"Add", binary, SDK_ADD},
     {"BiasAdd", binary, SDK_ADD},
     {"Clamp", clamp, 0},
+    {"Cos", unary, SDK_COS},
     {"Divide", binary, SDK_DIVIDE},
     {"Dropout", dropout, 0},
     {"Elu", unary, SDK_ELU},
+    {"Erf", unary, SDK_ERF},
     {"Exp", unary, SDK_EXP},
+    {"Floor", unary, SDK_FLOOR},
     {"GELU", gelu, 0},
     {"GenIndex", generate_index, 0},
     {"GreaterEqual", binary, SDK_GREATER_EQUAL},
@@ -135,12 +140,15 @@ const lower_rule pointwise_rules[] = {
     {"Multiply", binary, SDK_MULTIPLY},
     {"PReLU", leaky_relu, 0},
     {"Pow", power, 0},
+    {"Power", binary, SDK_POWER},
     {"ReLU", relu, 0},
     {"Reciprocal", reciprocal, 0},
+    {"Remainder", binary, SDK_REMAINDER},
     {"Reorder", same, 0},
     {"Round", unary, SDK_RINT},
     {"Select", choose, 0},
     {"Sigmoid", unary, SDK_SIGMOID},
+    {"Sin", unary, SDK_SIN},
     {"SoftPlus", softplus, 0},
     {"Sqrt", unary, SDK_SQRT},
     {"Square", square, 0},

@@ -24,7 +24,7 @@ typedef struct lower_rule {
 
 /* Each ends with an entry without a kind. */
 extern const lower_rule pointwise_rules[], gradient_rules[], quantize_rules[], movement_rules[], product_rules[],
-    reduction_rules[], norm_rules[];
+    reduction_rules[], norm_rules[], integer_rules[];
 int rule_variant(const lowering *op);
 
 static inline const graft_desc *output_shape(const lowering *op, uint32_t port) {

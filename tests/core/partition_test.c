@@ -127,7 +127,7 @@ TEST(backends_are_asked_about_op_kinds) {
   size_t count = 0, supported = 0;
   for (const char *kind; (kind = graft_op_kind_name(count)); count++)
     supported += graft_engine_query_op(reference, kind, GRAFT_F32) == GRAFT_OK;
-  ck_assert_uint_eq(count, 88);
+  ck_assert_uint_eq(count, 104);
   ck_assert_uint_eq(supported, 86); /* all but End and Wildcard */
   graft_engine_destroy(vendor);
   graft_engine_destroy(reference);

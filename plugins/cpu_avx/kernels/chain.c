@@ -20,6 +20,18 @@ INLINE vf apply(sdk_opcode opcode, const sdk_instruction *instruction, vf a, vf 
     return v_abs(a);
   case SDK_CLAMP:
     return v_clamp(a, instruction->parameters[0], instruction->parameters[1]);
+  case SDK_COS:
+    return v_sine(a, 1);
+  case SDK_SIN:
+    return v_sine(a, 0);
+  case SDK_ERF:
+    return v_erf(a);
+  case SDK_FLOOR:
+    return v_rint(a) - v_truth(v_less(a, v_rint(a)));
+  case SDK_POWER:
+    return v_by_lanes(powf, a, b);
+  case SDK_REMAINDER:
+    return v_by_lanes(fmodf, a, b);
   case SDK_ELU:
     return v_select(v_less(v_zero(), a), a, v_expm1(a) * instruction->parameters[0]);
   case SDK_EXP:
@@ -112,7 +124,14 @@ static void compute(const pass *p) {
   switch (p->instruction.opcode) {
     SWEEP_CASE(ABS);
     SWEEP_CASE(CLAMP);
+    SWEEP_CASE(COS);
+    SWEEP_CASE(SIN);
+    SWEEP_CASE(ERF);
+    SWEEP_CASE(FLOOR);
+    SWEEP_CASE(POWER);
+    SWEEP_CASE(REMAINDER);
     SWEEP_CASE(ELU);
+
     SWEEP_CASE(EXP);
     SWEEP_CASE(GELU_ERF);
     SWEEP_CASE(GELU_TANH);

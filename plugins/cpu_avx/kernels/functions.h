@@ -89,6 +89,36 @@ INLINE vf v_normal_cdf(vf x) {
   return v_select(v_less(x, v_zero()), beyond, 1 - beyond);
 }
 
+/* The Taylor series near 0, where the difference from the distribution function would cancel. */
+INLINE vf v_erf(vf x) {
+  vf series = POLYNOMIAL(x * x, 1, -1.F / 3, 1.F / 10, -1.F / 42, 1.F / 216, -1.F / 1320, 1.F / 9360, -1.F / 75600,
+                         1.F / 685440);
+  return v_select(v_less(v_abs(x), v_all(0.75F)), x * (float)M_2_SQRTPI * series,
+                  v_normal_cdf(x * (float)M_SQRT2) * 2 - 1);
+}
+
+/* sin(x + quarters pi / 2), by the Taylor series on |x - n pi / 2| <= pi / 4. Three parts of pi / 2 reach far enough
+ * for any position of a language model; the rare larger arguments go to the C library. */
+INLINE vf v_sine(vf x, int quarters) {
+  vf n = v_rint(x * (float)M_2_PI);
+  vf r = v_fma(n, v_all(0x1.ee59dap-50F), v_fma(n, v_all(0x1.777a5cp-25F), v_fma(n, v_all(-0x1.921fb6p0F), x)));
+  vu quadrant = (vu)v_to_int(n) + quarters;
+  vf sine = v_fma(r * r * r, POLYNOMIAL(r * r, -1.F / 6, 1.F / 120, -1.F / 5040, 1.F / 362880, -1.F / 39916800), r);
+  vf cosine = POLYNOMIAL(r * r, 1, -1.F / 2, 1.F / 24, -1.F / 720, 1.F / 40320, -1.F / 3628800);
+  vf result = (vf)((vu)v_select(vi_greater((vi)(quadrant & 1), vi_all(0)), cosine, sine) ^ (quadrant & 2) << 30);
+  for (int i = 0; i < LANES; i++)
+    if (fabsf(x[i]) > 0x1p20F)
+      result[i] = quarters ? cosf(x[i]) : sinf(x[i]);
+  return result;
+}
+
+/* For the rare functions whose whole results have to be exact. */
+INLINE vf v_by_lanes(float (*function)(float, float), vf a, vf b) {
+  for (int i = 0; i < LANES; i++)
+    a[i] = function(a[i], b[i]);
+  return a;
+}
+
 /* (1 + tanh u) / 2 is sigmoid(2u). */
 INLINE vf v_gelu_tanh(vf x) {
   const float linear = (float)(2 * M_2_SQRTPI * M_SQRT1_2);

@@ -125,6 +125,7 @@ void KERNEL(winograd_input)(const float *const *sources, int64_t tiles, int64_t 
                             int64_t plane);
 void KERNEL(winograd_output)(const float *sums, int64_t plane, int64_t columns, const tail *lines, int64_t line_count,
                              int64_t pixels);
+void KERNEL(integers)(const integer_args *args);
 void KERNEL(window)(const window_args *args);
 void KERNEL(spread)(const spread_args *args);
 float KERNEL(softmax)(const float *in, float *out, int64_t count, ir_softmax mode, repeated further);

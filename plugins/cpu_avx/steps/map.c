@@ -47,10 +47,8 @@ static void order_axes(sdk_chain *chain) {
   sdk_chain_view(chain, &probe);
 }
 
-graft_status emit_map(builder *build, sdk_chain *chain) {
+static graft_status add_map(builder *build, sdk_chain *chain) {
   map_step self = {.base.run = run_map};
-  if (!sdk_elements(&chain->target.desc))
-    return GRAFT_OK;
   order_axes(chain);
   GRAFT_TRY(program_build(build, chain, 0, &self.chain));
   self.copies_bytes = sdk_chain_plain(chain) && sdk_bits(chain->target.desc.dtype) < 32 &&
@@ -63,6 +61,30 @@ graft_status emit_map(builder *build, sdk_chain *chain) {
   NAME_STEP(self, "%s %" PRId64 "x%" PRId64, chain->length == 1 ? "copy" : "chain", self.chain.rows,
             self.chain.columns);
   return add_step(build, &self.base, sizeof self, 0);
+}
+
+/* A chain only moves s64 elements, so it can move their low and their high halves in turn. */
+static graft_status add_halves(builder *build, const sdk_chain *chain) {
+  for (int half = 0; half < 2; half++) {
+    sdk_chain part = *chain;
+    for (int i = 0; i <= part.operand_count; i++) {
+      sdk_ref *ref = sdk_chain_ref(&part, i);
+      if (ref->desc.dtype != GRAFT_S64)
+        continue;
+      ref->desc.dtype = GRAFT_S32;
+      ref->offset = 2 * ref->offset + half;
+      for (int axis = 0; axis < ref->desc.rank; axis++)
+        ref->desc.strides[axis] *= 2;
+    }
+    GRAFT_TRY(add_map(build, &part));
+  }
+  return GRAFT_OK;
+}
+
+graft_status emit_map(builder *build, sdk_chain *chain) {
+  if (!sdk_elements(&chain->target.desc))
+    return GRAFT_OK;
+  return chain->target.desc.dtype == GRAFT_S64 ? add_halves(build, chain) : add_map(build, chain);
 }
 
 graft_status emit_copy(builder *build, const sdk_ref *from, const sdk_ref *to) {
@@ -99,7 +121,8 @@ graft_status chain_in_memory(builder *build, sdk_chain *chain, graft_dtype dtype
 
 graft_status chain_store(builder *build, sdk_chain *chain) {
   sdk_ref stored, target = chain->target;
-  GRAFT_TRY(chain_in_memory(build, chain, GRAFT_F32, 1, &stored));
+  GRAFT_TRY(
+      chain_in_memory(build, chain, sdk_bits(target.desc.dtype) < 32 ? GRAFT_F32 : target.desc.dtype, 1, &stored));
   chain->length = chain->operand_count = 1;
   chain->code[0] = (sdk_instruction){.opcode = SDK_LOAD};
   chain->operands[0] = stored;

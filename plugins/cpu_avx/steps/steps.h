@@ -14,6 +14,7 @@ enum { TASK_ELEMENTS = 16384 };
 
 graft_status emit_map(builder *build, sdk_chain *chain);
 graft_status emit_concat(builder *build, const ir_node *anchor, sdk_chain *out);
+graft_status emit_exact(builder *build, const ir_node *anchor, sdk_chain *out);
 graft_status emit_matmul(builder *build, const ir_node *anchor, sdk_chain *out);
 graft_status emit_attention(builder *build, const ir_node *anchor, sdk_chain *out);
 bool attention_accepts(const ir_node *scores, const ir_node *values);

@@ -1,0 +1,156 @@
+/* From traced ops to a graph: the model's, or a small one that is run at once for a value that the trace needs. */
+#include "frontends/onnx/trace.h"
+
+static bool is_input(const tracer *t, const value *each) {
+  return each->desc.id < t->owner->source.input_count;
+}
+
+static int compare_numbers(const void *a, const void *b) {
+  return (*(operation *const *)a)->number < (*(operation *const *)b)->number ? -1 : 1;
+}
+
+/* The ops that the outputs need, in order. */
+static operation **find_needed(tracer *t, operation *const *outputs, size_t *count) {
+  size_t capacity = *count + MOST_INPUTS;
+  operation **found = memcpy(allocate(t, capacity, sizeof(operation *)), outputs, *count * sizeof(operation *));
+  t->stamp++;
+  for (size_t at = 0; at < *count; at++) {
+    if (*count + found[at]->input_count > capacity)
+      found = memcpy(allocate(t, capacity *= 2, sizeof(operation *)), found, *count * sizeof(operation *));
+    for (uint32_t i = 0; i < found[at]->input_count; i++) {
+      const value *input = found[at]->inputs[i];
+      if (input->data || !input->producer || input->producer->stamp == t->stamp)
+        continue;
+      input->producer->stamp = t->stamp;
+      found[(*count)++] = input->producer;
+    }
+  }
+  qsort(found, *count, sizeof(operation *), compare_numbers);
+  return found;
+}
+
+static graft_status bind(const value *known, binding **out_binding) {
+  graft_desc port = known->desc;
+  port.property = GRAFT_CONSTANT;
+  return binding_create(&port, "", port, known->data, out_binding);
+}
+
+static graft_status bind_weight(model *owner, const value *known, binding **out_binding) {
+  weight_binding *found = known->base->bindings;
+  while (found && !graft_desc_same_layout(&found->bound->desc, &known->desc))
+    found = found->next;
+  if (!found) {
+    GRAFT_TRY(ALLOCATE(owner, found, 1) ? bind(known, &found->bound) : FAIL_MEMORY());
+    found->bound->is_in_file = known->base->is_in_file;
+    found->next = known->base->bindings;
+    found->next_in_model = owner->bindings;
+    owner->bindings = known->base->bindings = found;
+  }
+  *out_binding = object_retain(found->bound);
+  return GRAFT_OK;
+}
+
+static graft_status bind_copy(const value *known, binding **out_binding) {
+  GRAFT_TRY(bind(known, out_binding));
+  binding *made = *out_binding;
+  made->data = malloc(made->bytes + 1);
+  made->owns_data = true;
+  if (!made->data)
+    return FAIL_MEMORY();
+  memcpy(made->data, known->data, made->bytes);
+  return GRAFT_OK;
+}
+
+static graft_status build(const tracer *t, operation *const *ops, size_t count, source_graph *out) {
+  GRAFT_TRY(graft_graph_create(&out->graph));
+  out->constants = calloc(t->next_id + 1, sizeof(binding *));
+  if (!out->constants)
+    return FAIL_MEMORY();
+  out->constant_count = t->next_id;
+  for (size_t n = 0; n < count; n++) {
+    GRAFT_TRY(graft_graph_add_op(out->graph, ops[n]->op));
+    for (uint32_t i = 0; i < ops[n]->input_count; i++) {
+      const value *input = ops[n]->inputs[i];
+      binding **place = &out->constants[input->desc.id];
+      if (input->data && !*place && !is_input(t, input))
+        GRAFT_TRY(input->base ? bind_weight(t->owner, input, place) : bind_copy(input, place));
+    }
+  }
+  return graft_graph_finalize(out->graph);
+}
+
+void assemble(tracer *t, operation *const *outputs, size_t count, source_graph *out) {
+  operation **ops = find_needed(t, outputs, &count);
+  check(t, build(t, ops, count, out));
+}
+
+/* A source of one graph, with the model's inputs and one output. */
+typedef struct sub_model {
+  graph_source source;
+  const tracer *t;
+  operation **ops;
+  size_t op_count;
+} sub_model;
+
+static graft_status give_graph(graph_source *source, binding *const *inputs, source_graph *out) {
+  (void)inputs;
+  const sub_model *self = (const sub_model *)source;
+  return build(self->t, self->ops, self->op_count, out);
+}
+
+static void leave_alone(graph_source *source) {
+  (void)source;
+}
+
+static graft_status run_context(const sub_model *self, graft_context *context, const value *result) {
+  const graph_source *source = &self->source;
+  for (uint32_t i = 0; i < source->input_count; i++)
+    GRAFT_TRY(graft_context_bind(context, source->names[i], self->t->inputs[i]->desc, self->t->inputs[i]->data));
+  GRAFT_TRY(graft_context_bind_output(context, source->names[source->input_count], result->desc, (void *)result->data));
+  return graft_context_run(context);
+}
+
+static graft_status run(sub_model *self, const value *result) {
+  model *owner = self->t->owner;
+  graft_program *program;
+  graft_context *context = NULL;
+  if (!owner->host)
+    GRAFT_TRY(graft_engine_create(GRAFT_ENGINE_CPU, 0, &owner->host));
+  GRAFT_TRY(program_from_source(&self->source, owner->host, GRAFT_POLICY_FUSION, &program));
+  graft_status status = graft_context_create(program, &context);
+  if (status == GRAFT_OK)
+    status = run_context(self, context, result);
+  graft_context_destroy(context);
+  graft_program_destroy(program);
+  return status;
+}
+
+static void note_inputs(tracer *t, const operation *op) {
+  for (uint32_t i = 0; i < op->input_count; i++) {
+    uint64_t id = op->inputs[i]->desc.id;
+    if (!is_input(t, op->inputs[i]))
+      continue;
+    if (!t->inputs[id]->data && t->inputs[id]->bytes)
+      refuse(t, GRAFT_INVALID_ARGUMENT, "it needs the values of input %s, which is bound to NULL",
+             t->owner->source.names[id]);
+    t->needs_value[id] = true;
+  }
+}
+
+value *need(tracer *t, value *wanted) {
+  const graph_source *whole = &t->owner->source;
+  void *data;
+  if (wanted->data || wanted->known)
+    return wanted->data ? wanted : wanted->known;
+  value *result = value_to_fill(t, wanted->desc.dtype, wanted->desc.rank, wanted->desc.dims, &data);
+  operation *output = emit_output(t, wanted, whole->input_count);
+  graft_desc *ports = allocate(t, whole->input_count + 1, sizeof *ports);
+  memcpy(ports, whole->ports, (whole->input_count + 1) * sizeof *ports);
+  ports[whole->input_count].dtype = wanted->desc.dtype;
+  sub_model sub = {{whole->input_count, 1, ports, whole->names, whole->forms, give_graph, leave_alone}, t, NULL, 1};
+  sub.ops = find_needed(t, &output, &sub.op_count);
+  for (size_t i = 0; i < sub.op_count; i++)
+    note_inputs(t, sub.ops[i]);
+  check(t, run(&sub, result));
+  return wanted->known = result;
+}

@@ -1,0 +1,88 @@
+/* A model as it is loaded: its nodes in order, with names resolved to slots, and its weights. */
+#ifndef GRAFT_FRONTENDS_ONNX_MODEL_H
+#define GRAFT_FRONTENDS_ONNX_MODEL_H
+
+#include "core/source.h"
+#include "frontends/onnx/wire.h"
+
+enum { FIRST_OPSET = 7, LAST_OPSET = 26, NO_SLOT = -1 };
+
+/* Dense data that lives as long as the model. All graphs share its bindings, and so its packed copies. */
+typedef struct weight {
+  graft_desc desc;
+  const void *data;
+  bool is_in_file; /* mapped, and perhaps not aligned */
+  struct weight_binding *bindings;
+} weight;
+
+typedef struct weight_binding {
+  struct weight_binding *next, *next_in_model;
+  binding *bound; /* of the data under one type and shape */
+} weight_binding;
+
+typedef struct onnx_node {
+  const Onnx__Node *proto;
+  const char *name; /* for messages */
+  const struct converter *converter;
+  int32_t *inputs, *outputs; /* slots; NO_SLOT for an empty name */
+  int32_t *needs;            /* the inputs, and what its branches read from outside */
+  size_t need_count;
+  struct onnx_graph *branches[2]; /* of an If: then and else */
+} onnx_node;
+
+typedef struct onnx_graph {
+  onnx_node **nodes; /* those that the outputs need, producers first */
+  int32_t *outputs;
+  size_t node_count, output_count;
+} onnx_graph;
+
+typedef struct external_file {
+  struct external_file *next;
+  const char *location;
+  whole_file content;
+} external_file;
+
+typedef struct model {
+  graph_source source;
+  region memory;
+  whole_file file;
+  const char *folder; /* with its slash, or "" */
+  external_file *externals;
+  graft_engine *host; /* folds constants; NULL until that is first needed */
+  int64_t opset;
+  onnx_graph main;
+  const Onnx__Port **inputs; /* the first slots are theirs */
+  weight **fixed;            /* for each slot: its value, if that is known and the same for all inputs */
+  size_t slot_count, slot_capacity;
+  weight_binding *bindings;
+} model;
+
+#define ALLOCATE(self, pointer, count)                                                                                 \
+  ((pointer) = region_allocate(&(self)->memory, count, sizeof(__typeof__(*(pointer)))))
+
+static inline const char *text_of(const char *text) {
+  return text ? text : "";
+}
+
+/* tensors.c */
+/* Refuses, by its name, a type that graft lacks. */
+graft_status dtype_from_onnx(int64_t type, graft_dtype *out_dtype);
+graft_status weight_load(model *self, const Onnx__Tensor *tensor, weight **out_weight);
+
+/* scopes.c */
+/* Fills the model's main graph, its inputs and its slots. */
+graft_status model_resolve(model *self, const Onnx__Graph *graph);
+
+/* ports.c */
+/* Fills the source's ports, names and forms. */
+graft_status model_describe_ports(model *self, const Onnx__Graph *graph);
+graft_status model_check_inputs(const model *self, binding *const *inputs);
+
+/* support.c */
+/* Finds each node's converter, and lists all that is missing. */
+graft_status model_check_support(model *self);
+
+/* trace.c */
+graft_status model_specialize(graph_source *source, binding *const *inputs, source_graph *out);
+
+#endif

@@ -1,0 +1,179 @@
+/* The ops that pick or place elements by index. */
+#include "frontends/onnx/convert.h"
+
+static void gather_slices(call *c) {
+  c->out[0] = gather(c->t, c->in[0], c->in[1], int_attribute(c, "axis", 0));
+}
+
+static void gather_elements(call *c) {
+  c->out[0] = emit(c->t, "GatherElements", c->in[0]->desc.dtype, IN(c->in[0], c->in[1]),
+                   ATTRS(INT("axis", int_attribute(c, "axis", 0))));
+}
+
+static value *scatter(const call *c, value *data, value *indices, value *updates, int64_t axis) {
+  static const char *const names[][2] = {
+      {"none", "replace"}, {"mul", "multiply"}, {"min", "minimum"}, {"max", "maximum"}};
+  const char *operation = text_attribute(c, "reduction", "none");
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+    operation = is(operation, names[i][0]) ? names[i][1] : operation;
+  return emit(c->t, "ScatterElements", data->desc.dtype, IN(data, indices, updates),
+              ATTRS(INT("axis", axis), TEXT("operation", operation)));
+}
+
+static void scatter_elements(call *c) {
+  c->out[0] = scatter(c, c->in[0], c->in[1], c->in[2], int_attribute(c, "axis", 0));
+}
+
+static value *counting(tracer *t, int64_t count, int64_t step) {
+  int64_t *numbers;
+  value *result = value_to_fill(t, GRAFT_S64, 1, &count, &numbers);
+  for (int64_t i = 0; i < count; i++)
+    numbers[i] = i * step;
+  return result;
+}
+
+/* Turns the last axis of indices into numbers of slices, in data whose axes up to `*out_end` are flattened. Looking
+ * each index up in a table checks it, and counts a negative one from the back. */
+static value *flat_indices(tracer *t, const value *data, value *indices, int64_t batch_rank, int *out_end) {
+  require_rank(t, indices, 1, GRAFT_MAX_RANK, "the indices");
+  int last = indices->desc.rank - 1;
+  int64_t depth = indices->desc.dims[last];
+  if (batch_rank < 0 || batch_rank > last || depth < 1 || depth > data->desc.rank - batch_rank)
+    refuse(t, GRAFT_INVALID_SHAPE, "the indices %s do not fit %s", graft_desc_format(&indices->desc).text,
+           graft_desc_format(&data->desc).text);
+  int end = *out_end = (int)(batch_rank + depth);
+  value *sum = NULL;
+  for (int axis = 0; axis < end; axis++) {
+    value *table = counting(t, data->desc.dims[axis], sdk_count(&data->desc, axis + 1, end));
+    value *part = axis < batch_rank
+                      ? along(t, table, axis, last)
+                      : gather(t, table, gather(t, indices, integers(t, &(int64_t){axis - batch_rank}, 0, 1), last), 0);
+    sum = sum ? PLUS(sum, part) : part;
+  }
+  return sum;
+}
+
+static void gather_nd(call *c) {
+  int end;
+  value *indices = flat_indices(c->t, c->in[0], c->in[1], int_attribute(c, "batch_dims", 0), &end);
+  graft_desc flat = c->in[0]->desc;
+  flat.dims[end - 1] = sdk_count(&flat, 0, end);
+  c->out[0] = gather(c->t, reshape(c->t, c->in[0], flat.rank - end + 1, flat.dims + end - 1), indices, 0);
+}
+
+static void scatter_nd(call *c) {
+  tracer *t = c->t;
+  int end;
+  const graft_desc *shape = &c->in[0]->desc;
+  value *indices = flat_indices(t, c->in[0], c->in[1], 0, &end);
+  int64_t inner = sdk_count(shape, end, shape->rank);
+  value *updates = SHAPED(t, c->in[2], indices->count, inner);
+  indices = expand(t, SHAPED(t, indices, indices->count, 1), 2, updates->desc.dims);
+  c->out[0] = reshape(t, scatter(c, SHAPED(t, c->in[0], sdk_count(shape, 0, end), inner), indices, updates, 0),
+                      shape->rank, shape->dims);
+}
+
+static value *pad_from_inside(tracer *t, value *x, int axis, int64_t before, int64_t after, const char *mode) {
+  int64_t length = x->desc.dims[axis], count = before + length + after, *indices;
+  int64_t period = is(mode, "wrap") ? length : sdk_max(2 * length - 2, 1);
+  if (!length || (!is(mode, "wrap") && !is(mode, "edge") && !is(mode, "reflect")))
+    refuse(t, GRAFT_INVALID_OP, "cannot pad an axis of %" PRId64 " in mode \"%.40s\"", length, mode);
+  value *table = value_to_fill(t, GRAFT_S64, 1, &count, &indices);
+  for (int64_t i = 0; i < count; i++) {
+    int64_t phase = ((i - before) % period + period) % period;
+    indices[i] = is(mode, "edge") ? sdk_min(sdk_max(i - before, 0), length - 1)
+                 : phase < length ? phase
+                                  : period - phase;
+  }
+  return gather(t, x, table, axis);
+}
+
+static void pad_axes(call *c) {
+  tracer *t = c->t;
+  value *x = c->in[0],
+        *filler = c->in[2] && c->in[2]->count ? reshape(t, c->in[2], 0, NULL) : LIKE(x, real_attribute(c, "value", 0));
+  list pads = list_argument(c, "pads", 1, 11), axes = list_of(t, c->in[3]);
+  int64_t count = axes.is_given ? axes.count : x->desc.rank;
+  const char *mode = text_attribute(c, "mode", "constant");
+  if (pads.count != 2 * count)
+    refuse(t, GRAFT_INVALID_SHAPE, "it has %" PRId64 " pads for %" PRId64 " axes", pads.count, count);
+  for (int64_t i = 0; i < count; i++) {
+    int axis = axis_in(t, axes.is_given ? axes.at[i] : i, x->desc.rank);
+    int64_t before = pads.at[i], after = pads.at[count + i];
+    if (sdk_max(before, after) > INT32_MAX || sdk_min(before, after) < -x->desc.dims[axis])
+      refuse(t, GRAFT_INVALID_SHAPE, "the pads of axis %d are out of range", axis);
+    x = slice(t, x, axis, sdk_max(-before, 0), 1, x->desc.dims[axis] + sdk_min(before, 0) + sdk_min(after, 0));
+    if (before > 0 || after > 0)
+      x = is(mode, "constant") ? pad(t, x, axis, before, after, filler)
+                               : pad_from_inside(t, x, axis, sdk_max(before, 0), sdk_max(after, 0), mode);
+  }
+  c->out[0] = x;
+}
+
+static void triangle(call *c) {
+  tracer *t = c->t;
+  value *x = c->in[0];
+  require_rank(t, x, 2, GRAFT_MAX_RANK, "the input");
+  const int64_t *dims = x->desc.dims + x->desc.rank - 2;
+  int64_t shift = c->in[1] ? integer_at(single(t, c->in[1], "k"), 0) : int_attribute(c, "k", 0);
+  value *columns = positions(t, 2, dims, 1), *diagonal = diagonal_of(t, dims, shift);
+  if (detail_of(c))
+    c->out[0] = cast(t, compare(t, "equal", columns, diagonal), dtype_attribute(c, "dtype", x->desc.dtype));
+  else if (int_attribute(c, "upper", 1))
+    c->out[0] = choose(t, compare(t, "greater_equal", columns, diagonal), x, LIKE(x, 0));
+  else
+    c->out[0] = choose(t, compare(t, "greater_equal", diagonal, columns), x, LIKE(x, 0));
+}
+
+static void one_hot(call *c) {
+  tracer *t = c->t;
+  graft_desc shape = c->in[0]->desc;
+  int axis = axis_in(t, int_attribute(c, "axis", -1), shape.rank + 1);
+  int64_t depth = integer_at(single(t, c->in[1], "depth"), 0);
+  sdk_insert_axis(&shape, axis);
+  value *indices = cast(t, reshape(t, c->in[0], shape.rank, shape.dims), GRAFT_S64), *values = SHAPED(t, c->in[2], 2);
+  if (c->opset >= 11)
+    indices = choose(t, ABOVE(LIKE(indices, 0), indices), PLUS(indices, integers(t, &depth, 0, 1)), indices);
+  value *is_hot = compare(t, "equal", indices, along(t, counting(t, depth, 1), axis, shape.rank));
+  c->out[0] = choose(t, is_hot, slice(t, values, 0, 1, 1, 1), slice(t, values, 0, 0, 1, 1));
+}
+
+/* The result's shape depends on values, so each new set of them means a new graph. */
+static value *places_of_nonzero(tracer *t, value *x) {
+  const value *known = need(t, x);
+  int64_t dims[] = {sdk_max(x->desc.rank, 1), 0}, *places, found = 0;
+  for (int64_t i = 0; i < known->count; i++)
+    dims[1] += real_at(known, i) != 0;
+  value *result = value_to_fill(t, GRAFT_S64, 2, dims, &places);
+  for (int64_t i = 0; i < known->count; found += real_at(known, i++) != 0)
+    for (int axis = 0; axis < x->desc.rank && real_at(known, i) != 0; axis++)
+      places[axis * dims[1] + found] = i / x->desc.strides[axis] % x->desc.dims[axis];
+  return result;
+}
+
+static void nonzero(call *c) {
+  c->out[0] = places_of_nonzero(c->t, c->in[0]);
+}
+
+static void compress(call *c) {
+  tracer *t = c->t;
+  value *places = without_axes(t, places_of_nonzero(t, SHAPED(t, c->in[1], c->in[1]->count)), 1);
+  c->out[0] = gather(t, attribute(c, "axis") ? c->in[0] : SHAPED(t, c->in[0], c->in[0]->count), places,
+                     int_attribute(c, "axis", 0));
+}
+
+const converter index_converters[] = {
+    {"Compress", compress, .least_inputs = 2},
+    {"EyeLike", triangle, 1, .detail = "eye"},
+    {"Gather", gather_slices, .least_inputs = 2},
+    {"GatherElements", gather_elements, .least_inputs = 2},
+    {"GatherND", gather_nd, .least_inputs = 2},
+    {"NonZero", nonzero, .least_inputs = 1},
+    {"OneHot", one_hot, .least_inputs = 3},
+    {"Pad", pad_axes, .least_inputs = 1},
+    {"Scatter", scatter_elements, .least_inputs = 3},
+    {"ScatterElements", scatter_elements, .least_inputs = 3},
+    {"ScatterND", scatter_nd, .least_inputs = 3},
+    {"Trilu", triangle, .least_inputs = 1},
+    {0},
+};

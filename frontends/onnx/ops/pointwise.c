@@ -1,0 +1,137 @@
+/* The element-wise ops of one tensor. */
+#include "frontends/onnx/convert.h"
+
+#include <float.h>
+
+/* Defines a converter as a formula of x. */
+#define FORMULA(name, ...)                                                                                             \
+  static void name(call *c) {                                                                                          \
+    tracer *t = c->t;                                                                                                  \
+    value *x = c->in[0];                                                                                               \
+    c->out[0] = __VA_ARGS__;                                                                                           \
+  }
+#define PARAMETER(name, otherwise) real_attribute(c, name, otherwise)
+#define IS_WHOLE sdk_is_integer(x->desc.dtype)
+
+static value *negated(tracer *t, value *x) {
+  return TIMES(x, LIKE(x, -1));
+}
+
+static value *with_alpha(tracer *t, const char *kind, value *x, double alpha) {
+  return emit(t, kind, x->desc.dtype, IN(x), ATTRS(REAL("alpha", alpha)));
+}
+
+static value *is_infinite(const call *c, const char *attr, double infinity) {
+  tracer *t = c->t;
+  return compare(t, "equal", cast(t, c->in[0], GRAFT_F32),
+                 scalar(t, GRAFT_F32, int_attribute(c, attr, 1) ? infinity : NAN));
+}
+
+FORMULA(same_name, apply(t, detail_of(c), x))
+FORMULA(absolute, !IS_WHOLE                   ? apply(t, "Abs", x)
+                  : x->desc.dtype == GRAFT_U8 ? x
+                                              : combine(t, "maximum", x, negated(t, x)))
+FORMULA(negate, negated(t, x))
+FORMULA(relu, IS_WHOLE ? combine(t, "maximum", x, LIKE(x, 0)) : apply(t, "ReLU", x))
+FORMULA(sign, choose(t, ABOVE(x, LIKE(x, 0)), LIKE(x, 1), choose(t, ABOVE(LIKE(x, 0), x), LIKE(x, -1), x)))
+FORMULA(round_up, negated(t, apply(t, "Floor", negated(t, x))))
+FORMULA(tangent, OVER(apply(t, "Sin", x), apply(t, "Cos", x)))
+FORMULA(leaky_relu, with_alpha(t, "LeakyReLU", x, PARAMETER("alpha", 0.01F)))
+FORMULA(elu, with_alpha(t, "Elu", x, PARAMETER("alpha", 1)))
+FORMULA(selu, TIMES(with_alpha(t, "Elu", x, PARAMETER("alpha", 1.6732632F)), LIKE(x, PARAMETER("gamma", 1.050701F))))
+FORMULA(celu, TIMES(with_alpha(t, "Elu", OVER(x, LIKE(x, PARAMETER("alpha", 1))), 1), LIKE(x, PARAMETER("alpha", 1))))
+FORMULA(thresholded_relu, choose(t, ABOVE(x, LIKE(x, PARAMETER("alpha", 1))), x, LIKE(x, 0)))
+FORMULA(hard_sigmoid, emit(t, "HardSigmoid", x->desc.dtype, IN(x),
+                           ATTRS(REAL("alpha", PARAMETER("alpha", 0.2F)), REAL("beta", PARAMETER("beta", 0.5F)))))
+FORMULA(softsign, OVER(x, PLUS(apply(t, "Abs", x), LIKE(x, 1))))
+FORMULA(swish, TIMES(x, apply(t, "Sigmoid", TIMES(x, LIKE(x, PARAMETER("alpha", 1))))))
+FORMULA(gelu,
+        emit(t, "GELU", x->desc.dtype, IN(x),
+             ATTRS(TEXT("mode", is(text_attribute(c, "approximate", "none"), "tanh") ? "gelu_tanh" : "gelu_erf"))))
+FORMULA(shrink, choose(t, ABOVE(x, LIKE(x, PARAMETER("lambd", 0.5))), MINUS(x, LIKE(x, PARAMETER("bias", 0))),
+                       choose(t, ABOVE(LIKE(x, -PARAMETER("lambd", 0.5)), x), PLUS(x, LIKE(x, PARAMETER("bias", 0))),
+                              LIKE(x, 0))))
+FORMULA(is_nan, NOT(compare(t, "equal", x, x)))
+FORMULA(logical_not, NOT(x))
+FORMULA(bitwise_not, combine(t, "xor", x, LIKE(x, x->desc.dtype == GRAFT_U8 ? UINT8_MAX : -1)))
+
+static void is_inf(call *c) {
+  c->out[0] =
+      combine(c->t, "or", is_infinite(c, "detect_positive", INFINITY), is_infinite(c, "detect_negative", -INFINITY));
+}
+
+static bool is_known_bound(const value *bound) {
+  return !bound || (bound->data && bound->count == 1 && !isnan(real_at(bound, 0)));
+}
+
+static void clip(call *c) {
+  value *x = c->in[0], *low = c->in[1], *high = c->in[2];
+  if (c->opset < 11)
+    x = clamp(c->t, x, PARAMETER("min", -FLT_MAX), PARAMETER("max", FLT_MAX));
+  else if (!IS_WHOLE && is_known_bound(low) && is_known_bound(high))
+    x = clamp(c->t, x, low ? real_at(low, 0) : -INFINITY, high ? real_at(high, 0) : INFINITY);
+  else if (low || high)
+    x = combine(c->t, high ? "minimum" : "maximum", low && high ? combine(c->t, "maximum", x, low) : x,
+                high ? high : low);
+  c->out[0] = x;
+}
+
+static void dropout(call *c) {
+  tracer *t = c->t;
+  if (c->in[2] && real_at(single(t, c->in[2], "training_mode"), 0) != 0 &&
+      (!c->in[1] || real_at(single(t, c->in[1], "ratio"), 0) != 0))
+    refuse(t, GRAFT_UNSUPPORTED, "training mode is not supported");
+  c->out[0] = c->in[0];
+  c->out[1] = expand(t, scalar(t, c->opset < 10 ? c->in[0]->desc.dtype : GRAFT_BOOLEAN, 1), c->in[0]->desc.rank,
+                     c->in[0]->desc.dims);
+}
+
+static void convert_type(call *c) {
+  graft_dtype dtype = detail_of(c) ? c->in[1]->desc.dtype : dtype_attribute(c, "to", GRAFT_DTYPE_UNDEFINED);
+  value *x = c->in[0];
+  if (sdk_bits(dtype) == 4 && !IS_WHOLE) /* what is out of range wraps around */
+    x = cast(c->t, x, GRAFT_S32);
+  c->out[0] = cast(c->t, int_attribute(c, "saturate", 1) ? saturated(c->t, x, dtype) : x, dtype);
+}
+
+const converter pointwise_converters[] = {
+    {"Abs", absolute, .least_inputs = 1},
+    {"BitwiseNot", bitwise_not, .least_inputs = 1},
+    {"Cast", convert_type, .least_inputs = 1},
+    {"CastLike", convert_type, 2, .detail = "like"},
+    {"Ceil", round_up, .least_inputs = 1},
+    {"Celu", celu, .least_inputs = 1},
+    {"Clip", clip, .least_inputs = 1},
+    {"Cos", same_name, 1, .detail = "Cos"},
+    {"Dropout", dropout, .least_inputs = 1},
+    {"Elu", elu, .least_inputs = 1},
+    {"Erf", same_name, 1, .detail = "Erf"},
+    {"Exp", same_name, 1, .detail = "Exp"},
+    {"Floor", same_name, 1, .detail = "Floor"},
+    {"Gelu", gelu, .least_inputs = 1},
+    {"HardSigmoid", hard_sigmoid, .least_inputs = 1},
+    {"HardSwish", same_name, 1, .detail = "HardSwish"},
+    {"IsInf", is_inf, .least_inputs = 1},
+    {"IsNaN", is_nan, .least_inputs = 1},
+    {"LeakyRelu", leaky_relu, .least_inputs = 1},
+    {"Log", same_name, 1, .detail = "Log"},
+    {"Mish", same_name, 1, .detail = "Mish"},
+    {"Neg", negate, .least_inputs = 1},
+    {"Not", logical_not, .least_inputs = 1},
+    {"Reciprocal", same_name, 1, .detail = "Reciprocal"},
+    {"Relu", relu, .least_inputs = 1},
+    {"Round", same_name, 1, .detail = "Round"},
+    {"Selu", selu, .least_inputs = 1},
+    {"Shrink", shrink, .least_inputs = 1},
+    {"Sigmoid", same_name, 1, .detail = "Sigmoid"},
+    {"Sign", sign, .least_inputs = 1},
+    {"Sin", same_name, 1, .detail = "Sin"},
+    {"Softplus", same_name, 1, .detail = "SoftPlus"},
+    {"Softsign", softsign, .least_inputs = 1},
+    {"Sqrt", same_name, 1, .detail = "Sqrt"},
+    {"Swish", swish, .least_inputs = 1},
+    {"Tan", tangent, .least_inputs = 1},
+    {"Tanh", same_name, 1, .detail = "Tanh"},
+    {"ThresholdedRelu", thresholded_relu, .least_inputs = 1},
+    {0},
+};

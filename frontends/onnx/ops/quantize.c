@@ -1,0 +1,188 @@
+/* Quantization, and the products of quantized tensors. Those become products of dequantized tensors, which backends
+ * take on the integers. */
+#include "frontends/onnx/convert.h"
+
+/* How scales and zero points lie over a tensor. */
+typedef struct granularity {
+  int64_t axis, block;
+} granularity;
+
+static granularity granularity_of(const call *c) {
+  return (granularity){int_attribute(c, "axis", 1), int_attribute(c, "block_size", 0)};
+}
+
+/* A parameter that broadcasts over x. */
+static value *spread(tracer *t, value *parameter, const value *x, granularity how) {
+  int64_t *indices;
+  if (parameter->count == 1)
+    return reshape(t, parameter, 0, NULL);
+  if (!how.block && parameter->desc.rank > 1)
+    return parameter;
+  int axis = axis_in(t, how.axis, x->desc.rank);
+  if (how.block <= 0)
+    return along(t, parameter, axis, x->desc.rank);
+  value *blocks = value_to_fill(t, GRAFT_S64, 1, &x->desc.dims[axis], &indices);
+  for (int64_t i = 0; i < blocks->count; i++)
+    indices[i] = i / how.block;
+  return gather(t, parameter, blocks, axis);
+}
+
+static bool is_byte(const value *x) {
+  return x->desc.dtype == GRAFT_S8 || x->desc.dtype == GRAFT_U8;
+}
+
+/* As attributes, which lets a backend fold them. */
+static value *with_known_parameters(tracer *t, const char *kind, graft_dtype dtype, value *x, const value *scale,
+                                    const value *zero, int64_t axis) {
+  float *scales = allocate(t, (size_t)scale->count, sizeof *scales);
+  list zeros = list_of(t, (value *)zero);
+  for (int64_t i = 0; i < scale->count; i++)
+    scales[i] = (float)real_at(scale, i);
+  bool is_single = scale->count == 1 && zeros.count <= 1;
+  return emit(t, kind, dtype, IN(x),
+              ATTRS(REALS("scales", scales, scale->count), INTS("zps", zeros.at, zeros.count), INT("axis", axis),
+                    TEXT("qtype", is_single ? "per_tensor" : "per_channel")));
+}
+
+static bool are_known(const value *scale, const value *zero, granularity how) {
+  return !how.block && scale->data && scale->desc.rank <= 1 && (!zero || (zero->data && zero->desc.rank <= 1));
+}
+
+static value *dequantize(tracer *t, value *x, value *scale, value *zero, granularity how) {
+  graft_dtype dtype = scale->desc.dtype;
+  bool is_small = sdk_is_integer(x->desc.dtype) && sdk_bits(x->desc.dtype) <= 8;
+  if (is_byte(x) && are_known(scale, zero, how))
+    return cast(t, with_known_parameters(t, "Dequantize", GRAFT_F32, x, scale, zero, how.axis), dtype);
+  if (is_small && !how.block && scale->desc.rank <= 1 && (!zero || zero->desc.rank <= 1))
+    return emit(t, "DynamicDequantize", dtype, IN(x, scale, zero),
+                ATTRS(INT("axis", how.axis),
+                      TEXT("qtype", scale->count == 1 && (!zero || zero->count == 1) ? "per_tensor" : "per_channel")));
+  if (is_small && how.block > 0 && x->desc.dims[axis_in(t, how.axis, x->desc.rank)] % how.block == 0)
+    return dequantize_blocks(t, x, scale, zero, axis_in(t, how.axis, x->desc.rank), how.block);
+  value *wide = cast(t, x, GRAFT_F32);
+  if (zero)
+    wide = MINUS(wide, spread(t, cast(t, zero, GRAFT_F32), x, how));
+  return cast(t, TIMES(wide, spread(t, cast(t, scale, GRAFT_F32), x, how)), dtype);
+}
+
+value *dequantize_blocks(tracer *t, value *x, value *scale, value *zero, int axis, int64_t block) {
+  int64_t group[GRAFT_MAX_RANK];
+  for (int i = 0; i < x->desc.rank; i++)
+    group[i] = i == axis ? block : 1;
+  return emit(t, "DynamicDequantize", scale->desc.dtype, IN(x, scale, zero),
+              ATTRS(TEXT("qtype", "per_group"), INTS("group_shape", group, x->desc.rank)));
+}
+
+static bool is_all_zero(const value *known) {
+  for (int64_t i = 0; known && i < known->count; i++)
+    if (real_at(known, i) != 0)
+      return false;
+  return true;
+}
+
+/* ONNX rounds before it adds the zero point, and graft's Quantize afterwards. */
+static value *quantize(tracer *t, value *x, value *scale, value *zero, granularity how, graft_dtype dtype,
+                       bool saturates) {
+  bool makes_bytes = dtype == GRAFT_S8 || dtype == GRAFT_U8;
+  if (makes_bytes && x->desc.dtype == GRAFT_F32 && are_known(scale, zero, how) && is_all_zero(zero))
+    return with_known_parameters(t, "Quantize", dtype, x, scale, NULL, how.axis);
+  value *steps = cast(t, OVER(cast(t, x, scale->desc.dtype), spread(t, scale, x, how)), GRAFT_F32);
+  if (sdk_is_integer(dtype))
+    steps = apply(t, "Round", steps);
+  if (zero)
+    steps = PLUS(steps, spread(t, cast(t, zero, GRAFT_F32), x, how));
+  if (makes_bytes)
+    return with_known_parameters(t, "Quantize", dtype, steps, LIKE(steps, 1), NULL, 0);
+  return cast(t, saturates ? saturated(t, steps, dtype) : steps, dtype);
+}
+
+static void quantize_linear(call *c) {
+  graft_dtype dtype = c->in[2] ? c->in[2]->desc.dtype : dtype_attribute(c, "output_dtype", GRAFT_U8);
+  value *scale = cast(c->t, c->in[1], dtype_attribute(c, "precision", c->in[1]->desc.dtype));
+  c->out[0] = quantize(c->t, c->in[0], scale, c->in[2], granularity_of(c), dtype, int_attribute(c, "saturate", 1));
+}
+
+static void dequantize_linear(call *c) {
+  value *scale = cast(c->t, c->in[1], dtype_attribute(c, "output_dtype", c->in[1]->desc.dtype));
+  c->out[0] = dequantize(c->t, c->in[0], scale, c->in[2], granularity_of(c));
+}
+
+static void dynamic_quantize(call *c) {
+  tracer *t = c->t;
+  value *x = c->in[0];
+  value *low = reshape(t, clamp(t, reduce(t, "ReduceMin", x, ~0U), -INFINITY, 0), 0, NULL);
+  value *high = reshape(t, clamp(t, reduce(t, "ReduceMax", x, ~0U), 0, INFINITY), 0, NULL);
+  c->out[1] = choose(t, compare(t, "equal", high, low), LIKE(x, 1), OVER(MINUS(high, low), LIKE(x, UINT8_MAX)));
+  c->out[2] = quantize(t, MINUS(LIKE(x, 0), low), c->out[1], NULL, (granularity){0}, GRAFT_U8, true);
+  c->out[0] = quantize(t, x, c->out[1], c->out[2], (granularity){0}, GRAFT_U8, true);
+}
+
+static value *centred(tracer *t, value *x, value *zero, int64_t axis) {
+  if (!is_byte(x))
+    refuse(t, GRAFT_INVALID_TYPE, "an operand is %s, and must be s8 or u8", graft_dtype_name(x->desc.dtype));
+  return dequantize(t, x, scalar(t, GRAFT_F32, 1), zero, (granularity){axis, 0});
+}
+
+/* f32 holds a sum of this many products of centred bytes exactly. */
+enum { EXACT_TERMS = 256 };
+
+/* Mostly the result is only cast back to f32, and the exact parts are then dropped unused. */
+static void integer_product(call *c) {
+  tracer *t = c->t;
+  require_rank(t, c->in[0], 1, GRAFT_MAX_RANK, "A");
+  require_rank(t, c->in[1], 1, GRAFT_MAX_RANK, "B");
+  value *a = centred(t, c->in[0], c->in[2], -2), *b = centred(t, c->in[1], c->in[3], -1),
+        *whole = matmul(t, a, b, false), *sum = NULL;
+  int64_t depth = a->desc.dims[a->desc.rank - 1];
+  if (depth > INT32_MAX / EXACT_TERMS)
+    refuse(t, GRAFT_UNSUPPORTED, "a sum of %" PRId64 " terms is not supported", depth);
+  for (int64_t first = 0; first < depth || !sum; first += EXACT_TERMS) {
+    int64_t count = sdk_min(EXACT_TERMS, depth - first);
+    value *part = matmul(t, slice(t, a, a->desc.rank - 1, first, 1, count),
+                         slice(t, b, (int)sdk_max(b->desc.rank - 2, 0), first, 1, count), false);
+    sum = sum ? PLUS(sum, cast(t, part, GRAFT_S32)) : cast(t, part, GRAFT_S32);
+  }
+  sum->as_float = whole;
+  c->out[0] = sum;
+}
+
+static void integer_convolution(call *c) {
+  tracer *t = c->t;
+  value *x = centred(t, c->in[0], c->in[2], 1), *filter = centred(t, c->in[1], c->in[3], 0);
+  value *whole = convolve(c, x, filter, NULL), *sum = NULL;
+  int64_t channels = filter->desc.dims[1], taps = sdk_count(&filter->desc, 2, filter->desc.rank);
+  int64_t step = int_attribute(c, "group", 1) == 1 ? sdk_max(EXACT_TERMS / taps, 1) : sdk_max(channels, 1);
+  if (sdk_min(step, channels) * taps > EXACT_TERMS || channels > INT32_MAX / EXACT_TERMS)
+    refuse(t, GRAFT_UNSUPPORTED, "a window or a group of more than %d terms is not supported", EXACT_TERMS);
+  for (int64_t first = 0; step < channels && first < channels; first += step) {
+    int64_t count = sdk_min(step, channels - first);
+    value *part =
+        cast(t, convolve(c, slice(t, x, 1, first, 1, count), slice(t, filter, 1, first, 1, count), NULL), GRAFT_S32);
+    sum = sum ? PLUS(sum, part) : part;
+  }
+  c->out[0] = sum ? sum : cast(t, whole, GRAFT_S32);
+  c->out[0]->as_float = whole;
+}
+
+static void requantized_product(call *c) {
+  tracer *t = c->t;
+  value *const *in = c->in;
+  bool is_convolution = detail_of(c);
+  value *scales[] = {cast(t, in[1], GRAFT_F32), cast(t, in[4], GRAFT_F32), cast(t, in[6], GRAFT_F32)};
+  value *a = dequantize(t, in[0], scales[0], in[2], (granularity){-2, 0}),
+        *b = dequantize(t, in[3], scales[1], in[5], (granularity){is_convolution ? 0 : -1, 0});
+  value *bias = in[8] ? TIMES(cast(t, in[8], GRAFT_F32), TIMES(scales[0], scales[1])) : NULL;
+  c->out[0] = quantize(t, is_convolution ? convolve(c, a, b, bias) : matmul(t, a, b, false), scales[2], in[7],
+                       (granularity){-2, 0}, in[7]->desc.dtype, true);
+}
+
+const converter quantize_converters[] = {
+    {"ConvInteger", integer_convolution, .least_inputs = 2},
+    {"DequantizeLinear", dequantize_linear, 2, .stays_in_graph = true},
+    {"DynamicQuantizeLinear", dynamic_quantize, .least_inputs = 1},
+    {"MatMulInteger", integer_product, .least_inputs = 2},
+    {"QLinearConv", requantized_product, 8, .detail = "convolution"},
+    {"QLinearMatMul", requantized_product, .least_inputs = 8},
+    {"QuantizeLinear", quantize_linear, .least_inputs = 2},
+    {0},
+};

@@ -1,0 +1,113 @@
+/* The ops that work along axes: reductions, orderings, running sums and the softmax family. */
+#include "frontends/onnx/convert.h"
+
+static value *log_sum_exp(tracer *t, value *x, unsigned axes) {
+  value *largest = reduce(t, "ReduceMax", x, axes);
+  value *shift = choose(t, ABOVE(LIKE(x, INFINITY), apply(t, "Abs", largest)), largest, LIKE(x, 0));
+  return PLUS(apply(t, "Log", reduce(t, "ReduceSum", apply(t, "Exp", MINUS(x, shift)), axes)), shift);
+}
+
+static value *reduce_by_type(tracer *t, const char *type, value *x, unsigned axes) {
+  bool is_whole = sdk_is_integer(x->desc.dtype);
+  if (is(type, "ReduceSumSquare"))
+    return reduce(t, "ReduceSum", TIMES(x, x), axes);
+  if (is(type, "ReduceLogSum"))
+    return apply(t, "Log", reduce(t, "ReduceSum", x, axes));
+  if (is(type, "ReduceLogSumExp"))
+    return log_sum_exp(t, x, axes);
+  if (!axes && !is_whole && (is(type, "ReduceL1") || is(type, "ReduceL2")))
+    return apply(t, "Abs", x);
+  if (is_whole && !axes && (is(type, "ReduceL1") || is(type, "ReduceL2")))
+    refuse(t, GRAFT_UNSUPPORTED, "the type %s is not supported", graft_dtype_name(x->desc.dtype));
+  return reduce(t, type, x, axes);
+}
+
+static void reduce_axes(call *c) {
+  const char *type = c->node->converter->type;
+  list given = list_argument(c, "axes", 1, is(type, "ReduceSum") ? 13 : 18);
+  unsigned axes = axes_in(c->t, given, c->in[0]->desc.rank);
+  if (!given.count && !int_attribute(c, "noop_with_empty_axes", 0))
+    axes = (1U << c->in[0]->desc.rank) - 1;
+  c->out[0] =
+      without_axes(c->t, reduce_by_type(c->t, type, c->in[0], axes), int_attribute(c, "keepdims", 1) ? 0 : axes);
+}
+
+static value *top(tracer *t, value *x, int axis, int64_t count, bool wants_largest) {
+  return emit(t, "TopK", GRAFT_S64, IN(x), ATTRS(INT("axis", axis), INT("k", count), INT("largest", wants_largest)));
+}
+
+static value *reversed(tracer *t, value *x, int axis) {
+  return slice(t, x, axis, x->desc.dims[axis] - 1, -1, x->desc.dims[axis]);
+}
+
+static void place_of_extreme(call *c) {
+  tracer *t = c->t;
+  value *x = c->in[0];
+  int axis = axis_in(t, int_attribute(c, "axis", 0), x->desc.rank);
+  bool wants_last = int_attribute(c, "select_last_index", 0);
+  value *place = top(t, wants_last ? reversed(t, x, axis) : x, axis, 1, detail_of(c) != NULL);
+  if (wants_last)
+    place = MINUS(integers(t, &(int64_t){x->desc.dims[axis] - 1}, 0, 1), place);
+  c->out[0] = without_axes(t, place, int_attribute(c, "keepdims", 1) ? 0 : 1U << axis);
+}
+
+static void top_k(call *c) {
+  int axis = axis_in(c->t, int_attribute(c, "axis", -1), c->in[0]->desc.rank);
+  int64_t count = c->opset < 10 ? int_attribute(c, "k", -1) : integer_at(single(c->t, c->in[1], "K"), 0);
+  c->out[1] = top(c->t, c->in[0], axis, count, int_attribute(c, "largest", 1));
+  c->out[0] = emit(c->t, "GatherElements", c->in[0]->desc.dtype, IN(c->in[0], c->out[1]), ATTRS(INT("axis", axis)));
+}
+
+static void cumulate(call *c) {
+  tracer *t = c->t;
+  value *x = c->in[0];
+  int axis = axis_in(t, integer_at(single(t, c->in[1], "the axis"), 0), x->desc.rank);
+  bool is_reversed = int_attribute(c, "reverse", 0);
+  if (is_reversed)
+    x = reversed(t, x, axis);
+  if (int_attribute(c, "exclusive", 0) && x->desc.dims[axis])
+    x = pad(t, slice(t, x, axis, 0, 1, x->desc.dims[axis] - 1), axis, 1, 0, LIKE(x, !is(detail_of(c), "add")));
+  x = emit(t, "Cumulate", x->desc.dtype, IN(x), ATTRS(INT("axis", axis), TEXT("operation", detail_of(c))));
+  c->out[0] = is_reversed ? reversed(t, x, axis) : x;
+}
+
+static value *hardmax(tracer *t, value *x, int axis) {
+  value *place = cast(t, top(t, x, axis, sdk_min(x->desc.dims[axis], 1), true), GRAFT_S32);
+  return cast(t, compare(t, "equal", positions(t, x->desc.rank, x->desc.dims, axis), place), x->desc.dtype);
+}
+
+/* Before opset 13, all axes from `axis` on count as one. */
+static void softmax(call *c) {
+  tracer *t = c->t;
+  graft_desc shape = c->in[0]->desc, flat = shape;
+  int axis = axis_in(t, int_attribute(c, "axis", c->opset < 13 ? 1 : -1), shape.rank);
+  if (c->opset < 13) {
+    flat.dims[axis] = sdk_count(&shape, axis, shape.rank);
+    flat.rank = axis + 1;
+  }
+  value *x = reshape(t, c->in[0], flat.rank, flat.dims);
+  x = detail_of(c) ? emit(t, detail_of(c), shape.dtype, IN(x), ATTRS(INT("axis", axis))) : hardmax(t, x, axis);
+  c->out[0] = reshape(t, x, shape.rank, shape.dims);
+}
+
+const converter reduction_converters[] = {
+    {"ArgMax", place_of_extreme, 1, .detail = "largest"},
+    {"ArgMin", place_of_extreme, .least_inputs = 1},
+    {"CumProd", cumulate, 2, .detail = "multiply"},
+    {"CumSum", cumulate, 2, .detail = "add"},
+    {"Hardmax", softmax, .least_inputs = 1},
+    {"LogSoftmax", softmax, 1, .detail = "LogSoftmax"},
+    {"ReduceL1", reduce_axes, .least_inputs = 1},
+    {"ReduceL2", reduce_axes, .least_inputs = 1},
+    {"ReduceLogSum", reduce_axes, .least_inputs = 1},
+    {"ReduceLogSumExp", reduce_axes, .least_inputs = 1},
+    {"ReduceMax", reduce_axes, .least_inputs = 1},
+    {"ReduceMean", reduce_axes, .least_inputs = 1},
+    {"ReduceMin", reduce_axes, .least_inputs = 1},
+    {"ReduceProd", reduce_axes, .least_inputs = 1},
+    {"ReduceSum", reduce_axes, .least_inputs = 1},
+    {"ReduceSumSquare", reduce_axes, .least_inputs = 1},
+    {"Softmax", softmax, 1, .detail = "SoftMax"},
+    {"TopK", top_k, .least_inputs = 1},
+    {0},
+};

@@ -1,0 +1,160 @@
+/* Convolutions and pools. */
+#include "frontends/onnx/convert.h"
+
+typedef struct window {
+  int rank;
+  int64_t kernel[3], strides[3], dilations[3], before[3], after[3];
+} window;
+
+#define SLIDE(w)                                                                                                       \
+  INTS("strides", (w).strides, (w).rank), INTS("dilations", (w).dilations, (w).rank),                                  \
+      INTS("pads_begin", (w).before, (w).rank), INTS("pads_end", (w).after, (w).rank), TEXT("data_format", "NCX")
+
+/* Part `part` of an attribute that has `parts` values for each spatial axis. */
+static void read_sizes(const call *c, const char *name, int rank, int part, int parts, int64_t least, int64_t *out) {
+  list given = list_attribute(c, name);
+  if (given.count && given.count != (int64_t)rank * parts)
+    refuse(c->t, GRAFT_INVALID_SHAPE, "%s has %" PRId64 " values for %d spatial axes", name, given.count, rank);
+  for (int i = 0; i < rank; i++) {
+    out[i] = given.count ? given.at[part * rank + i] : least;
+    if (out[i] < least || out[i] > INT32_MAX / 2)
+      refuse(c->t, GRAFT_INVALID_OP, "%s has the value %" PRId64 ", which is out of range", name, out[i]);
+  }
+}
+
+static int64_t extent_of(const window *self, int axis) {
+  return sdk_times(self->kernel[axis] - 1, self->dilations[axis]) + 1;
+}
+
+static void share_padding(const call *c, window *self, int axis, int64_t total) {
+  bool has_more_after = is(text_attribute(c, "auto_pad", ""), "SAME_UPPER");
+  self->before[axis] = has_more_after ? total / 2 : total - total / 2;
+  self->after[axis] = total - self->before[axis];
+}
+
+static bool pads_to_same(const call *c) {
+  return strncmp(text_attribute(c, "auto_pad", ""), "SAME", 4) == 0;
+}
+
+static window window_of(const call *c, const value *x, const value *filter) {
+  window self = {.rank = x->desc.rank - 2};
+  if (self.rank > 3)
+    refuse(c->t, GRAFT_UNSUPPORTED, "more than 3 spatial axes are not supported");
+  require_rank(c->t, x, 3, 5, "the input");
+  if (filter)
+    require_rank(c->t, filter, x->desc.rank, x->desc.rank, "the weight");
+  read_sizes(c, "kernel_shape", self.rank, 0, 1, 1, self.kernel);
+  read_sizes(c, "strides", self.rank, 0, 1, 1, self.strides);
+  read_sizes(c, "dilations", self.rank, 0, 1, 1, self.dilations);
+  read_sizes(c, "pads", self.rank, 0, 2, 0, self.before);
+  read_sizes(c, "pads", self.rank, 1, 2, 0, self.after);
+  for (int i = 0; i < self.rank; i++) {
+    int64_t size = x->desc.dims[2 + i];
+    if (filter)
+      self.kernel[i] = filter->desc.dims[2 + i];
+    if (pads_to_same(c))
+      share_padding(
+          c, &self, i,
+          sdk_max((sdk_ceil_div(size, self.strides[i]) - 1) * self.strides[i] + extent_of(&self, i) - size, 0));
+    if (is(text_attribute(c, "auto_pad", ""), "VALID"))
+      self.before[i] = self.after[i] = 0;
+  }
+  return self;
+}
+
+value *convolve(const call *c, value *x, value *filter, value *bias) {
+  window w = window_of(c, x, filter);
+  return emit(c->t, "Convolution", x->desc.dtype, IN(x, filter, bias),
+              ATTRS(SLIDE(w), INT("groups", int_attribute(c, "group", 1)), TEXT("weights_format", "OIX")));
+}
+
+static void convolution(call *c) {
+  c->out[0] = convolve(c, c->in[0], c->in[1], c->in[2]);
+}
+
+static void transposed_convolution(call *c) {
+  value *x = c->in[0];
+  window w = window_of(c, x, c->in[1]);
+  list wanted = list_attribute(c, "output_shape");
+  int64_t extra[3];
+  read_sizes(c, "output_padding", w.rank, 0, 1, 0, extra);
+  if (wanted.count && wanted.count != w.rank && wanted.count != x->desc.rank)
+    refuse(c->t, GRAFT_INVALID_SHAPE, "output_shape has %" PRId64 " values for %d spatial axes", wanted.count, w.rank);
+  for (int i = 0; i < w.rank && (wanted.count || pads_to_same(c)); i++) {
+    int64_t spread = sdk_times(x->desc.dims[2 + i], w.strides[i]);
+    int64_t size = wanted.count ? sdk_min(sdk_max(wanted.at[wanted.count - w.rank + i], 0), INT32_MAX) : spread;
+    int64_t total = spread - w.strides[i] + extent_of(&w, i) + extra[i] - size;
+    share_padding(c, &w, i, sdk_max(total, 0));
+    extra[i] -= sdk_min(total, 0);
+  }
+  c->out[0] = emit(c->t, "ConvTranspose", x->desc.dtype, IN(x, c->in[1], c->in[2]),
+                   ATTRS(SLIDE(w), INTS("output_padding", extra, w.rank), INT("groups", int_attribute(c, "group", 1)),
+                         TEXT("weights_format", "IOX")));
+}
+
+/* With ceil_mode, a last window may pass the padding, unless it would start in it. Gives by how much. */
+static int64_t overhang(const call *c, const window *w, int axis, int64_t size) {
+  int64_t room = size + w->before[axis] + w->after[axis] - extent_of(w, axis), stride = w->strides[axis];
+  int64_t last_start = room > 0 ? sdk_round_up(room, stride) : 0;
+  return int_attribute(c, "ceil_mode", 0) && last_start < size + w->before[axis] ? last_start - room : 0;
+}
+
+static value *pool(const call *c, value *x, const char *kind, bool counts_padding, bool counts_overhang) {
+  tracer *t = c->t;
+  window w = window_of(c, x, NULL);
+  int64_t beyond[3];
+  bool pads_first = false;
+  for (int i = 0; i < w.rank; i++) {
+    beyond[i] = overhang(c, &w, i, x->desc.dims[2 + i]);
+    pads_first |= beyond[i] && counts_padding && !counts_overhang;
+  }
+  for (int i = 0; i < w.rank; i++) {
+    if (pads_first) {
+      x = pad(t, x, 2 + i, w.before[i], w.after[i], LIKE(x, 0));
+      w.before[i] = w.after[i] = 0;
+    }
+    w.after[i] += beyond[i];
+  }
+  graft_attr attrs[] = {SLIDE(w),
+                        INTS("kernel", w.kernel, w.rank),
+                        INT(is(kind, "AvgPool") ? "exclude_pad" : NULL, pads_first || !counts_padding),
+                        {0}};
+  return emit(t, kind, x->desc.dtype, IN(x), attrs);
+}
+
+static void max_pool(call *c) {
+  graft_dtype dtype = c->in[0]->desc.dtype;
+  c->out[0] = cast(
+      c->t, pool(c, cast(c->t, c->in[0], sdk_bits(dtype) == 8 ? GRAFT_F32 : dtype), "MaxPool", false, false), dtype);
+}
+
+static void average_pool(call *c) {
+  c->out[0] = pool(c, c->in[0], "AvgPool", int_attribute(c, "count_include_pad", 0), false);
+}
+
+static void lp_pool(call *c) {
+  tracer *t = c->t;
+  value *x = c->in[0];
+  window w = window_of(c, x, NULL);
+  double exponent = (double)int_attribute(c, "p", 2), taps = 1;
+  for (int i = 0; i < w.rank; i++)
+    taps *= (double)w.kernel[i];
+  x = pool(c, emit(t, "Pow", x->desc.dtype, IN(apply(t, "Abs", x)), ATTRS(REAL("beta", exponent))), "AvgPool", true,
+           true);
+  c->out[0] = emit(t, "Pow", x->desc.dtype, IN(TIMES(x, LIKE(x, taps))), ATTRS(REAL("beta", 1 / exponent)));
+}
+
+static void global_pool(call *c) {
+  c->out[0] = reduce(c->t, detail_of(c), c->in[0], ~3U);
+}
+
+const converter window_converters[] = {
+    {"AveragePool", average_pool, .least_inputs = 1},
+    {"Conv", convolution, .least_inputs = 2},
+    {"ConvTranspose", transposed_convolution, .least_inputs = 2},
+    {"GlobalAveragePool", global_pool, 1, .detail = "ReduceMean"},
+    {"GlobalMaxPool", global_pool, 1, .detail = "ReduceMax"},
+    {"LpPool", lp_pool, .least_inputs = 1},
+    {"MaxPool", max_pool, .least_inputs = 1},
+    {0},
+};

@@ -1,0 +1,157 @@
+#include "frontends/onnx/convert.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void check(tracer *t, graft_status status) {
+  if (status == GRAFT_OK)
+    return;
+  if (t->node)
+    graft_fail(status, "node \"%.200s\" (%s): %s", t->node->name, t->node->converter->type, graft_last_error());
+  t->status = status;
+  longjmp(t->failure, 1);
+}
+
+void refuse(tracer *t, graft_status status, const char *format, ...) {
+  char text[1024];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  graft_fail(status, "%s", text);
+  check(t, status);
+  __builtin_unreachable();
+}
+
+void *allocate(tracer *t, size_t count, size_t item_bytes) {
+  void *memory = region_allocate(&t->memory, count, item_bytes);
+  if (!memory)
+    refuse(t, GRAFT_OUT_OF_MEMORY, "out of memory");
+  return memory;
+}
+
+static value *value_in(tracer *t, int32_t slot) {
+  if (slot == NO_SLOT)
+    return NULL;
+  if (!t->slots[slot])
+    t->slots[slot] = value_of_weight(t, t->owner->fixed[slot]);
+  return t->slots[slot];
+}
+
+/* Later traces then skip the node, and share the result's packed copies. */
+static void keep(tracer *t, int32_t slot, const value *known) {
+  model *owner = t->owner;
+  weight *kept = known->base;
+  size_t bytes;
+  if (!kept || kept->desc.dtype != known->desc.dtype || !sdk_same_shape(&kept->desc, &known->desc)) {
+    check(t, graft_desc_bytes(&known->desc, &bytes));
+    void *copy = known->base ? NULL : region_allocate(&owner->memory, bytes, 1);
+    if (!ALLOCATE(owner, kept, 1) || (!copy && !known->base))
+      refuse(t, GRAFT_OUT_OF_MEMORY, "out of memory");
+    *kept = (weight){known->desc, copy ? memcpy(copy, known->data, bytes) : known->data,
+                     !copy && known->base->is_in_file, NULL};
+  }
+  owner->fixed[slot] = kept;
+  t->slots[slot] = NULL;
+}
+
+/* Results that are the same for all inputs are computed once, unless they are large views, or much larger than what
+ * they come from. */
+static void settle_fixed(tracer *t, const call *made, int32_t slot, value *result) {
+  enum { SMALL = 1 << 12, MODEST = 1 << 20 };
+  int64_t source_count = 0;
+  for (size_t i = 0; i < made->input_count; i++)
+    source_count = sdk_max(source_count, made->in[i] ? made->in[i]->count : 0);
+  bool is_view = made->node->converter->is_view && result->count > SMALL;
+  result->is_fixed = true;
+  if (result->data || (!is_view && result->count <= sdk_max(MODEST, 4 * source_count)))
+    keep(t, slot, need(t, result));
+}
+
+static bool is_settled(const tracer *t, const onnx_node *node) {
+  for (size_t i = 0; i < node->proto->n_outputs; i++)
+    if (node->outputs[i] != NO_SLOT && !t->owner->fixed[node->outputs[i]])
+      return false;
+  return true;
+}
+
+/* The file's nesting is limited. NOLINTBEGIN(misc-no-recursion) */
+static void trace_node(tracer *t, const onnx_node *node) {
+  enum { SPARE = 12 }; /* so that a converter may look at optional ports */
+  call self = {.t = t,
+               .node = node,
+               .opset = t->owner->opset,
+               .input_count = node->proto->n_inputs,
+               .output_count = node->proto->n_outputs};
+  bool is_fixed = !node->branches[0] && !node->converter->stays_in_graph;
+  t->node = node;
+  self.in = allocate(t, self.input_count + self.output_count + 2 * (size_t)SPARE, sizeof(value *));
+  self.out = self.in + self.input_count + SPARE;
+  for (size_t i = 0; i < self.input_count; i++) {
+    self.in[i] = value_in(t, node->inputs[i]);
+    is_fixed &= !self.in[i] || self.in[i]->is_fixed;
+  }
+  for (int i = 0; i < node->converter->least_inputs; i++)
+    if (!self.in[i])
+      refuse(t, GRAFT_INVALID_OP, "needs %d inputs, and lacks number %d", node->converter->least_inputs, i + 1);
+  node->converter->convert(&self);
+  t->node = node;
+  for (size_t i = 0; i < self.output_count; i++) {
+    if (node->outputs[i] == NO_SLOT)
+      continue;
+    if (!self.out[i])
+      refuse(t, GRAFT_UNSUPPORTED, "its output number %zu is not supported", i + 1);
+    t->slots[node->outputs[i]] = self.out[i];
+    if (is_fixed) {
+      settle_fixed(t, &self, node->outputs[i], self.out[i]);
+    } else if (self.out[i]->is_fixed) { /* it was chosen by something that varies */
+      t->slots[node->outputs[i]] = memcpy(allocate(t, 1, sizeof(value)), self.out[i], sizeof(value));
+      t->slots[node->outputs[i]]->is_fixed = false;
+    }
+  }
+}
+
+value **trace_graph(tracer *t, const onnx_graph *graph) {
+  value **outputs = allocate(t, graph->output_count, sizeof(value *));
+  for (size_t i = 0; i < graph->node_count; i++)
+    if (!is_settled(t, graph->nodes[i]))
+      trace_node(t, graph->nodes[i]);
+  t->node = NULL;
+  for (size_t i = 0; i < graph->output_count; i++)
+    outputs[i] = value_in(t, graph->outputs[i]);
+  return outputs;
+}
+/* NOLINTEND(misc-no-recursion) */
+
+static void trace_model(tracer *t, source_graph *out) {
+  const graph_source *source = &t->owner->source;
+  t->slots = allocate(t, t->owner->slot_count, sizeof(value *));
+  for (uint32_t i = 0; i < source->input_count; i++)
+    t->slots[i] = value_create(t, t->inputs[i]->desc.dtype, t->inputs[i]->desc.rank, t->inputs[i]->desc.dims);
+  t->next_id += source->output_count;
+  value **results = trace_graph(t, &t->owner->main);
+  operation **outputs = allocate(t, source->output_count, sizeof(operation *));
+  for (uint32_t i = 0; i < source->output_count; i++) {
+    uint32_t port = source->input_count + i;
+    if (results[i]->desc.dtype != source->ports[port].dtype)
+      refuse(t, GRAFT_INVALID_TYPE, "output %s is declared as %s, and the nodes give %s", source->names[port],
+             source->forms[port], graft_desc_format(&results[i]->desc).text);
+    outputs[i] = emit_output(t, results[i], port);
+  }
+  assemble(t, outputs, source->output_count, out);
+}
+
+static void trace_or_fail(tracer *t, source_graph *out) {
+  if (!setjmp(t->failure))
+    trace_model(t, out);
+}
+
+graft_status model_specialize(graph_source *source, binding *const *inputs, source_graph *out) {
+  tracer t = {.owner = (model *)source, .inputs = inputs, .needs_value = out->needs_value};
+  GRAFT_TRY(model_check_inputs(t.owner, inputs));
+  trace_or_fail(&t, out);
+  for (const operation *op = t.last; op; op = op->previous)
+    graft_op_destroy(op->op);
+  region_free(&t.memory);
+  return t.status;
+}

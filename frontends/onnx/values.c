@@ -1,0 +1,136 @@
+/* Making values: known ones, and the results of ops. */
+#include "frontends/onnx/trace.h"
+
+value *value_create(tracer *t, graft_dtype dtype, int64_t rank, const int64_t *dims) {
+  int64_t count = 1;
+  if (rank > GRAFT_MAX_RANK)
+    refuse(t, GRAFT_UNSUPPORTED, "a result has %" PRId64 " dimensions, and the limit is %d", rank, GRAFT_MAX_RANK);
+  for (int i = 0; i < rank; i++) {
+    count = sdk_times(count, dims[i] ? dims[i] : 1);
+    if (dims[i] < 0 || count > INT64_C(1) << 56)
+      refuse(t, GRAFT_INVALID_SHAPE,
+             "a result would have the size %" PRId64 " on axis %d, which is negative or too large", dims[i], i);
+  }
+  value *self = allocate(t, 1, sizeof *self);
+  self->desc = graft_desc_dense(t->next_id++, dtype, (int32_t)rank, dims);
+  self->count = sdk_elements(&self->desc);
+  return self;
+}
+
+value *value_of_weight(tracer *t, weight *source) {
+  value *self = value_create(t, source->desc.dtype, source->desc.rank, source->desc.dims);
+  self->data = source->data;
+  self->base = source;
+  self->is_fixed = true;
+  return self;
+}
+
+value *value_to_fill(tracer *t, graft_dtype dtype, int64_t rank, const int64_t *dims, void *out_pointer) {
+  value *self = value_create(t, dtype, rank, dims);
+  size_t bytes = ((size_t)self->count * sdk_bits(dtype) + 7) / 8;
+  if (bytes > INT32_MAX)
+    refuse(t, GRAFT_OUT_OF_MEMORY, "a constant of %s would take more than 2 GiB", graft_desc_format(&self->desc).text);
+  self->data = allocate(t, bytes, 1);
+  memcpy(out_pointer, &self->data, sizeof self->data);
+  return self;
+}
+
+value *integers(tracer *t, const int64_t *list, int64_t rank, int64_t count) {
+  int64_t *data;
+  value *self = value_to_fill(t, GRAFT_S64, rank, &count, &data);
+  for (int64_t i = 0; i < self->count; i++)
+    data[i] = list[i];
+  return self;
+}
+
+value *scalar(tracer *t, graft_dtype dtype, double number) {
+  void *data;
+  value *self = value_to_fill(t, dtype, 0, NULL, &data);
+  sdk_store(dtype, data, 0, number);
+  return self;
+}
+
+typedef union element {
+  int64_t s64;
+  int32_t s32;
+  float f32;
+  uint16_t half;
+} element;
+
+/* A weight in the file need not be aligned. Gives the element's index in the copy. */
+static int64_t copy_element(const value *known, int64_t index, element *out) {
+  unsigned bits = sdk_bits(known->desc.dtype);
+  memcpy(out, (const char *)known->data + index * bits / 8, (bits + 7) / 8);
+  return bits == 4 ? index % 2 : 0;
+}
+
+double real_at(const value *known, int64_t index) {
+  element copy = {0};
+  index = copy_element(known, index, &copy);
+  return sdk_load(known->desc.dtype, &copy, index);
+}
+
+int64_t integer_at(const value *known, int64_t index) {
+  element copy = {0};
+  if (!sdk_is_integer(known->desc.dtype))
+    return sdk_truncate(GRAFT_S64, real_at(known, index));
+  index = copy_element(known, index, &copy);
+  return sdk_load_integer(known->desc.dtype, &copy, index);
+}
+
+static void set_attrs(tracer *t, operation *self, const graft_attr *attrs) {
+  uint32_t count = 0;
+  while (attrs && attrs[count].name)
+    count++;
+  graft_attr *kept = count ? allocate(t, count, sizeof *kept) : NULL;
+  for (uint32_t i = 0; i < count; i++) {
+    const graft_attr *attr = &attrs[i];
+    bool holds_floats = attr->type == GRAFT_ATTR_FLOAT || attr->type == GRAFT_ATTR_FLOATS;
+    size_t bytes = attr->count * (holds_floats ? sizeof(float) : sizeof(int64_t));
+    kept[i] = *attr;
+    if (attr->type == GRAFT_ATTR_STRING) {
+      check(t, graft_op_set_string(self->op, attr->name, attr->data));
+      continue;
+    }
+    check(t, holds_floats ? graft_op_set_floats(self->op, attr->name, attr->data, attr->count)
+                          : graft_op_set_ints(self->op, attr->name, attr->data, attr->count));
+    if (bytes)
+      kept[i].data = memcpy(allocate(t, bytes, 1), attr->data, bytes);
+  }
+  self->attributes = (graft_node){.kind = self->kind, .attr_count = count, .attrs = kept};
+}
+
+static operation *start_op(tracer *t, const char *kind, value *const *inputs) {
+  operation *self = allocate(t, 1, sizeof *self);
+  *self = (operation){.previous = t->last, .kind = kind, .number = t->last ? t->last->number + 1 : 0};
+  check(t, graft_op_create(self->number, kind, t->node ? t->node->name : NULL, &self->op));
+  t->last = self;
+  while (inputs[self->input_count])
+    check(t, graft_op_add_input(self->op, &inputs[self->input_count++]->desc));
+  self->inputs =
+      memcpy(allocate(t, self->input_count + 1, sizeof(value *)), inputs, self->input_count * sizeof(value *));
+  return self;
+}
+
+value *emit(tracer *t, const char *kind, graft_dtype dtype, value *const *inputs, const graft_attr *attrs) {
+  operation *self = start_op(t, kind, inputs);
+  graft_desc result = graft_desc_dense(t->next_id, dtype, GRAFT_UNKNOWN, NULL);
+  set_attrs(t, self, attrs);
+  check(t, graft_op_add_output(self->op, &result));
+  graft_status status = graft_op_infer(self->op, &result, 1);
+  if (status == GRAFT_INVALID_TYPE)
+    refuse(t, GRAFT_UNSUPPORTED, "these types are not supported: %s", graft_last_error());
+  check(t, status);
+  self->result = value_create(t, dtype, result.rank, result.dims);
+  self->result->producer = self;
+  fold_small(t, self);
+  return self->result;
+}
+
+operation *emit_output(tracer *t, value *result, uint64_t id) {
+  operation *self = start_op(t, "Reorder", IN(result));
+  graft_desc desc = result->desc;
+  desc.id = id;
+  check(t, graft_op_add_output(self->op, &desc));
+  return self;
+}
