@@ -11,7 +11,11 @@ lib_LTLIBRARIES =
 backend_LTLIBRARIES =
 noinst_LTLIBRARIES =
 pkgconfig_DATA =
-EXTRA_DIST = LICENSE README.md bootstrap docs examples
+EXTRA_DIST = LICENSE README.md bootstrap docs examples pyproject.toml python
+
+noinst_PROGRAMS = examples/generate
+examples_generate_SOURCES = examples/generate.c
+examples_generate_LDADD = lib/libgraft.la
 
 include core/Makefile.inc
 include sdk/Makefile.inc
@@ -36,17 +40,21 @@ uninstall-local:
 	cd '$(DESTDIR)$(backenddir)' && rm -f $(backend_LTLIBRARIES:.la=.so)
 	cd '$(DESTDIR)$(libdir)' && rm -f libgraft.so* libgraft-dnnl.so*
 
-CODE = $$(find bench cli core frontends include plugins sdk tests -name '*.[ch]' -o -name '*.cpp' | sort)
+CODE = $$(find bench cli core examples frontends include plugins sdk tests \
+  '(' -name '*.[ch]' -o -name '*.cpp' ')' ! -name '*.pb-c.*' | sort)
 TIDY = xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$@" -- $$TIDY_FLAGS' tidy
-TIDY_CPPFLAGS = -D_GNU_SOURCE -I$(abs_top_srcdir) -I$(abs_top_srcdir)/include -DPACKAGE_VERSION="" -DBUILD_DIR="" \
-  -DSOURCE_DIR="" $(JANSSON_CFLAGS) $(CHECK_CFLAGS) $(TBB_CFLAGS) -Wall -Wextra -fno-caret-diagnostics
+TIDY_CPPFLAGS = -D_GNU_SOURCE -I$(abs_top_srcdir) -I$(abs_top_srcdir)/include -isystem $(abs_top_builddir) \
+  -isystem $(ONEDNN_PREFIX)/include -DPACKAGE_VERSION="" -DBUILD_DIR="" -DSOURCE_DIR="" $(JANSSON_CFLAGS) \
+  $(CHECK_CFLAGS) $(TBB_CFLAGS) $(PROTOBUF_C_CFLAGS) -Wall -Wextra -fno-caret-diagnostics
+PYTHON ?= python3
 
 .PHONY: format lint
 format:
-	cd $(top_srcdir) && clang-format -i $(CODE)
-lint:
+	cd $(top_srcdir) && clang-format -i $(CODE) && $(PYTHON) -m ruff format
+lint: $(BUILT_SOURCES)
+	cd $(top_srcdir) && $(PYTHON) -m ruff check && $(PYTHON) -m ruff format --check && $(PYTHON) -m mypy
 	cd $(top_srcdir) && clang-format --dry-run -Werror $(CODE)
 	cd $(top_srcdir) && echo $(CODE) | tr ' ' '\n' | grep '\.c$$' | \
 	  TIDY_FLAGS='$(TIDY_CPPFLAGS) -std=c11 $(AVX2_CFLAGS)' $(TIDY)
 	cd $(top_srcdir) && ls plugins/cpu_avx/kernels/*.c | TIDY_FLAGS='$(TIDY_CPPFLAGS) -std=c11 $(AVX512_CFLAGS)' $(TIDY)
-	cd $(top_srcdir) && ls core/*.cpp | TIDY_FLAGS='$(TIDY_CPPFLAGS) -std=c++17' $(TIDY)
+	cd $(top_srcdir) && echo $(CODE) | tr ' ' '\n' | grep '\.cpp$$' | TIDY_FLAGS='$(TIDY_CPPFLAGS) -std=c++17' $(TIDY)

@@ -46,5 +46,21 @@ endif
 
 TEST_PATHS = -DBUILD_DIR='"$(abs_top_builddir)"' -DSOURCE_DIR='"$(abs_top_srcdir)"'
 SCRIPT_TESTS = tests/core/out_of_memory_test.sh tests/frontends/clients_test.sh tests/frontends/round_trip_test.sh \
-  tests/install/install_test.sh tests/plugins/corpus_test.sh
-EXTRA_DIST += $(SCRIPT_TESTS) tests/support/script.sh tests/frontends/clients
+  tests/install/install_test.sh tests/onnx/onnx_test.sh tests/plugins/corpus_test.sh
+EXTRA_DIST += $(SCRIPT_TESTS) tests/support/script.sh tests/frontends/clients tests/fuzz/run.sh tests/onnx \
+  tests/requirements.txt
+
+EXTRA_PROGRAMS = tests/fuzz/program tests/fuzz/array
+tests_fuzz_program_SOURCES = tests/fuzz/program.c
+tests_fuzz_program_LDADD = lib/libgraft.la libsdk.la
+tests_fuzz_program_LDFLAGS = -no-install -Wc,-fsanitize=fuzzer
+tests_fuzz_array_SOURCES = tests/fuzz/array.c cli/npy.c
+tests_fuzz_array_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
+tests_fuzz_array_LDADD = $(tests_fuzz_program_LDADD)
+tests_fuzz_array_LDFLAGS = $(tests_fuzz_program_LDFLAGS)
+
+FUZZ_SECONDS = 60
+FUZZ_READERS = onnx json npy
+.PHONY: fuzz
+fuzz:
+	$(top_srcdir)/tests/fuzz/run.sh $(abs_top_srcdir) $(FUZZ_SECONDS) $(FUZZ_READERS)

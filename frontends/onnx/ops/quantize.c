@@ -168,6 +168,9 @@ static void requantized_product(call *c) {
   tracer *t = c->t;
   value *const *in = c->in;
   bool is_convolution = detail_of(c);
+  if (!is_convolution && in[7]->desc.dtype == GRAFT_S8) /* ONNX's definition saturates it, and ONNX's tests wrap it */
+    refuse(t, GRAFT_UNSUPPORTED, "the type int8 is not supported as its result; use QuantizeLinear after a MatMul");
+
   value *scales[] = {cast(t, in[1], GRAFT_F32), cast(t, in[4], GRAFT_F32), cast(t, in[6], GRAFT_F32)};
   value *a = dequantize(t, in[0], scales[0], in[2], (granularity){-2, 0}),
         *b = dequantize(t, in[3], scales[1], in[5], (granularity){is_convolution ? 0 : -1, 0});

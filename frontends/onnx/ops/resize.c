@@ -199,4 +199,4 @@ static void resize(call *c) {
 }
 
 const converter resize_converters[] = {
-    {"Resize", resize, .least_inputs = 2}, {"Upsample", resize, .least_inputs = 1}, {0}};
+    {"Resize", resize, .least_inputs = 1}, {"Upsample", resize, .least_inputs = 1}, {0}};

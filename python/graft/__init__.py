@@ -1,0 +1,82 @@
+"""Runs graphs and ONNX models through libgraft, on NumPy arrays. GRAFT_LIBRARY names the library's file."""
+
+import ctypes
+import os
+import weakref
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graft._abi import DTYPES, Desc, ProgramInfo, library
+
+Array = NDArray[Any]
+
+
+class Error(Exception):
+    """A failure of graft, with the name of its status."""
+
+    def __init__(self, status: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def _check(status: int) -> None:
+    if status:
+        raise Error(library().graft_status_name(status).decode(), library().graft_last_error().decode(errors="replace"))
+
+
+def _describe(name: str, array: Array) -> Desc:
+    if array.dtype.name not in DTYPES:
+        raise Error("invalid type", f"input {name} is {array.dtype.name}, which graft does not have")
+    desc: Desc = library().graft_desc_dense(0, DTYPES[array.dtype.name], array.ndim, array.ctypes.shape)
+    return desc
+
+
+def _view(desc: Desc, address: int) -> Array:
+    dtype = np.dtype(next(name for name, number in DTYPES.items() if number == desc.dtype))
+    shape = tuple(desc.dims[: desc.rank])
+    memory = (ctypes.c_char * (int(np.prod(shape)) * dtype.itemsize)).from_address(address)
+    return np.frombuffer(memory, dtype).reshape(shape)
+
+
+class Model:
+    """A program with one context, for one thread at a time."""
+
+    def __init__(self, path: str | os.PathLike[str], engine: str = "cpu") -> None:
+        api = library()
+        opened, program, self._context = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
+        info = ProgramInfo(ctypes.sizeof(ProgramInfo))
+        try:
+            _check(api.graft_engine_open(engine.encode(), ctypes.byref(opened)))
+            _check(api.graft_program_load(os.fsencode(path), opened, ctypes.byref(program)))
+            _check(api.graft_program_describe(program, ctypes.byref(info)))
+            _check(api.graft_context_create(program, ctypes.byref(self._context)))
+            self.input_names = [name.decode() for name in info.input_names[: info.view.contents.input_count]]
+            self.output_names = [name.decode() for name in info.output_names[: info.view.contents.output_count]]
+        finally:
+            api.graft_program_destroy(program)
+            api.graft_engine_destroy(opened)
+        self._bound: dict[str, Array] = {}
+        weakref.finalize(self, api.graft_context_destroy, self._context)
+
+    def run(self, inputs: Mapping[str, Array], copy: bool = True) -> dict[str, Array]:
+        """Gives the outputs by name. Without `copy`, they hold until the next run, and may be that run's inputs."""
+        api = library()
+        for name, given in inputs.items():
+            array = np.require(given, given.dtype.newbyteorder("="), "CA")
+            _check(api.graft_context_bind(self._context, name.encode(), _describe(name, array), array.ctypes.data))
+            self._bound[name] = array
+        _check(api.graft_context_run(self._context))
+        outputs = {}
+        for name in self.output_names:
+            desc, data = Desc(), ctypes.c_void_p()
+            _check(api.graft_context_output(self._context, name.encode(), ctypes.byref(desc), ctypes.byref(data)))
+            view = _view(desc, data.value or 0)
+            outputs[name] = view.copy() if copy else view
+        return outputs
+
+
+def load(path: str | os.PathLike[str], engine: str = "cpu") -> Model:
+    return Model(path, engine)

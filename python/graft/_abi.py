@@ -1,0 +1,63 @@
+"""The part of graft.h that the module uses."""
+
+import ctypes
+import functools
+import os
+
+MAX_RANK = 12
+
+# By NumPy's names; ml_dtypes provides those that it lacks.
+DTYPES = {
+    "float32": 1,
+    "bfloat16": 2,
+    "float16": 3,
+    "int32": 4,
+    "int64": 5,
+    "int8": 6,
+    "uint8": 7,
+    "bool": 8,
+    "float8_e5m2": 9,
+    "float8_e4m3fn": 10,
+}
+
+
+class Desc(ctypes.Structure):
+    _fields_ = (
+        ("id", ctypes.c_uint64),
+        ("dtype", ctypes.c_int),
+        ("property", ctypes.c_int),
+        ("layout", ctypes.c_int),
+        ("rank", ctypes.c_int32),
+        ("dims", ctypes.c_int64 * MAX_RANK),
+        ("strides", ctypes.c_int64 * MAX_RANK),
+        ("layout_id", ctypes.c_uint64),
+    )
+
+
+class View(ctypes.Structure):
+    _fields_ = (
+        ("size", ctypes.c_size_t),
+        ("node_count", ctypes.c_uint32),
+        ("tensor_count", ctypes.c_uint32),
+        ("input_count", ctypes.c_uint32),
+        ("output_count", ctypes.c_uint32),
+    )
+
+
+class ProgramInfo(ctypes.Structure):
+    _fields_ = (
+        ("size", ctypes.c_size_t),
+        ("view", ctypes.POINTER(View)),
+        ("input_names", ctypes.POINTER(ctypes.c_char_p)),
+        ("output_names", ctypes.POINTER(ctypes.c_char_p)),
+    )
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    api = ctypes.CDLL(os.environ.get("GRAFT_LIBRARY", "libgraft.so.0"))
+    api.graft_last_error.restype = api.graft_status_name.restype = ctypes.c_char_p
+    api.graft_desc_dense.restype = Desc
+    api.graft_desc_dense.argtypes = (ctypes.c_uint64, ctypes.c_int, ctypes.c_int32, ctypes.c_void_p)
+    api.graft_context_bind.argtypes = (ctypes.c_void_p, ctypes.c_char_p, Desc, ctypes.c_void_p)
+    return api

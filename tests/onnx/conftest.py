@@ -1,0 +1,74 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.parser
+import onnxruntime
+import pytest
+from onnx import numpy_helper
+
+import graft
+
+SOURCES = Path(__file__).parents[2]
+
+
+def skip_aloud(reason):
+    print(f"\nSKIP: {reason}", file=sys.__stdout__)
+    pytest.skip(reason)
+
+
+def write_model(path, text, opset=21, **weights):
+    """`text` is a graph in ONNX's own syntax."""
+    head = f'<ir_version: 10, opset_import: ["" : {opset}, "com.microsoft" : 1]>'
+    model = onnx.parser.parse_model(f"{head} main {text}")
+    model.graph.initializer.extend(numpy_helper.from_array(np.asarray(data), name) for name, data in weights.items())
+    onnx.save(model, path)
+    return path
+
+
+def random(*shape, dtype=np.float32):
+    generator = np.random.default_rng([len(shape), *shape])
+    if np.dtype(dtype).kind == "f":
+        return generator.standard_normal(shape).astype(dtype)
+    return generator.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+
+
+def open_peer(path):
+    """Unoptimised, so that each op has its defined meaning."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def assert_near(found, expected, share=1e-4):
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    largest = np.abs(expected).max(initial=0) if expected.dtype.kind == "f" else 0
+    np.testing.assert_allclose(found, expected, rtol=0, atol=share * largest)
+
+
+def assert_like_peer(path, *runs):
+    model, peer = graft.load(path), open_peer(path)
+    for inputs in runs:
+        for found, expected in zip(model.run(inputs).values(), peer.run(None, inputs), strict=True):
+            assert_near(found, expected)
+
+
+def command(*arguments, **variables):
+    return subprocess.run(["graft", *map(str, arguments)], capture_output=True, text=True, env=os.environ | variables)
+
+
+def explain(path, *options):
+    """The backends in use, and the kinds of the ops."""
+    result = command("explain", path, "--json", *options)
+    assert result.returncode == 0, result.stdout
+    partitions = json.loads(result.stdout)["partitions"]
+    return {each["backend"] for each in partitions}, [op["kind"] for each in partitions for op in each["ops"]]
+
+
+@pytest.fixture
+def write(tmp_path):
+    return lambda text, opset=21, **weights: write_model(tmp_path / "model.onnx", text, opset, **weights)

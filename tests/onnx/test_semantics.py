@@ -1,0 +1,112 @@
+"""What ONNX defines differently from graft's ops or from opset to opset, and shapes that change."""
+
+import ml_dtypes
+import numpy as np
+import onnx
+import pytest
+from conftest import assert_like_peer, assert_near, command, random
+
+import graft
+
+
+@pytest.mark.parametrize(("opset", "share"), [(11, 1 / 12), (13, 1 / 3)])
+def test_softmax_by_opset(write, opset, share):
+    path = write("(float[2,3,4] x) => (float[2,3,4] y) { y = Softmax<axis=1>(x) }", opset)
+    np.testing.assert_allclose(graft.load(path).run({"x": np.zeros((2, 3, 4), np.float32)})["y"], share, rtol=1e-6)
+
+
+def test_nodes_in_any_order_and_empty_names(write):
+    path = write("(float[3] x) => (float[3] y) { y = Neg(z) z = Clip(x, , high) }", high=np.float32(1))
+    assert graft.load(path).run({"x": np.float32([-5, 0.5, 7])})["y"].tolist() == [5, -0.5, -1]
+
+
+def test_slice_to_the_largest_end_with_computed_axes(write):
+    path = write(
+        """(float[N,M] x) => (float[?] y) {
+          shape = Shape(x)  rank = Shape(shape)  axis = Sub(rank, one)
+          tail = Slice(x, one, end, axis)
+          count = Size(tail)  flat = Reshape(count, one)  y = Reshape(tail, flat) }""",
+        one=[1],
+        end=[2**63 - 1],
+    )
+    assert graft.load(path).run({"x": np.float32([[1, 2, 3], [4, 5, 6]])})["y"].tolist() == [2, 3, 5, 6]
+
+
+def test_quantize_rounds_before_the_zero_point(write):
+    path = write("(float[4] x) => (uint8[4] y) { y = QuantizeLinear(x, s, z) }", s=np.float32(0.5), z=np.uint8(1))
+    assert graft.load(path).run({"x": np.float32([0.25, 0.75, 1.25, 1.75])})["y"].tolist() == [1, 3, 3, 5]
+
+
+@pytest.mark.parametrize(("attribute", "expected"), [("", [448, -448]), (", saturate=0", [np.nan, np.nan])])
+def test_cast_to_f8_saturates_by_default(write, attribute, expected):
+    path = write(f"(float[2] x) => (float8e4m3fn[2] y) {{ y = Cast<to=17{attribute}>(x) }}")
+    result = graft.load(path).run({"x": np.float32([1000, -1000])})["y"]
+    assert result.dtype == ml_dtypes.float8_e4m3fn
+    np.testing.assert_array_equal(result.astype(np.float32), expected)
+
+
+def test_integers_keep_all_their_bits(write):
+    path = write("(int64[2] x) => (int64[2] y) { z = Add(x, one) y = Gather(z, order) }", one=1, order=[1, 0])
+    assert graft.load(path).run({"x": np.int64([2**62, -(2**53) - 2])})["y"].tolist() == [-(2**53) - 1, 2**62 + 1]
+
+
+def test_if_follows_each_run(write):
+    path = write(
+        """(bool flag, float[N] x) => (float[?] y) {
+          y = If(flag) <then_branch = a () => (float[?] twice) { twice = Concat<axis=0>(x, x) },
+                        else_branch = b () => (float[?] negated) { negated = Neg(x) }> }"""
+    )
+    assert_like_peer(path, *({"flag": np.array(flag), "x": random(3)} for flag in (True, False, True)))
+
+
+def test_a_shape_from_an_input_that_changes_in_place(write):
+    model = graft.load(write("(float[6] x, int64[2] shape) => (float[?,?] y) { y = Reshape(x, shape) }"))
+    inputs = {"x": random(6), "shape": np.int64([2, 3])}
+    assert model.run(inputs)["y"].shape == (2, 3)
+    inputs["shape"][:] = [6, 1]
+    assert model.run(inputs)["y"].shape == (6, 1)
+
+
+def test_more_shapes_than_a_program_keeps(write):
+    path = write("(float[N,L,200] x) => (float[N,L,96] y) { z = MatMul(x, w) y = Relu(z) }", w=random(200, 96))
+    assert_like_peer(path, *({"x": random(1 + length % 3, length, 200)} for length in [*range(40), 5, 39]))
+
+
+def test_outputs_serve_as_the_next_inputs(write):
+    text = "(float[2,P] past, float[2,1] x) => (float[2,?] all) { all = Concat<axis=1>(x, past) }"
+    model, past = graft.load(write(text)), np.zeros((2, 0), np.float32)
+    columns = random(2, 70)
+    for i in reversed(range(70)):
+        past = model.run({"past": past, "x": columns[:, i : i + 1]}, copy=False)["all"]
+        np.testing.assert_array_equal(past, columns[:, i:])
+
+
+def test_external_weights_behind_links(write, tmp_path):
+    weights, x = random(300, 100), random(2, 300)
+    model = onnx.load(write("(float[2,300] x) => (float[2,100] y) { y = MatMul(x, w) }", w=weights))
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshot"
+    blobs.mkdir()
+    snapshot.mkdir()
+    onnx.save(model, blobs / "model.onnx", save_as_external_data=True, location="weights")
+    for name, blob in ("model.onnx", "1"), ("weights", "2"):
+        (blobs / name).rename(blobs / blob)
+        (snapshot / name).symlink_to(f"../blobs/{blob}")
+    assert_near(graft.load(snapshot / "model.onnx").run({"x": x})["y"], x @ weights)
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+@pytest.mark.parametrize("dtype", ["<i8", ">i8", "<i4", ">u2"])
+def test_the_command_takes_any_lossless_array(write, tmp_path, version, dtype):
+    path = write("(int64[N,M] ids) => (int64[N,M] out) { out = Neg(ids) }")
+    with open(tmp_path / "ids.npy", "wb") as file:
+        np.lib.format.write_array(file, np.asfortranarray([[1, 2, 3], [4, 5, 600]], dtype), version)
+    assert command("run", path, "--input", f"ids={tmp_path}/ids.npy", "--output", tmp_path).returncode == 0
+    assert np.load(tmp_path / "out.npy").tolist() == [[-1, -2, -3], [-4, -5, -600]]
+
+
+@pytest.mark.parametrize("subcommand", [["run"], ["check"], ["bench", "--seconds", "0.01"], ["explain"]])
+def test_every_subcommand_takes_a_model(write, subcommand):
+    path = write("(float[batch,8] x) => (float[batch,4] y) { y = MatMul(x, w) }", w=random(8, 4))
+    result = command(*subcommand, path, "--shape", "batch=3")
+    assert result.returncode == 0, result.stderr
+    assert subcommand != ["explain"] or "input x: f32[batch,8]\noutput y: f32[batch,4]" in result.stdout
