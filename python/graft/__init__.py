@@ -65,7 +65,7 @@ class Model:
         """Gives the outputs by name. Without `copy`, they hold until the next run, and may be that run's inputs."""
         api = library()
         for name, given in inputs.items():
-            array = np.require(given, given.dtype.newbyteorder("="), "CA")
+            array = np.require(given, given.dtype.newbyteorder("="), ("C", "A"))
             _check(api.graft_context_bind(self._context, name.encode(), _describe(name, array), array.ctypes.data))
             self._bound[name] = array
         _check(api.graft_context_run(self._context))

@@ -3,10 +3,10 @@
 import numpy as np
 import onnx
 import pytest
-from conftest import command, random
 from onnx import helper
 
 import graft
+from conftest import command, random
 
 PRODUCT = "(float[N,300] x) => (float[N,100] y) { y = MatMul(x, w) }"
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 120000\n"

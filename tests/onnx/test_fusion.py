@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from conftest import assert_like_peer, command, explain, random
 
 NUMBERS = {"half": 0.5, "one": 1, "two": 2, "three": 3, "root2": 2**0.5, "tiny": 1e-5, "cubic": 0.044715}

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+
 from conftest import assert_like_peer, explain, open_peer, random, skip_aloud
 
 MODELS = Path(os.environ.get("MODELS", "models"))

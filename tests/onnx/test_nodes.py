@@ -8,10 +8,10 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from conftest import SOURCES, skip_aloud
 from onnx import numpy_helper
 
 import graft
+from conftest import SOURCES, skip_aloud
 
 PACKAGED = Path(onnx.__file__).parent / "backend/test/data/node"
 DEBIAN = Path("/usr/share/libonnx-testdata/data/node")

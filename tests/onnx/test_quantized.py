@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from conftest import assert_like_peer, assert_near, explain, random
 
 import graft
+from conftest import assert_like_peer, assert_near, explain, random
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])

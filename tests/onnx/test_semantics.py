@@ -4,9 +4,9 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from conftest import assert_like_peer, assert_near, command, random
 
 import graft
+from conftest import assert_like_peer, assert_near, command, random
 
 
 @pytest.mark.parametrize(("opset", "share"), [(11, 1 / 12), (13, 1 / 3)])
