@@ -4,11 +4,16 @@
 #include <stdio.h>
 
 graft_desc graft_desc_dense(uint64_t id, graft_dtype dtype, int32_t rank, const int64_t *dims) {
-  graft_desc desc = {.id = id, .dtype = dtype, .layout = GRAFT_LAYOUT_STRIDED, .rank = rank};
-  for (int i = 0; i < GRAFT_MAX_RANK; i++) {
-    desc.dims[i] = dims && i < rank ? dims[i] : GRAFT_UNKNOWN;
-    desc.strides[i] = GRAFT_UNKNOWN;
-  }
+  graft_desc desc;
+  memset(&desc, 0xff, sizeof desc); /* GRAFT_UNKNOWN throughout */
+  desc.id = id;
+  desc.dtype = dtype;
+  desc.property = GRAFT_VARIABLE;
+  desc.layout = GRAFT_LAYOUT_STRIDED;
+  desc.rank = rank;
+  desc.layout_id = 0;
+  for (int i = 0; dims && i < rank && i < GRAFT_MAX_RANK; i++)
+    desc.dims[i] = dims[i];
   if (rank <= GRAFT_MAX_RANK && desc_shape_known(&desc))
     desc_make_dense(&desc);
   return desc;

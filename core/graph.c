@@ -22,13 +22,19 @@ graft_status graft_graph_create(graft_graph **out_graph) {
   return GRAFT_OK;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): an original is no clone */
 void graft_graph_destroy(graft_graph *graph) {
   if (!object_release(graph, TAG_GRAPH))
     return;
-  for (uint32_t i = 0; i < graph->view.node_count; i++) {
-    op_body_release(graph->nodes[i].body);
-    free(graph->nodes[i].ports);
+  if (graph->original) {
+    graft_graph_destroy(graph->original);
+    free(graph->tensors);
+    free(graph);
+    return;
   }
+  for (uint32_t i = 0; i < graph->view.node_count; i++)
+    op_body_release(graph->nodes[i].body);
+  sdk_pool_free(&graph->pool);
   id_map_free(&graph->tensor_ids);
   id_map_free(&graph->op_ids);
   id_map_free(&graph->marked_ids);
@@ -87,23 +93,13 @@ static bool reserve_tensors(graft_graph *graph, size_t extra) {
          id_map_reserve(&graph->tensor_ids, extra);
 }
 
-graft_status graph_add_tensors(graft_graph *graph, const graft_desc *descs, size_t count) {
-  if (!reserve_tensors(graph, count))
-    return FAIL_MEMORY();
-  for (size_t i = 0; i < count; i++)
-    merge_tensor(graph, &descs[i]);
-  return GRAFT_OK;
-}
-
 graft_status graph_append(graft_graph *graph, op_body *body, const graft_desc *const *descs, uint32_t input_count,
                           uint32_t output_count) {
   uint32_t port_count = input_count + output_count, index = graph->view.node_count;
-  uint32_t *ports = array_create(port_count, sizeof *ports);
+  uint32_t *ports = sdk_pool_allocate(&graph->pool, port_count, sizeof *ports);
   if (!ports || !array_reserve(&graph->nodes, &graph->node_capacity, (size_t)index + 1, sizeof *graph->nodes) ||
-      !reserve_tensors(graph, port_count)) {
-    free(ports);
+      !reserve_tensors(graph, port_count))
     return FAIL_MEMORY();
-  }
   for (uint32_t i = 0; i < port_count; i++) {
     ports[i] = merge_tensor(graph, descs[i]);
     if (i >= input_count)
@@ -158,11 +154,7 @@ static graft_status add_checked_op(graft_graph *graph, const graft_op *op) {
   if (strcmp(op->body->schema->kind, "End") == 0) {
     GRAFT_TRY(graft_graph_mark_output(graph, op->inputs.descs[0].id));
   } else {
-    op_body *body;
-    GRAFT_TRY(op_body_clone(op->body, &body));
-    graft_status status = graph_append(graph, body, descs, inputs, outputs);
-    op_body_release(body);
-    GRAFT_TRY(status);
+    GRAFT_TRY(graph_append(graph, op->body, descs, inputs, outputs));
   }
   id_map_put(&graph->op_ids, op->body->id, 0);
   return GRAFT_OK;

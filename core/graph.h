@@ -4,6 +4,7 @@
 
 #include "core/id_map.h"
 #include "core/op.h"
+#include "sdk/pool.h"
 
 typedef struct graph_node {
   graft_node node;
@@ -28,15 +29,16 @@ struct graft_graph {
   graph_links *links; /* one for each tensor */
   size_t node_capacity, tensor_capacity, link_capacity;
   id_map tensor_ids, op_ids, marked_ids;
+  sdk_pool pool; /* has the nodes' ports */
   graph_use *uses;
   const graft_node **node_list;
   uint32_t *ports;
+  graft_graph *original; /* of a clone, which owns nothing but its tensors */
   bool is_finalized;
   graft_view view; /* its counts and math mode hold before finalization too */
 };
 
 /* graph.c */
-graft_status graph_add_tensors(graft_graph *graph, const graft_desc *descs, size_t count);
 /* Adds a node whose ports were checked, sharing `body`. `descs` points to its inputs, then its outputs. */
 graft_status graph_append(graft_graph *graph, op_body *body, const graft_desc *const *descs, uint32_t input_count,
                           uint32_t output_count);
@@ -57,9 +59,10 @@ graft_status graph_specialize(const graft_graph *graph, const graft_desc *inputs
 int32_t graph_find_port(const graft_graph *graph, const uint32_t *ports, uint32_t count, uint64_t id);
 
 /* graph_extract.c */
-/* The finalized graph of some nodes, given in rising order. Results that the rest needs are its outputs. */
+/* The finalized graph of some nodes, given in rising order. Results that the rest needs are its outputs. It may be
+ * the graph itself. */
 graft_status graph_extract(const graft_graph *graph, const uint32_t *nodes, size_t count, graft_graph **out_graph);
-/* A copy with the same numbering of nodes, tensors and ports. */
+/* A copy of a finalized graph, whose tensors may be changed. */
 graft_status graph_clone(const graft_graph *graph, graft_graph **out_graph);
 
 #define REQUIRE_FINALIZED(graph)                                                                                       \

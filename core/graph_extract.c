@@ -26,8 +26,26 @@ static graft_status copy_nodes(const graft_graph *graph, const uint32_t *nodes, 
   return graph_index(copy);
 }
 
+/* Whether the tensors are numbered as a copy of all nodes would number them. */
+static bool is_numbered_in_order(const graft_graph *graph) {
+  uint32_t next = 0;
+  for (uint32_t i = 0; i < graph->view.node_count; i++) {
+    const graph_node *node = &graph->nodes[i];
+    for (uint32_t port = 0; port < node->node.input_count + node->node.output_count; port++) {
+      if (node->ports[port] > next)
+        return false;
+      next += node->ports[port] == next;
+    }
+  }
+  return true;
+}
+
 graft_status graph_extract(const graft_graph *graph, const uint32_t *nodes, size_t count, graft_graph **out_graph) {
   graft_graph *copy;
+  if (count == graph->view.node_count && is_numbered_in_order(graph)) {
+    *out_graph = object_retain(graph);
+    return GRAFT_OK;
+  }
   GRAFT_TRY(graft_graph_create(&copy));
   graft_status status = copy_nodes(graph, nodes, count, copy);
   if (status == GRAFT_OK)
@@ -37,23 +55,18 @@ graft_status graph_extract(const graft_graph *graph, const uint32_t *nodes, size
   return status;
 }
 
-/* Numbering the tensors first keeps the ports in their order. */
-static graft_status copy_whole(const graft_graph *graph, uint32_t *all, graft_graph *copy) {
-  GRAFT_TRY(graph_add_tensors(copy, graph->tensors, graph->view.tensor_count));
-  for (uint32_t i = 0; i < graph->view.node_count; i++)
-    all[i] = i;
-  return copy_nodes(graph, all, graph->view.node_count, copy);
-}
-
 graft_status graph_clone(const graft_graph *graph, graft_graph **out_graph) {
-  graft_graph *copy;
-  GRAFT_TRY(graft_graph_create(&copy));
-  uint32_t *all = array_create(graph->view.node_count, sizeof *all);
-  graft_status status = all ? copy_whole(graph, all, copy) : FAIL_MEMORY();
-  free(all);
-  if (status == GRAFT_OK)
-    *out_graph = copy;
-  else
-    graft_graph_destroy(copy);
-  return status;
+  graft_graph *copy = object_create(sizeof *copy, TAG_GRAPH);
+  size_t bytes = graph->view.tensor_count * sizeof *graph->tensors;
+  graft_desc *tensors = malloc(bytes + 1);
+  if (!copy || !tensors) {
+    free(copy);
+    free(tensors);
+    return FAIL_MEMORY();
+  }
+  memcpy(&copy->base + 1, &graph->base + 1, sizeof *copy - sizeof copy->base);
+  copy->original = object_retain(graph->original ? graph->original : graph);
+  copy->view.tensors = copy->tensors = bytes ? memcpy(tensors, graph->tensors, bytes) : tensors;
+  *out_graph = copy;
+  return GRAFT_OK;
 }

@@ -55,16 +55,54 @@ static bool hides_no_result(const match *self) {
   return true;
 }
 
+static graft_status offer(const graft_search *search, const graft_view *view) {
+  error_clear();
+  return search->pass->accept(search->asked->state, search->engine->device, view);
+}
+
+/* Most matches are one op, whose view needs no graph behind it. */
+static graft_status offer_op(const graft_search *search, const graph_node *op) {
+  graft_desc tensors[2 * SCHEMA_MAX_PORTS];
+  uint32_t ports[2 * SCHEMA_MAX_PORTS] = {0}, numbers[2 * SCHEMA_MAX_PORTS];
+  graft_node node = op->node;
+  const graft_node *list = &node;
+  graft_view view = search->graph->view;
+  view.tensor_count = 0;
+  for (uint32_t i = 0; i < node.input_count + node.output_count; i++) {
+    uint32_t first = 0;
+    while (op->ports[first] != op->ports[i])
+      first++;
+    ports[i] = first < i ? ports[first] : view.tensor_count++;
+    numbers[ports[i]] = ports[i];
+    tensors[ports[i]] = search->graph->tensors[op->ports[i]];
+    tensors[ports[i]].layout_id %= GRAFT_LAYOUT_ID_LIMIT;
+  }
+  node.inputs = ports;
+  node.outputs = ports + node.input_count;
+  view.node_count = 1;
+  view.nodes = &list;
+  view.tensors = tensors;
+  view.output_count = node.output_count;
+  view.input_count = view.tensor_count - node.output_count;
+  view.inputs = numbers;
+  view.outputs = node.outputs;
+  return offer(search, &view);
+}
+
 static graft_status ask_backend(graft_search *search, const uint32_t *ops, uint32_t count) {
-  graft_graph *candidate;
+  graft_graph *part, *candidate = NULL;
   if (!search->pass->accept)
     return GRAFT_OK;
-  GRAFT_TRY(graph_extract(search->graph, ops, count, &candidate));
-  for (uint32_t t = 0; t < candidate->view.tensor_count; t++)
+  if (count == 1)
+    return offer_op(search, &search->graph->nodes[ops[0]]);
+  GRAFT_TRY(graph_extract(search->graph, ops, count, &part));
+  graft_status status = graph_clone(part, &candidate);
+  for (uint32_t t = 0; candidate && t < candidate->view.tensor_count; t++)
     candidate->tensors[t].layout_id %= GRAFT_LAYOUT_ID_LIMIT;
-  error_clear();
-  graft_status status = search->pass->accept(search->asked->state, search->engine->device, &candidate->view);
+  if (candidate)
+    status = offer(search, &candidate->view);
   graft_graph_destroy(candidate);
+  graft_graph_destroy(part);
   return status;
 }
 

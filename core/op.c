@@ -22,11 +22,11 @@ static graft_attr default_attr(const attr_schema *schema) {
 }
 
 static graft_status body_create(uint64_t id, const op_schema *schema, const char *name, op_body **out_body) {
-  op_body *body = object_create(sizeof *body, TAG_OP_BODY);
-  if (!body || !(body->name = strdup(name))) {
-    free(body);
+  size_t name_bytes = strlen(name) + 1;
+  op_body *body = object_create(sizeof *body + name_bytes, TAG_OP_BODY);
+  if (!body)
     return FAIL_MEMORY();
-  }
+  body->name = memcpy(body + 1, name, name_bytes);
   body->id = id;
   body->schema = schema;
   for (; body->attr_count < SCHEMA_MAX_ATTRS && schema->attrs[body->attr_count]; body->attr_count++)
@@ -40,7 +40,6 @@ void op_body_release(op_body *body) {
     return;
   for (uint32_t i = 0; i < body->attr_count; i++)
     free(body->values[i]);
-  free(body->name);
   free(body);
 }
 
@@ -65,15 +64,18 @@ static graft_status store(op_body *body, uint32_t index, const void *data, size_
   return GRAFT_OK;
 }
 
-graft_status op_body_clone(const op_body *body, op_body **out_body) {
-  op_body *copy;
+static graft_status own_body(graft_op *op) {
+  op_body *body = op->body, *copy;
+  if (atomic_load(&body->base.references) == 1)
+    return GRAFT_OK;
   GRAFT_TRY(body_create(body->id, body->schema, body->name, &copy));
   for (uint32_t i = 0; i < body->attr_count; i++)
     if (body->values[i] && store(copy, i, body->values[i], body->attrs[i].count) != GRAFT_OK) {
       op_body_release(copy);
       return GRAFT_OUT_OF_MEMORY;
     }
-  *out_body = copy;
+  op->body = copy;
+  op_body_release(body);
   return GRAFT_OK;
 }
 
@@ -173,11 +175,11 @@ static graft_status set_string(op_body *body, const char *name, const char *valu
   char choices[128] = "";
   size_t at = 0;
   GRAFT_TRY(find_attr(body, name, GRAFT_ATTR_STRING, 1, &index));
-  for (const char *const *choice = body->schema->attrs[index]->choices; *choice; choice++) {
+  for (const char *const *choice = body->schema->attrs[index]->choices; *choice; choice++)
     if (strcmp(*choice, value) == 0)
       return store(body, index, value, 1);
+  for (const char *const *choice = body->schema->attrs[index]->choices; *choice && at < sizeof choices; choice++)
     at += (size_t)snprintf(choices + at, sizeof choices - at, "%s%s", at ? ", " : "", *choice);
-  }
   return FAIL(GRAFT_INVALID_OP, "attribute %s is \"%.200s\", and must be one of %s", name, value, choices);
 }
 
@@ -186,6 +188,7 @@ graft_status graft_op_set_ints(graft_op *op, const char *attr, const int64_t *va
   REQUIRE(attr);
   if (count)
     REQUIRE(values);
+  GRAFT_TRY(own_body(op));
   return op_blame(op->body, set_ints(op->body, attr, values, count));
 }
 
@@ -194,6 +197,7 @@ graft_status graft_op_set_floats(graft_op *op, const char *attr, const float *va
   REQUIRE(attr);
   if (count)
     REQUIRE(values);
+  GRAFT_TRY(own_body(op));
   return op_blame(op->body, set_floats(op->body, attr, values, count));
 }
 
@@ -201,6 +205,7 @@ graft_status graft_op_set_string(graft_op *op, const char *attr, const char *val
   REQUIRE_HANDLE(op, TAG_OP);
   REQUIRE(attr);
   REQUIRE(value);
+  GRAFT_TRY(own_body(op));
   return op_blame(op->body, set_string(op->body, attr, value));
 }
 

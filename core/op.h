@@ -5,7 +5,7 @@
 #include "core/object.h"
 #include "core/ops/schema.h"
 
-/* Everything but the ports. A graph's copy never changes, so partitions share it. */
+/* Everything but the ports. Graphs share it, so an op that changes after it was added takes a copy first. */
 typedef struct op_body {
   object base;
   uint64_t id;
@@ -27,7 +27,6 @@ struct graft_op {
   op_ports inputs, outputs;
 };
 
-graft_status op_body_clone(const op_body *body, op_body **out_body);
 void op_body_release(op_body *body);
 /* Names the op before the current message. */
 graft_status op_blame(const op_body *body, graft_status status);

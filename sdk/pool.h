@@ -5,10 +5,12 @@
 #include <stddef.h>
 
 typedef struct sdk_pool {
-  struct sdk_piece *pieces;
+  struct sdk_block *blocks;
+  char *next;
+  size_t room, block_bytes;
 } sdk_pool;
 
-/* Zeroed memory, or NULL. */
+/* Zeroed memory that is aligned for any type, or NULL. */
 void *sdk_pool_allocate(sdk_pool *pool, size_t count, size_t item_bytes);
 void sdk_pool_free(sdk_pool *pool);
 

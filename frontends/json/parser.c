@@ -10,7 +10,7 @@ enum { MAX_DEPTH = 64, MAX_MEMBERS = 4096 };
 
 typedef struct parser {
   const char *start, *at, *end;
-  region *memory;
+  sdk_pool *memory;
   locale_t plain; /* has a decimal point */
 } parser;
 
@@ -85,7 +85,7 @@ static graft_status take_string(parser *self, const char **out_string) {
   size_t length = 0;
   while (length < (size_t)(self->end - self->at) && self->at[length] != '"')
     length += 1 + (self->at[length] == '\\');
-  char *out = region_allocate(self->memory, length + 1, 1);
+  char *out = sdk_pool_allocate(self->memory, length + 1, 1);
   *out_string = out;
   if (!out)
     return refuse_memory();
@@ -147,7 +147,7 @@ static graft_status take_members(parser *self, int depth, item *out) {
   if (take_after_space(self, closing))
     return GRAFT_OK;
   do {
-    item *member = region_allocate(self->memory, 1, sizeof *member);
+    item *member = sdk_pool_allocate(self->memory, 1, sizeof *member);
     if (!member)
       return refuse_memory();
     if (out->type == ITEM_OBJECT)
@@ -191,8 +191,8 @@ static graft_status take_document(parser *self, item *root) {
   return self->at == self->end ? GRAFT_OK : refuse(self, "there is more after the document");
 }
 
-graft_status json_parse(const char *text, size_t bytes, region *memory, const item **out_root) {
-  item *root = region_allocate(memory, 1, sizeof *root);
+graft_status json_parse(const char *text, size_t bytes, sdk_pool *memory, const item **out_root) {
+  item *root = sdk_pool_allocate(memory, 1, sizeof *root);
   parser self = {text, text, text + bytes, memory, newlocale(LC_ALL_MASK, "C", NULL)};
   graft_status status = root && self.plain ? take_document(&self, root) : refuse_memory();
   if (self.plain)

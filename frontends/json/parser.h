@@ -2,7 +2,7 @@
 #ifndef GRAFT_FRONTENDS_JSON_PARSER_H
 #define GRAFT_FRONTENDS_JSON_PARSER_H
 
-#include "frontends/region.h"
+#include "sdk/pool.h"
 
 #include <graft/graft.h>
 
@@ -22,8 +22,8 @@ typedef struct item {
   size_t count;
 } item;
 
-/* The tree is in the region. */
-graft_status json_parse(const char *text, size_t bytes, region *memory, const item **out_root);
+/* The tree is in the pool. */
+graft_status json_parse(const char *text, size_t bytes, sdk_pool *memory, const item **out_root);
 
 static inline bool item_is(const item *self, item_type type) {
   return self && self->type == type;

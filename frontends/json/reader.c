@@ -116,13 +116,13 @@ static float to_float(double value) {
 }
 
 /* The values decide the type, not the "type" member: the op's schema converts and checks them. */
-static graft_status read_attr(const item *attr, region *memory, graft_op *op) {
+static graft_status read_attr(const item *attr, sdk_pool *memory, graft_op *op) {
   const item *value = item_member(attr, "value");
   if (item_string(value))
     return graft_op_set_string(op, attr->key, value->string);
   size_t count = item_is(value, ITEM_LIST) ? value->count : 1;
-  int64_t *ints = region_allocate(memory, count, sizeof *ints);
-  float *floats = region_allocate(memory, count, sizeof *floats);
+  int64_t *ints = sdk_pool_allocate(memory, count, sizeof *ints);
+  float *floats = sdk_pool_allocate(memory, count, sizeof *floats);
   bool are_whole = true;
   if (!ints || !floats)
     return graft_fail(GRAFT_OUT_OF_MEMORY, "out of memory");
@@ -138,7 +138,7 @@ static graft_status read_attr(const item *attr, region *memory, graft_op *op) {
   return are_whole ? graft_op_set_ints(op, attr->key, ints, count) : graft_op_set_floats(op, attr->key, floats, count);
 }
 
-static graft_status fill_op(const item *source, region *memory, graft_op *op) {
+static graft_status fill_op(const item *source, sdk_pool *memory, graft_op *op) {
   const item *attrs = item_member(source, "attrs");
   if (attrs && attrs->type != ITEM_OBJECT && attrs->type != ITEM_NULL)
     return MALFORMED("\"attrs\" must be an object");
@@ -148,7 +148,7 @@ static graft_status fill_op(const item *source, region *memory, graft_op *op) {
   return read_ports(source, true, op);
 }
 
-static graft_status read_op(const item *source, region *memory, graft_graph *graph) {
+static graft_status read_op(const item *source, sdk_pool *memory, graft_graph *graph) {
   const char *given_kind = item_string(item_member(source, "kind"));
   char kind[200];
   uint64_t id;
@@ -181,7 +181,7 @@ static graft_status read_math_mode(const item *root, graft_graph *graph) {
   return graft_graph_set_math_mode(graph, (graft_math_mode)mode, applies_to_int);
 }
 
-static graft_status read_graph(const item *root, region *memory, graft_graph *graph) {
+static graft_status read_graph(const item *root, sdk_pool *memory, graft_graph *graph) {
   const item *ops = item_member(root, "graph"), *version = item_member(root, "graft_format"), *output;
   size_t index = 0;
   if (!item_is(ops, ITEM_LIST))
@@ -204,7 +204,7 @@ static graft_status read_graph(const item *root, region *memory, graft_graph *gr
 }
 
 graft_status graft_graph_parse_json(const char *text, size_t bytes, graft_graph **out_graph) {
-  region memory = {0};
+  sdk_pool memory = {0};
   graft_graph *graph = NULL;
   const item *root;
   if (!text || !out_graph)
@@ -214,7 +214,7 @@ graft_status graft_graph_parse_json(const char *text, size_t bytes, graft_graph 
     status = graft_graph_create(&graph);
   if (status == GRAFT_OK)
     status = read_graph(root, &memory, graph);
-  region_free(&memory);
+  sdk_pool_free(&memory);
   if (status == GRAFT_OK)
     *out_graph = graph;
   else

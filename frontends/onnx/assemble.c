@@ -68,7 +68,7 @@ static graft_status build(const tracer *t, operation *const *ops, size_t count, 
     return FAIL_MEMORY();
   out->constant_count = t->next_id;
   for (size_t n = 0; n < count; n++) {
-    GRAFT_TRY(graft_graph_add_op(out->graph, ops[n]->op));
+    GRAFT_TRY(operation_add_to(ops[n], out->graph));
     for (uint32_t i = 0; i < ops[n]->input_count; i++) {
       const value *input = ops[n]->inputs[i];
       binding **place = &out->constants[input->desc.id];

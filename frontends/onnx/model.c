@@ -11,7 +11,7 @@ static void destroy(graph_source *source) {
     file_close(&each->content);
   graft_engine_destroy(self->host);
   file_close(&self->file);
-  region_free(&self->memory);
+  sdk_pool_free(&self->memory);
   free(self->fixed);
   free(self);
 }

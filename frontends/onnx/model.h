@@ -44,7 +44,7 @@ typedef struct external_file {
 
 typedef struct model {
   graph_source source;
-  region memory;
+  sdk_pool memory;
   whole_file file;
   const char *folder; /* with its slash, or "" */
   external_file *externals;
@@ -58,7 +58,7 @@ typedef struct model {
 } model;
 
 #define ALLOCATE(self, pointer, count)                                                                                 \
-  ((pointer) = region_allocate(&(self)->memory, count, sizeof(__typeof__(*(pointer)))))
+  ((pointer) = sdk_pool_allocate(&(self)->memory, count, sizeof(__typeof__(*(pointer)))))
 
 static inline const char *text_of(const char *text) {
   return text ? text : "";

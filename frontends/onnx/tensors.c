@@ -120,7 +120,7 @@ static graft_status take_raw(model *self, const Onnx__Tensor *tensor, size_t byt
                 offset, entry_of(tensor, "location"), file->bytes,
                 file_is_pointer(file) ? ": that is a Git LFS pointer, not the file itself" : "");
   out->is_in_file = bytes >= LEAST_MAPPED && file->is_mapped;
-  void *copy = out->is_in_file ? NULL : region_allocate(&self->memory, bytes, 1);
+  void *copy = out->is_in_file ? NULL : sdk_pool_allocate(&self->memory, bytes, 1);
   if (!out->is_in_file && !copy)
     return FAIL_MEMORY();
   out->data = copy ? memcpy(copy, file->data + offset, bytes) : file->data + offset;

@@ -24,7 +24,7 @@ void refuse(tracer *t, graft_status status, const char *format, ...) {
 }
 
 void *allocate(tracer *t, size_t count, size_t item_bytes) {
-  void *memory = region_allocate(&t->memory, count, item_bytes);
+  void *memory = sdk_pool_allocate(&t->memory, count, item_bytes);
   if (!memory)
     refuse(t, GRAFT_OUT_OF_MEMORY, "out of memory");
   return memory;
@@ -45,7 +45,7 @@ static void keep(tracer *t, int32_t slot, const value *known) {
   size_t bytes;
   if (!kept || kept->desc.dtype != known->desc.dtype || !sdk_same_shape(&kept->desc, &known->desc)) {
     check(t, graft_desc_bytes(&known->desc, &bytes));
-    void *copy = known->base ? NULL : region_allocate(&owner->memory, bytes, 1);
+    void *copy = known->base ? NULL : sdk_pool_allocate(&owner->memory, bytes, 1);
     if (!ALLOCATE(owner, kept, 1) || (!copy && !known->base))
       refuse(t, GRAFT_OUT_OF_MEMORY, "out of memory");
     *kept = (weight){known->desc, copy ? memcpy(copy, known->data, bytes) : known->data,
@@ -150,8 +150,6 @@ graft_status model_specialize(graph_source *source, binding *const *inputs, sour
   tracer t = {.owner = (model *)source, .inputs = inputs, .needs_value = out->needs_value};
   GRAFT_TRY(model_check_inputs(t.owner, inputs));
   trace_or_fail(&t, out);
-  for (const operation *op = t.last; op; op = op->previous)
-    graft_op_destroy(op->op);
-  region_free(&t.memory);
+  sdk_pool_free(&t.memory);
   return t.status;
 }

@@ -1,7 +1,7 @@
 /* Tracing turns a model, for given inputs, into one graph with known shapes. Each node's converter makes values, by
  * emitting graft's ops. What follows from shapes and constants is worked out on the way.
  *
- * A failure leaves through longjmp(), so all that a trace allocates is in its region or on its lists. */
+ * A failure leaves through longjmp(), so all that a trace allocates is in its pool. */
 #ifndef GRAFT_FRONTENDS_ONNX_TRACE_H
 #define GRAFT_FRONTENDS_ONNX_TRACE_H
 
@@ -28,9 +28,7 @@ typedef struct value {
 } value;
 
 typedef struct operation {
-  struct operation *previous;
-  graft_op *op;
-  const char *kind;
+  const char *kind, *name;
   graft_node attributes; /* has only those that were given */
   value **inputs, *result;
   uint32_t input_count;
@@ -41,11 +39,10 @@ typedef struct tracer {
   model *owner;
   binding *const *inputs;
   bool *needs_value;
-  region memory;
+  sdk_pool memory;
   value **slots;
   const onnx_node *node; /* the one that is being converted */
-  operation *last;
-  uint64_t next_id, stamp;
+  uint64_t next_id, op_count, stamp;
   graft_status status;
   jmp_buf failure;
 } tracer;
@@ -93,6 +90,7 @@ int64_t integer_at(const value *known, int64_t index);
 value *emit(tracer *t, const char *kind, graft_dtype dtype, value *const *inputs, const graft_attr *attrs);
 /* A copy that is a graph's output of this id. */
 operation *emit_output(tracer *t, value *result, uint64_t id);
+graft_status operation_add_to(const operation *self, graft_graph *graph);
 
 /* fold.c */
 /* Makes the result known if the op is small, has known inputs, and is of a kind that shape arithmetic uses. */

@@ -78,35 +78,61 @@ int64_t integer_at(const value *known, int64_t index) {
   return sdk_load_integer(known->desc.dtype, &copy, index);
 }
 
-static void set_attrs(tracer *t, operation *self, const graft_attr *attrs) {
+static bool holds_floats(const graft_attr *attr) {
+  return attr->type == GRAFT_ATTR_FLOAT || attr->type == GRAFT_ATTR_FLOATS;
+}
+
+static void keep_attrs(tracer *t, operation *self, const graft_attr *attrs) {
   uint32_t count = 0;
   while (attrs && attrs[count].name)
     count++;
   graft_attr *kept = count ? allocate(t, count, sizeof *kept) : NULL;
   for (uint32_t i = 0; i < count; i++) {
-    const graft_attr *attr = &attrs[i];
-    bool holds_floats = attr->type == GRAFT_ATTR_FLOAT || attr->type == GRAFT_ATTR_FLOATS;
-    size_t bytes = attr->count * (holds_floats ? sizeof(float) : sizeof(int64_t));
-    kept[i] = *attr;
-    if (attr->type == GRAFT_ATTR_STRING) {
-      check(t, graft_op_set_string(self->op, attr->name, attr->data));
-      continue;
-    }
-    check(t, holds_floats ? graft_op_set_floats(self->op, attr->name, attr->data, attr->count)
-                          : graft_op_set_ints(self->op, attr->name, attr->data, attr->count));
+    size_t bytes = attrs[i].count * (holds_floats(&attrs[i]) ? sizeof(float) : sizeof(int64_t));
+    kept[i] = attrs[i];
+    if (attrs[i].type == GRAFT_ATTR_STRING)
+      bytes = strlen(attrs[i].data) + 1;
     if (bytes)
-      kept[i].data = memcpy(allocate(t, bytes, 1), attr->data, bytes);
+      kept[i].data = memcpy(allocate(t, bytes, 1), attrs[i].data, bytes);
   }
   self->attributes = (graft_node){.kind = self->kind, .attr_count = count, .attrs = kept};
 }
 
+static graft_status fill_op(const operation *self, const graft_desc *result, graft_op *op) {
+  for (uint32_t i = 0; i < self->input_count; i++)
+    GRAFT_TRY(graft_op_add_input(op, &self->inputs[i]->desc));
+  for (uint32_t i = 0; i < self->attributes.attr_count; i++) {
+    const graft_attr *attr = &self->attributes.attrs[i];
+    if (attr->type == GRAFT_ATTR_STRING)
+      GRAFT_TRY(graft_op_set_string(op, attr->name, attr->data));
+    else
+      GRAFT_TRY(holds_floats(attr) ? graft_op_set_floats(op, attr->name, attr->data, attr->count)
+                                   : graft_op_set_ints(op, attr->name, attr->data, attr->count));
+  }
+  return graft_op_add_output(op, result);
+}
+
+/* Adds the op to a graph or, without one, infers its result. Most ops never reach a graph, so none is kept. */
+static graft_status use_op(const operation *self, graft_graph *graph, graft_desc *result) {
+  graft_op *op;
+  GRAFT_TRY(graft_op_create(self->number, self->kind, self->name, &op));
+  graft_status status = fill_op(self, result, op);
+  if (status == GRAFT_OK)
+    status = graph ? graft_graph_add_op(graph, op) : graft_op_infer(op, result, 1);
+  graft_op_destroy(op);
+  return status;
+}
+
+graft_status operation_add_to(const operation *self, graft_graph *graph) {
+  graft_desc result = self->result->desc;
+  return use_op(self, graph, &result);
+}
+
 static operation *start_op(tracer *t, const char *kind, value *const *inputs) {
   operation *self = allocate(t, 1, sizeof *self);
-  *self = (operation){.previous = t->last, .kind = kind, .number = t->last ? t->last->number + 1 : 0};
-  check(t, graft_op_create(self->number, kind, t->node ? t->node->name : NULL, &self->op));
-  t->last = self;
+  *self = (operation){.kind = kind, .name = t->node ? t->node->name : NULL, .number = t->op_count++};
   while (inputs[self->input_count])
-    check(t, graft_op_add_input(self->op, &inputs[self->input_count++]->desc));
+    self->input_count++;
   self->inputs =
       memcpy(allocate(t, self->input_count + 1, sizeof(value *)), inputs, self->input_count * sizeof(value *));
   return self;
@@ -115,9 +141,8 @@ static operation *start_op(tracer *t, const char *kind, value *const *inputs) {
 value *emit(tracer *t, const char *kind, graft_dtype dtype, value *const *inputs, const graft_attr *attrs) {
   operation *self = start_op(t, kind, inputs);
   graft_desc result = graft_desc_dense(t->next_id, dtype, GRAFT_UNKNOWN, NULL);
-  set_attrs(t, self, attrs);
-  check(t, graft_op_add_output(self->op, &result));
-  graft_status status = graft_op_infer(self->op, &result, 1);
+  keep_attrs(t, self, attrs);
+  graft_status status = use_op(self, NULL, &result);
   if (status == GRAFT_INVALID_TYPE)
     refuse(t, GRAFT_UNSUPPORTED, "these types are not supported: %s", graft_last_error());
   check(t, status);
@@ -129,8 +154,8 @@ value *emit(tracer *t, const char *kind, graft_dtype dtype, value *const *inputs
 
 operation *emit_output(tracer *t, value *result, uint64_t id) {
   operation *self = start_op(t, "Reorder", IN(result));
-  graft_desc desc = result->desc;
-  desc.id = id;
-  check(t, graft_op_add_output(self->op, &desc));
+  self->result = allocate(t, 1, sizeof *self->result);
+  self->result->desc = result->desc;
+  self->result->desc.id = id;
   return self;
 }

@@ -122,13 +122,13 @@ static graft_status copy_message(copier *self, span text, const ProtobufCMessage
 /* NOLINTEND(misc-no-recursion) */
 
 typedef struct supply {
-  region *memory;
+  sdk_pool *memory;
   bool has_run_out;
 } supply;
 
 static void *allocate(void *context, size_t bytes) {
   supply *self = context;
-  void *memory = region_allocate(self->memory, bytes, 1);
+  void *memory = sdk_pool_allocate(self->memory, bytes, 1);
   self->has_run_out |= !memory;
   return memory;
 }
@@ -138,7 +138,7 @@ static void keep(void *context, void *memory) {
   (void)memory;
 }
 
-graft_status wire_unpack(const whole_file *file, region *memory, const Onnx__Model **out_model) {
+graft_status wire_unpack(const whole_file *file, sdk_pool *memory, const Onnx__Model **out_model) {
   copier self = {.file = file->data};
   supply source = {memory, false};
   graft_status status = copy_message(&self, (span){file->data, file->data + file->bytes}, &onnx__model__descriptor, 0);

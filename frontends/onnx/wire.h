@@ -4,11 +4,11 @@
 
 #include "frontends/file.h"
 #include "frontends/onnx/fields.pb-c.h"
-#include "frontends/region.h"
+#include "sdk/pool.h"
 
 enum { MAX_NESTING = 16, MAX_NODES = 1000000 };
 
-/* The messages are in the region. */
-graft_status wire_unpack(const whole_file *file, region *memory, const Onnx__Model **out_model);
+/* The messages are in the pool. */
+graft_status wire_unpack(const whole_file *file, sdk_pool *memory, const Onnx__Model **out_model);
 
 #endif

@@ -128,7 +128,7 @@ TEST(backends_are_asked_about_op_kinds) {
   for (const char *kind; (kind = graft_op_kind_name(count)); count++)
     supported += graft_engine_query_op(reference, kind, GRAFT_F32) == GRAFT_OK;
   ck_assert_uint_eq(count, 104);
-  ck_assert_uint_eq(supported, 86); /* all but End and Wildcard */
+  ck_assert_uint_eq(supported, 101); /* all but End, Wildcard and IntegerArithmetic */
   graft_engine_destroy(vendor);
   graft_engine_destroy(reference);
 }
