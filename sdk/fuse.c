@@ -16,10 +16,20 @@ static bool is_quantized(const ir_node *node) {
 }
 
 static void mark_followers(ir_graph *ir) {
+  uint32_t position = 0;
+  for (ir_node *node = ir->first; node; node = node->next)
+    for (uint32_t i = 0; i < node->arg_count; i++)
+      node->args[i]->reader_count++;
   for (ir_node *node = ir->first; node; node = node->next) {
+    node->position = position++;
     node->follows_anchor = takes_chain(node);
-    for (uint32_t i = 0; i < node->arg_count && node->kind == IR_MAP && !is_quantized(node); i++)
-      node->follows_anchor |= node->args[i]->follows_anchor;
+    node->leader = takes_chain(node) ? node : NULL;
+    for (uint32_t i = 0; i < node->arg_count && node->kind == IR_MAP; i++) {
+      const ir_node *leader = node->args[i]->reader_count == 1 ? node->args[i]->leader : NULL;
+      node->follows_anchor |= node->args[i]->follows_anchor && !is_quantized(node);
+      if (leader && !is_quantized(node->args[i]) && (!node->leader || leader->position > node->leader->position))
+        node->leader = leader;
+    }
   }
 }
 
@@ -89,9 +99,14 @@ static void start_chain(ir_node *node) {
   node->own_group = (ir_group){.size = 1, .takes_anchor = true};
 }
 
+/* A chain follows one anchor. What follows another is best done while that one's results are at hand. */
+static bool follows_another(const ir_node *node) {
+  return node->leader && node->context->leader && node->leader != node->context->leader;
+}
+
 static void visit_map(ir_node *node) {
   /* Each argument adds at most one instruction and one operand. */
-  if (node->is_stored || is_quantized(node) ||
+  if (node->is_stored || is_quantized(node) || follows_another(node) ||
       node->group->size + (int)node->arg_count > SDK_CHAIN_MAX - SDK_CHAIN_SPARE ||
       (node->follows_anchor && !node->group->takes_anchor) || (node->group->anchor && reads_blocks(node)))
     start_chain(node);

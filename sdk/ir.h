@@ -83,6 +83,9 @@ typedef struct ir_node {
 
   /* Set by sdk_fuse(). */
   uint32_t use_count;
+  uint32_t reader_count;
+  const struct ir_node *leader; /* the latest anchor whose result only this node needs */
+  uint32_t position;
   bool follows_anchor, is_stored, is_nested, has_strides;
   const struct ir_node *context; /* the stored node or the view under which all its readers see it */
   ir_group *group, own_group;

@@ -173,6 +173,24 @@ typedef struct repeated {
   int64_t count;
 } repeated;
 
+/* `out` is local, and may be `in`. */
+typedef struct softmax_args {
+  const float *in;
+  float *out;
+  int64_t count;
+  ir_softmax mode;
+  repeated further;
+  int64_t raw_count; /* so many leading elements, all or whole strips, are first taken as in * scale + addend */
+  float scale;
+  const float *addend; /* may be NULL */
+  bool leaves_factor;  /* the results are left to be multiplied by the factor */
+  uint16_t *narrowed;  /* unless NULL, a local row that gets the results as bf16 */
+} softmax_args;
+
+typedef struct softmax_result {
+  float further, factor; /* the result for each of the further elements, and 1 / the sum */
+} softmax_result;
+
 /* Rows of f32 that will be needed next. Fetching them during a kernel's passes keeps the memory busy. */
 typedef struct lookahead {
   const float *rows[3];
@@ -221,8 +239,9 @@ typedef struct kernel_table {
   void (*integers)(const integer_args *args);
   void (*window)(const window_args *args);
   void (*spread)(const spread_args *args);
-  /* `out` is local, and may be `in`. The first gives the result for each of the row's further elements. */
-  float (*softmax)(const float *in, float *out, int64_t count, ir_softmax mode, repeated further);
+  softmax_result (*softmax)(const softmax_args *args);
+  void (*scale_row)(float *row, int64_t count, float factor);
+  /* `out` is local, and may be `in`. */
   void (*normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon, const lookahead *next);
   void (*columns)(const columns_args *args);
   /* These two read local rows. The second folds them into `totals`, column by column. */

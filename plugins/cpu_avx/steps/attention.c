@@ -11,15 +11,18 @@ typedef struct attention_step {
   gemm scores, values;
   program weights; /* follows the softmax */
   ir_softmax mode;
-  bool converts; /* `weights` does more than pass f32 on */
+  bool converts;    /* `weights` does more than pass f32 on */
+  bool narrows;     /* all that it does is to round to bf16 */
+  bool scales_late; /* the results are divided by the sums, in place of the far more weights */
   bool may_skip;
+  simple_scores form;
   int64_t row_blocks, width;
   int64_t scores_at, weights_at, keys_at, values_at, sums_at; /* in a thread's scratch memory */
 } attention_step;
 
 /* With several blocks of rows, a thread packs a head's keys and values once for all of them. */
 static void multiply_strips(const attention_step *self, const gemm *product, worker *thread, gemm_part part,
-                            int64_t packed_at, int64_t strips, float *result) {
+                            int64_t packed_at, int64_t strips, float *result, int64_t raw_columns) {
   char *packed = self->row_blocks > 1 ? thread->scratch + packed_at : NULL;
   for (int64_t strip = 0; packed && thread->memo[0] != part.batch && strip < product->strips; strip++)
     gemm_pack_strip(product, thread, part.batch, strip, packed);
@@ -28,6 +31,7 @@ static void multiply_strips(const attention_step *self, const gemm *product, wor
   for (part.strip = 0; part.strip < strips; part.strip++) {
     part.upcoming = packed ? packed + (part.strip + 1) % strips * product->strip_bytes : NULL;
     part.result = result ? result + part.strip * STRIP : NULL;
+    part.is_raw = part.strip * STRIP < raw_columns;
     gemm_multiply(product, thread, &part);
   }
 }
@@ -71,35 +75,54 @@ static const float *sum_values_from(const attention_step *self, worker *thread, 
   return sums + first_key / STRIP * width;
 }
 
+/* Turns a block's scores into weights, whose addresses go to the table of the second product. */
+static void weigh(const attention_step *self, worker *thread, const gemm_part *part, softmax_args args,
+                  float *out_further, float *out_factors) {
+  const program *chain = &self->scores.out.chain;
+  char **table = (char **)(thread->scratch + self->values.table_at);
+  region row = {.rows = 1, .columns = args.count, .result_dtype = gemm_left_type(self->values.types.kind)};
+  for (int64_t r = 0; r < part->rows; r++) {
+    row.row = part->batch * self->scores.m + part->first + r;
+    row.anchor = args.in = args.out = (float *)(thread->scratch + self->scores_at) + r * self->width;
+    row.result = table[r] =
+        self->converts ? thread->scratch + self->weights_at + r * self->width * (sdk_bits(row.result_dtype) / 8)
+                       : (char *)args.out;
+    if (args.raw_count && self->form.addend)
+      args.addend = program_address(chain, self->form.addend, thread, row.row, 0);
+    args.narrowed = self->narrows ? row.result : NULL;
+    softmax_result result = cpu.kernels->softmax(&args);
+    out_further[r] = result.further;
+    out_factors[r] = result.factor;
+    if (self->converts && !self->narrows)
+      cpu.kernels->run(&self->weights, thread, &row);
+  }
+}
+
 static void attention_task(const void *context, int64_t task, worker *thread) {
   const attention_step *self = context;
+  const program *chain = &self->scores.out.chain, *out = &self->values.out.chain;
   gemm_part part = {
       .batch = task / self->row_blocks, .first = task % self->row_blocks * self->scores.task_rows, .is_nested = true};
   part.rows = sdk_min(self->scores.task_rows, self->scores.m - part.first);
-  float *scores = (float *)(thread->scratch + self->scores_at);
   gemm_find_rows(&self->scores, thread, part.batch, part.first, part.rows);
-  repeated masked = masked_keys(self, thread, &part);
-  float masked_weights[MOST_ROWS];
-  int64_t keys = self->scores.n - masked.count;
-  multiply_strips(self, &self->scores, thread, part, self->keys_at, sdk_ceil_div(keys, STRIP), scores);
+  softmax_args args = {.mode = self->mode,
+                       .further = masked_keys(self, thread, &part),
+                       .scale = simple_factor(&self->form, chain, thread),
+                       .leaves_factor = self->scales_late};
+  args.count = self->scores.n - args.further.count;
+  region block = {.row = part.batch * self->scores.m + part.first, .rows = part.rows, .columns = args.count};
+  args.raw_count = args.scale != 0 ? simple_columns(&self->form, chain, thread, block) : 0;
+  multiply_strips(self, &self->scores, thread, part, self->keys_at, sdk_ceil_div(args.count, STRIP),
+                  (float *)(thread->scratch + self->scores_at), args.raw_count);
 
-  char **table = (char **)(thread->scratch + self->values.table_at);
-  region row = {.rows = 1, .columns = keys, .result_dtype = gemm_left_type(self->values.types.kind)};
-  for (int64_t r = 0; r < part.rows; r++) {
-    row.row = part.batch * self->scores.m + part.first + r;
-    row.anchor = scores + r * self->width;
-    row.result = self->converts
-                     ? thread->scratch + self->weights_at + r * self->width * (sdk_bits(row.result_dtype) / 8)
-                     : (char *)row.anchor;
-    masked_weights[r] = cpu.kernels->softmax(row.anchor, scores + r * self->width, row.columns, self->mode, masked);
-    if (self->converts)
-      cpu.kernels->run(&self->weights, thread, &row);
-    table[r] = row.result;
-  }
-  part.depth = keys;
+  float masked_weights[MOST_ROWS], factors[MOST_ROWS];
+  weigh(self, thread, &part, args, masked_weights, factors);
+  part.depth = args.count;
   part.last_column = masked_weights;
-  part.last_row = masked.count ? sum_values_from(self, thread, part.batch, keys) : NULL;
-  multiply_strips(self, &self->values, thread, part, self->values_at, self->values.strips, NULL);
+  part.last_row = args.further.count ? sum_values_from(self, thread, part.batch, args.count) : NULL;
+  multiply_strips(self, &self->values, thread, part, self->values_at, self->values.strips, NULL, 0);
+  for (int64_t r = 0; r < part.rows && self->scales_late; r++)
+    cpu.kernels->scale_row(program_address(out, out->target, thread, block.row + r, 0), self->values.n, factors[r]);
   thread->memo[0] = part.batch;
 }
 
@@ -182,5 +205,11 @@ graft_status emit_attention(builder *build, const ir_node *anchor, sdk_chain *ou
   GRAFT_TRY(gemm_plan(build, &self.scores, &chains[KEYS], &chains[SCORES]));
   GRAFT_TRY(gemm_plan(build, &self.values, &chains[VALUES], out));
   GRAFT_TRY(program_build(build, &chains[WEIGHTS], last_axis, &self.weights));
+  if (!self.scores.is_skinny)
+    self.form = simple_scores_of(&self.scores.out.chain);
+  if (self.mode != IR_LOGARITHMIC) {
+    self.narrows = self.values.types.kind == BF16_PAIRS && chains[WEIGHTS].length == 1;
+    self.scales_late = !self.converts && self.values.out.is_tail && out->length == 1;
+  }
   return add_attention(build, &self);
 }

@@ -55,6 +55,7 @@ typedef struct gemm_part {
   const char *upcoming;                /* the packed strip that is likely to be next */
   float *result;                       /* unless NULL, the local place for the rows' results */
   int64_t result_stride;
+  bool is_raw;    /* `result` gets the sums as they are */
   bool is_nested; /* another product shares the worker, so its memo says nothing */
 } gemm_part;
 /* Multiplies the rows that are in the thread's table. */

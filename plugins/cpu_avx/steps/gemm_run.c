@@ -123,7 +123,10 @@ void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
   }
   if (part->last_row)
     cpu.kernels->outer_product(part->last_column, part->rows, part->last_row + whole.column, tile);
-  typed_tail typed = self->out.is_typed ? epilogue_typed(&self->out, thread, &whole) : (typed_tail){0};
+  bool is_typed = self->out.is_typed && !part->is_raw;
+  tail end = part->is_raw ? (tail){.out = part->result, .out_stride = part->result_stride}
+                          : epilogue_tail(&self->out, thread, &whole);
+  typed_tail typed = is_typed ? epilogue_typed(&self->out, thread, &whole) : (typed_tail){0};
   int64_t depth = part->depth ? sdk_ceil_div(part->depth, flavour_unit(self->types.kind)) : self->depth;
   int64_t blocks = part->depth ? sdk_ceil_div(depth, self->block_depth) : self->blocks;
   for (int64_t number = 0; number < blocks; number++) {
@@ -140,9 +143,9 @@ void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
                          .b = packed ? packed : pack_on_the_way(self, thread, part, number, &at),
                          .partial = number || part->last_row ? tile : NULL,
                          .is_last = number + 1 == blocks};
-    args.typed = args.is_last && self->out.is_typed ? &typed : NULL;
+    args.typed = args.is_last && is_typed ? &typed : NULL;
     args.correction = self->types.zero_point ? (const int32_t *)(args.b + at.panel_bytes) : NULL;
-    args.end = args.is_last ? epilogue_tail(&self->out, thread, &whole) : (tail){.out = tile, .out_stride = STRIP};
+    args.end = args.is_last ? end : (tail){.out = tile, .out_stride = STRIP};
     args.next = args.b;
     if (packed) {
       packed += at.bytes;
@@ -151,6 +154,6 @@ void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
     }
     cpu.kernels->multiply(&args);
   }
-  if (!self->out.is_typed)
+  if (!is_typed && !part->is_raw)
     epilogue_finish(&self->out, thread, &whole);
 }

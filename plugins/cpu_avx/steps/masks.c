@@ -1,5 +1,5 @@
-/* Finds the parts of attention's scores that a mask of indices sets to one value, by running their chain on intervals.
- */
+/* Finds the parts of attention's scores that need no chain: those that a mask of indices sets to one value, which shows
+ * when the chain runs on intervals, and those that are only scaled and shifted. */
 #include "plugins/cpu_avx/steps/steps.h"
 
 #include <math.h>
@@ -78,4 +78,54 @@ float masked_value(const program *chain, const worker *thread, const region *par
                              : range_of(instruction, ranges);
   }
   return result.low == result.high ? (float)result.low : NAN;
+}
+
+static bool is_uniform(const program *chain, const sdk_instruction *value) {
+  const operand_map *map = value->opcode == SDK_LOAD ? &chain->operands[value->args[0]] : NULL;
+  for (int i = 0; map && i <= chain->rank; i++)
+    if (map->strides[i] || map->buffer < 0)
+      return false;
+  return map || value->opcode == SDK_SCALAR;
+}
+
+simple_scores simple_scores_of(const program *chain) {
+  simple_scores form = {.condition = -1};
+  const sdk_instruction *at = &chain->code[chain->length - 1].instruction;
+#define ARGUMENT(number) (&chain->code[at->args[number]].instruction)
+  if (at->opcode == SDK_SELECT) {
+    form.condition = at->args[0];
+    at = ARGUMENT(1);
+  }
+  if (at->opcode == SDK_ADD) {
+    int side = ARGUMENT(1)->opcode == SDK_LOAD;
+    form.addend = ARGUMENT(side)->opcode == SDK_LOAD ? &chain->operands[ARGUMENT(side)->args[0]] : NULL;
+    if (!form.addend || form.addend->dtype != GRAFT_F32 || !program_has_rows(chain, form.addend))
+      return form;
+    at = ARGUMENT(!side);
+  }
+  if ((at->opcode == SDK_MULTIPLY || at->opcode == SDK_DIVIDE) && is_uniform(chain, ARGUMENT(1))) {
+    form.divides = at->opcode == SDK_DIVIDE;
+    form.factor = ARGUMENT(1);
+    at = ARGUMENT(0);
+  }
+  form.is_simple = at->opcode == SDK_ANCHOR;
+  return form;
+}
+
+float simple_factor(const simple_scores *form, const program *chain, const worker *thread) {
+  float factor = form->factor ? form->factor->parameters[0] : 1;
+  if (form->factor && form->factor->opcode == SDK_LOAD) {
+    const operand_map *map = &chain->operands[form->factor->args[0]];
+    factor = (float)sdk_load(map->dtype, thread->buffers[map->buffer], map->offset);
+  }
+  factor = form->divides ? 1 / factor : factor;
+  return form->is_simple && isnormal(factor) ? factor : 0;
+}
+
+int64_t simple_columns(const simple_scores *form, const program *chain, const worker *thread, region part) {
+  program condition = *chain;
+  condition.length = form->condition + 1;
+  while (form->condition >= 0 && part.columns && masked_value(&condition, thread, &part) != 1)
+    part.columns = (part.columns - 1) / STRIP * STRIP;
+  return part.columns;
 }

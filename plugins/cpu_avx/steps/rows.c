@@ -42,7 +42,7 @@ static void rows_task(const void *context, int64_t task, worker *thread) {
       const float *in = is_plain ? program_address(&self->in, self->in.operands, thread, part.row + r, 0) : out;
       lookahead next = self->is_softmax ? (lookahead){{0}} : look_ahead(self, thread, part.row + r);
       if (self->is_softmax)
-        cpu.kernels->softmax(in, out, part.columns, self->mode, (repeated){0});
+        cpu.kernels->softmax(&(softmax_args){.in = in, .out = out, .count = part.columns, .mode = self->mode});
       else
         cpu.kernels->normalise(in, out, part.columns, self->is_centred, self->epsilon, &next);
     }

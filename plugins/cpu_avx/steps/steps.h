@@ -53,6 +53,18 @@ int64_t program_row_stride(const program *chain, const operand_map *map);
 /* masks.c */
 /* The one value that the chain gives all over the region, if indices and scalars alone show that, or else NaN. */
 float masked_value(const program *chain, const worker *thread, const region *part);
+/* Scores of the form anchor * factor + addend, perhaps chosen by a mask, which the softmax can work out on its way. */
+typedef struct simple_scores {
+  bool is_simple, divides;
+  const sdk_instruction *factor; /* the same everywhere; this and the next may be NULL */
+  const operand_map *addend;
+  int condition; /* the instruction that has to be true, or -1 */
+} simple_scores;
+simple_scores simple_scores_of(const program *chain);
+/* The factor in this run, or 0 if it cannot stand for the chain. */
+float simple_factor(const simple_scores *form, const program *chain, const worker *thread);
+/* How many leading columns of the region have that form: whole strips, or all. */
+int64_t simple_columns(const simple_scores *form, const program *chain, const worker *thread, region part);
 
 /* epilogue.c */
 /* A program that follows an anchor, and the same as a tail or a typed tail if it is that simple. */
