@@ -14,7 +14,23 @@ static json_t *describe_devices(size_t index, const graft_backend_info *info) {
   return devices;
 }
 
-static void print_backend(const graft_backend_info *info, const json_t *devices) {
+static json_t *describe_options(size_t index, const graft_backend_info *info) {
+  json_t *list = json_array();
+  for (uint32_t i = 0; i < info->option_count; i++) {
+    graft_option_info option = {.size = sizeof option};
+    if (graft_backend_describe_option(index, i, &option) == GRAFT_OK)
+      json_array_append_new(list, json_pack("{s:o, s:o, s:o, s:o}", "name", report_string(option.name), "value",
+                                            report_string(option.value), "variable", report_string(option.variable),
+                                            "purpose", report_string(option.purpose)));
+  }
+  return list;
+}
+
+static const char *text(const json_t *object, const char *key) {
+  return json_string_value(json_object_get(object, key));
+}
+
+static void print_backend(const graft_backend_info *info, const json_t *devices, const json_t *settings) {
   char abi[32], where[32] = "host";
   snprintf(abi, sizeof abi, "%u.%u", info->abi_major, info->abi_minor);
   if (!(info->engine_kinds & GRAFT_ENGINE_CPU))
@@ -27,6 +43,11 @@ static void print_backend(const graft_backend_info *info, const json_t *devices)
     printf("  %s:%zu  %s, %lld MiB%s\n", info->name, i, json_string_value(json_object_get(device, "name")),
            json_integer_value(json_object_get(device, "memory_bytes")) >> 20,
            json_is_true(json_object_get(device, "software")) ? " (software)" : "");
+  }
+  for (size_t i = 0; i < json_array_size(settings); i++) {
+    const json_t *option = json_array_get(settings, i);
+    printf("  option %s=%s (%s): %s\n", text(option, "name"), text(option, "value"), text(option, "variable"),
+           text(option, "purpose"));
   }
 }
 
@@ -44,8 +65,9 @@ static void list_backend(const options *given, size_t index, json_t *used, json_
                                           json_sprintf("%u.%u", info.abi_major, info.abi_minor), "host",
                                           (info.engine_kinds & GRAFT_ENGINE_CPU) != 0, "devices",
                                           describe_devices(index, &info), "summary", report_string(info.summary)));
+  json_object_set_new(entry, "options", describe_options(index, &info));
   if (!given->as_json)
-    print_backend(&info, json_object_get(entry, "devices"));
+    print_backend(&info, json_object_get(entry, "devices"), json_object_get(entry, "options"));
 }
 
 int command_backends(const options *given) {

@@ -21,7 +21,7 @@ typedef struct options {
   uint64_t seed;
   double seconds;
   graft_policy policy;
-  bool as_json, as_dot, shows_kernels, is_cold;
+  bool as_json, as_dot, shows_kernels, is_cold, has_no_fallback;
 } options;
 
 /* Each returns the exit code. */
@@ -31,6 +31,7 @@ int command_check(const options *given);
 int command_explain(const options *given);
 int command_ops(const options *given);
 int command_run(const options *given);
+int command_tune(const options *given);
 
 /* report.c */
 /* Prints graft_last_error() unless all is well, and returns the exit code for the status. */

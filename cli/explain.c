@@ -9,6 +9,12 @@ static graft_partition_info describe(const graft_partition *partition) {
   return info;
 }
 
+static graft_displacement displaced_by(const graft_partition *partition) {
+  graft_displacement larger = {.size = sizeof larger};
+  graft_partition_displaces(partition, &larger);
+  return larger;
+}
+
 static void print_op(const graft_partition_info *info, const graft_node *node) {
   printf("  op %" PRIu64 " %s", node->id, node->kind);
   if (node->name[0] && strcmp(node->name, node->kind) != 0)
@@ -25,10 +31,14 @@ static void print_text(const graft_partition *const *list, size_t count) {
   size_t unsupported = 0;
   for (size_t i = 0; i < count; i++) {
     graft_partition_info info = describe(list[i]);
-    printf("partition %zu: %s, pattern %s, %u op%s%s\n", i, info.backend, info.pattern, info.view->node_count,
-           info.view->node_count == 1 ? "" : "s", info.is_supported ? "" : ", NOT SUPPORTED");
+    printf("partition %zu: %s, pattern %s, %u op%s%s%s\n", i, info.backend, info.pattern, info.view->node_count,
+           info.view->node_count == 1 ? "" : "s", info.is_supported ? "" : ", NOT SUPPORTED",
+           info.falls_back ? ", ON THE CPU" : "");
     for (uint32_t n = 0; n < info.view->node_count; n++)
       print_op(&info, info.view->nodes[n]);
+    graft_displacement larger = displaced_by(list[i]);
+    if (larger.backend)
+      printf("  displaces %s's pattern %s of %u ops\n", larger.backend, larger.pattern, larger.op_count);
     unsupported += !info.is_supported;
   }
   printf("%zu partition%s, %zu not supported\n", count, count == 1 ? "" : "s", unsupported);
@@ -64,6 +74,13 @@ static void print_json(json_t *document, const graft_partition *const *list, siz
                                     report_string(info.pattern), "supported", info.is_supported, "inputs",
                                     ids_as_json(info.view, info.view->inputs, info.view->input_count), "outputs",
                                     ids_as_json(info.view, info.view->outputs, info.view->output_count), "ops", ops));
+    graft_displacement larger = displaced_by(list[i]);
+    json_t *entry = json_array_get(partitions, i);
+    json_object_set_new(entry, "falls_back", json_boolean(info.falls_back));
+    if (larger.backend)
+      json_object_set_new(entry, "displaces",
+                          json_pack("{s:o, s:o, s:I}", "backend", report_string(larger.backend), "pattern",
+                                    report_string(larger.pattern), "ops", (json_int_t)larger.op_count));
   }
   json_object_set_new(document, "partitions", partitions);
   report_json(document);
@@ -121,11 +138,25 @@ static void print_partitions(const options *given, json_t *document, const graft
     print_text(list, count);
 }
 
-static graft_status explain_graph(const job *work, runner *ran, json_t *document) {
+/* A device may decline an op only once it sees the shapes, so there the graph is compiled if it can be. */
+static graft_status explain_graph(job *work, runner *ran, json_t *document) {
   const graft_view *view;
   graft_partition **list;
   size_t count;
-  GRAFT_TRY(graft_engine_open(work->given->engine, &ran->engine));
+  graft_engine_info engine = {.size = sizeof engine};
+  graft_status status = runner_load(ran, work, work->given->engine, work->given->policy);
+  if (!ran->engine)
+    return status;
+  GRAFT_TRY(graft_engine_describe(ran->engine, &engine));
+  if (status == GRAFT_OK && engine.backend && runner_prepare(ran, work) == GRAFT_OK) {
+    print_partitions(work->given, document, ran->prepared.view, ran->prepared.partitions,
+                     ran->prepared.partition_count);
+    return GRAFT_OK;
+  }
+  if (status == GRAFT_OK) {
+    print_partitions(work->given, document, ran->info.view, ran->info.partitions, ran->info.partition_count);
+    return GRAFT_OK;
+  }
   GRAFT_TRY(graft_graph_view(work->graph, &view));
   GRAFT_TRY(graft_graph_partition(work->graph, ran->engine, work->given->policy, &list, &count));
   print_partitions(work->given, document, view, (const graft_partition *const *)list, count);

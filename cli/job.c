@@ -28,7 +28,8 @@ static graft_status in_file(const job *work, graft_status status) {
 graft_status runner_load(runner *self, const job *work, const char *engine, graft_policy policy) {
   size_t backend_count;
   *self = (runner){.info.size = sizeof self->info, .prepared.size = sizeof self->prepared};
-  GRAFT_TRY(graft_engine_open(engine, &self->engine));
+  graft_engine_options settings = {.size = sizeof settings, .has_no_fallback = work->given->has_no_fallback};
+  GRAFT_TRY(graft_engine_open_with(engine, &settings, &self->engine));
   GRAFT_TRY(graft_backend_count(&backend_count)); /* loading the plugins is no part of partitioning */
   double began = clock_seconds();
   GRAFT_TRY(work->graph ? in_file(work, graft_program_create(work->graph, self->engine, policy, &self->program))

@@ -15,12 +15,13 @@ typedef struct command {
 static const command commands[] = {
     {"backends", "", "list the backends, their devices, and the files that were skipped", "j", 0, 0, command_backends},
     {"ops", "", "list the ops and types that each backend takes", "je", 0, 0, command_ops},
-    {"run", "FILE", "run a graph or a model once", "jeiosuSD", 1, 1, command_run},
-    {"check", "FILE...", "compare graphs' results with those of the reference backend", "jeisuSD", 1, SIZE_MAX,
+    {"run", "FILE", "run a graph or a model once", "jeiosuSDF", 1, 1, command_run},
+    {"check", "FILE...", "compare graphs' results with those of the reference backend", "jeisuSDF", 1, SIZE_MAX,
      command_check},
-    {"bench", "FILE", "time a graph or a model", "jeisutkSDcT", 1, 1, command_bench},
-    {"explain", "FILE", "show which backend takes which ops, and why others declined", "jeudiSD", 1, 1,
+    {"bench", "FILE", "time a graph or a model", "jeisutkSDcTF", 1, 1, command_bench},
+    {"explain", "FILE", "show which backend takes which ops, and why others declined", "jeudiSDF", 1, 1,
      command_explain},
+    {"tune", "FILE", "find and store the fastest tiles for a graph's products on a GPU", "jeiSD", 1, 1, command_tune},
 };
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
 
@@ -29,6 +30,7 @@ static const struct {
   const char *name, *value, *purpose;
 } flags[] = {
     {'e', "engine", "ENGINE", "cpu (the default), gpu[:N], or BACKEND[:N] for that backend alone"},
+    {'F', "no-fallback", NULL, "refuse ops that the GPU's backend declines, and do not run them on the CPU"},
     {'i', "input", "NAME=X.npy", "an input's data; those not given are seeded random data"},
     {'o', "output", "DIR", "write each output to DIR/NAME.npy"},
     {'S', "shape", "NAME=2x3x4", "another shape for an input; for a model, also a size for a named axis"},
@@ -86,6 +88,7 @@ static bool set_option(options *given, char letter, char *value) {
   given->as_dot |= letter == 'd';
   given->shows_kernels |= letter == 'k';
   given->is_cold |= letter == 'c';
+  given->has_no_fallback |= letter == 'F';
   switch (letter) {
   case 'T':
     given->trace = value;
@@ -145,7 +148,7 @@ static int dispatch(const options *parsed, const char *seen) {
   if (given.as_dot && given.as_json)
     return usage_error("--dot and --json exclude each other");
   if (!given.engine && chosen->run != command_ops)
-    given.engine = "cpu";
+    given.engine = chosen->run == command_tune ? "gpu" : "cpu";
   return chosen->run(&given);
 }
 

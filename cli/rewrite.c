@@ -36,7 +36,7 @@ static graft_status reshape_input(rewriter *self, const char *argument) {
   int length = (int)(strrchr(argument, '=') - argument);
   graft_fail(GRAFT_NOT_FOUND, "--shape: the graph has no input named \"%.*s\"; its inputs are:", length, argument);
   for (uint32_t i = 0; i < old->input_count; i++) {
-    graft_desc *desc = &self->tensors[old->inputs[i]], shaped;
+    graft_desc *desc = &self->tensors[old->inputs[i]], shaped = {0};
     char name[24];
     size_t bytes;
     if (snprintf(name, sizeof name, "%" PRIu64, desc->id) != length || strncmp(name, argument, (size_t)length) != 0) {

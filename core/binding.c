@@ -44,8 +44,7 @@ static graft_status update_tensor(binding *self, graft_engine *engine, bool is_i
   if (is_new)
     GRAFT_TRY(graft_tensor_create(engine, &self->desc, &self->tensor));
   /* An output with gaps is copied back whole, so its gaps have to make the round trip. */
-  bool has_gaps = self->bytes * 8 > (size_t)desc_elements(&self->desc) * graft_dtype_bits(self->desc.dtype);
-  bool is_stale = is_input ? is_new || self->desc.property != GRAFT_CONSTANT : has_gaps;
+  bool is_stale = is_input ? is_new || self->desc.property != GRAFT_CONSTANT : desc_has_gaps(&self->desc, self->bytes);
   graft_status status = is_stale ? graft_tensor_write(self->tensor, self->data, self->bytes) : GRAFT_OK;
   if (status != GRAFT_OK && is_new) {
     graft_tensor_destroy(self->tensor);

@@ -220,7 +220,7 @@ graft_status cache_get(const cache_request *request, cache_entry **out_entry, bo
   if (status == GRAFT_OK)
     *out_entry = entry;
   else
-    cache_release(entry);
+    cache_release(entry); /* NOLINT(clang-analyzer-unix.Malloc): this call still holds its own reference */
   return status;
 }
 

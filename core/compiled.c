@@ -63,7 +63,7 @@ graft_status graft_partition_compile(const graft_partition *partition, graft_eng
     return FAIL(GRAFT_INVALID_ARGUMENT, "the partition belongs to backend %s, which does not serve this engine",
                 partition->owner->name);
   graft_compiled *self = object_create(sizeof *self, TAG_COMPILED);
-  plan_request request = {partition->graph, engine, list, inputs, outputs, 1, input_count, output_count, false};
+  plan_request request = {partition->graph, engine, list, inputs, outputs, 1, input_count, output_count, false, false};
   graft_status status = self ? plan_create(&request, &self->whole) : FAIL_MEMORY();
   if (status == GRAFT_OK)
     status = map_ports(self, &request);
@@ -106,7 +106,10 @@ static graft_status check_tensor(const graft_compiled *self, const graft_tensor 
   }
   bool needs_host = !self->whole->engine->devices || port->property == GRAFT_HOST_SCALAR;
   if (needs_host != tensor_is_on_host(tensor) || (!needs_host && tensor->engine != self->whole->engine))
-    return FAIL(GRAFT_INVALID_ARGUMENT, "%s %" PRIu64 " is in the memory of another engine", side, port->id);
+    return FAIL(GRAFT_INVALID_ARGUMENT,
+                "%s %" PRIu64 " is in the memory of another engine: one of %s, and not this one of %s", side, port->id,
+                tensor_is_on_host(tensor) ? "the host" : tensor->engine->owner->name,
+                needs_host ? "the host" : self->whole->engine->owner->name);
   if (!tensor->data && tensor->bytes)
     return FAIL(GRAFT_INVALID_ARGUMENT, "%s %" PRIu64 " has NULL for its data", side, port->id);
   return GRAFT_OK;

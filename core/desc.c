@@ -156,6 +156,10 @@ bool desc_may_overlap(const graft_desc *desc) {
   return false;
 }
 
+bool desc_has_gaps(const graft_desc *desc, size_t bytes) {
+  return bytes * 8 > (size_t)desc_elements(desc) * graft_dtype_bits(desc->dtype);
+}
+
 graft_status desc_strided_bytes(const graft_desc *desc, size_t *out_bytes) {
   graft_desc full = *desc;
   GRAFT_TRY(desc_complete(&full));

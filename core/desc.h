@@ -23,6 +23,8 @@ void desc_make_dense(graft_desc *desc);
 graft_status desc_complete(graft_desc *desc);
 /* Whether two elements may share an address, which an output must not allow. */
 bool desc_may_overlap(const graft_desc *desc);
+/* Whether its `bytes` hold more than its elements. */
+bool desc_has_gaps(const graft_desc *desc, size_t bytes);
 graft_status desc_strided_bytes(const graft_desc *desc, size_t *out_bytes);
 /* The type, shape and layout, for messages. */
 typedef struct desc_layout_text {

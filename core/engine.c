@@ -45,17 +45,22 @@ static graft_status open_host(graft_engine *engine, graft_engine_options options
   return engine->threads ? GRAFT_OK : FAIL_MEMORY();
 }
 
+static void take_device(graft_engine *engine, backend *owner, void *device, const graft_device_info *info) {
+  engine->kind = GRAFT_ENGINE_GPU;
+  engine->owner = owner;
+  engine->device = device;
+  engine->devices = &owner->offers.devices;
+  engine->allocator = &owner->offers.allocator;
+  engine->info = *info;
+  engine->thread_count = 1;
+}
+
 static graft_status open_device(graft_engine *engine, size_t number) {
   device_choice choice;
+  void *device;
   GRAFT_TRY(devices_choose(engine->only, number, &choice));
-  const graft_registrar *offers = &choice.owner->offers;
-  GRAFT_TRY(offers->devices.open(choice.owner->state, choice.index, &engine->device));
-  engine->kind = GRAFT_ENGINE_GPU;
-  engine->owner = choice.owner;
-  engine->devices = &offers->devices;
-  engine->allocator = &offers->allocator;
-  engine->info = choice.info;
-  engine->thread_count = 1;
+  GRAFT_TRY(choice.owner->offers.devices.open(choice.owner->state, choice.index, &device));
+  take_device(engine, choice.owner, device, &choice.info);
   return GRAFT_OK;
 }
 
@@ -63,9 +68,42 @@ static void free_engine(cache_owner *owner) {
   graft_engine *engine = (graft_engine *)((char *)owner - offsetof(graft_engine, compiled));
   if (engine->devices)
     engine->devices->close(engine->device);
+  graft_engine_destroy(engine->host);
   threads_destroy(engine->threads);
   pthread_mutex_destroy(&engine->lock);
   free(engine);
+}
+
+static graft_engine *new_engine(backend *only) {
+  graft_engine *engine = object_create(sizeof *engine, TAG_ENGINE);
+  if (engine) {
+    pthread_mutex_init(&engine->lock, NULL);
+    cache_owner_init(&engine->compiled, free_engine);
+    engine->only = only;
+  }
+  return engine;
+}
+
+static graft_status finish(graft_engine *engine, graft_status status, bool falls_back, graft_engine **out_engine) {
+  if (status == GRAFT_OK && falls_back) {
+    engine->host = new_engine(NULL);
+    status = engine->host ? open_host(engine->host, (graft_engine_options){0}) : FAIL_MEMORY();
+  }
+  if (status == GRAFT_OK)
+    *out_engine = engine;
+  else
+    graft_engine_destroy(engine);
+  return status;
+}
+
+graft_status engine_adopt(backend *owner, void *device, const graft_device_info *info, graft_engine **out_engine) {
+  graft_engine *engine = new_engine(NULL);
+  if (!engine) {
+    owner->offers.devices.close(device);
+    return FAIL_MEMORY();
+  }
+  take_device(engine, owner, device, info);
+  return finish(engine, cache_check_settings(), true, out_engine);
 }
 
 static graft_status create(graft_engine_kind kind, size_t number, backend *only, const graft_engine_options *given,
@@ -80,18 +118,11 @@ static graft_status create(graft_engine_kind kind, size_t number, backend *only,
     return FAIL(GRAFT_INVALID_ARGUMENT, "%d is no engine kind", (int)kind);
   if (kind == GRAFT_ENGINE_CPU && number != 0)
     return FAIL(GRAFT_NOT_FOUND, "there is no CPU engine %zu: the host is number 0", number);
-  graft_engine *engine = object_create(sizeof *engine, TAG_ENGINE);
+  graft_engine *engine = new_engine(only);
   if (!engine)
     return FAIL_MEMORY();
-  pthread_mutex_init(&engine->lock, NULL);
-  cache_owner_init(&engine->compiled, free_engine);
-  engine->only = only;
   graft_status status = kind == GRAFT_ENGINE_CPU ? open_host(engine, options) : open_device(engine, number);
-  if (status == GRAFT_OK)
-    *out_engine = engine;
-  else
-    graft_engine_destroy(engine);
-  return status;
+  return finish(engine, status, kind == GRAFT_ENGINE_GPU && !only && !options.has_no_fallback, out_engine);
 }
 
 graft_status graft_engine_count(graft_engine_kind kind, size_t *out_count) {
@@ -134,9 +165,17 @@ void graft_engine_destroy(graft_engine *engine) {
 
 graft_status graft_engine_describe(const graft_engine *engine, graft_engine_info *out_info) {
   REQUIRE_HANDLE(engine, TAG_ENGINE);
-  graft_engine_info info = {sizeof info, engine->kind, engine->thread_count, engine->info.memory_bytes,
-                            engine->info.name};
+  graft_engine_info info = {sizeof info,          engine->kind,
+                            engine->thread_count, engine->info.memory_bytes,
+                            engine->info.name,    engine->owner ? engine->owner->name : NULL};
   return sized_export(out_info, &info, __func__);
+}
+
+graft_status graft_engine_trim(graft_engine *engine) {
+  REQUIRE_HANDLE(engine, TAG_ENGINE);
+  if (engine->allocator->trim)
+    engine->allocator->trim(engine->device);
+  return GRAFT_OK;
 }
 
 graft_status engine_check_fit(const graft_engine *engine, size_t bytes, const char *what) {

@@ -12,8 +12,9 @@
 struct graft_engine {
   object base;
   graft_engine_kind kind;
-  backend *only;  /* unless NULL, the one backend that may run ops here */
-  backend *owner; /* of the device; NULL on the host */
+  backend *only;      /* unless NULL, the one backend that may run ops here */
+  backend *owner;     /* of the device; NULL on the host */
+  graft_engine *host; /* unless NULL, runs what the device's backend declines */
   void *device;
   const graft_devices *devices; /* NULL on the host */
   const graft_allocator *allocator;
@@ -27,6 +28,8 @@ struct graft_engine {
   graft_stream *streams;
 };
 
+/* An engine that takes over an open device, also on failure. */
+graft_status engine_adopt(backend *owner, void *device, const graft_device_info *info, graft_engine **out_engine);
 /* Copies and checks a caller's pool. */
 graft_status engine_import_pool(const graft_thread_pool *pool, graft_thread_pool *out_copy);
 /* Gives NULL for 0 bytes. */

@@ -6,15 +6,17 @@
 /* `in` and `declared` are the node's own copies of its ports. */
 static graft_status infer(const op_body *body, const graft_node *node, const graft_desc *in, graft_desc *declared) {
   graft_desc out[SCHEMA_MAX_PORTS];
+  const uint32_t output_count = node->output_count;
   for (uint32_t i = 0; i < node->input_count; i++) {
     GRAFT_TRY(desc_check(&in[i]));
     if (!desc_shape_known(&in[i]))
       return GRAFT_OK;
   }
-  for (uint32_t i = 0; i < node->output_count; i++)
+  for (uint32_t i = 0; i < output_count; i++)
     out[i] = declared[i];
-  GRAFT_TRY(body->schema->infer(&(shape_args){node, in, out}));
-  for (uint32_t i = 0; i < node->output_count; i++) {
+  GRAFT_TRY(body->schema->infer ? body->schema->infer(&(shape_args){node, in, out})
+                                : custom_op_infer(body->schema, node, in, out));
+  for (uint32_t i = 0; i < output_count; i++) {
     if (!desc_shapes_agree(&declared[i], &out[i]))
       return FAIL(GRAFT_INVALID_SHAPE, "tensor %" PRIu64 " is declared as %s, and the inputs give %s", declared[i].id,
                   graft_desc_format(&declared[i]).text, graft_desc_format(&out[i]).text);

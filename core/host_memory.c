@@ -25,7 +25,7 @@ static void deallocate(void *device, void *memory) {
   free(memory);
 }
 
-const graft_allocator host_allocator = {sizeof host_allocator, allocate, deallocate};
+const graft_allocator host_allocator = {sizeof host_allocator, allocate, deallocate, NULL};
 
 static uint64_t lower_by_file(uint64_t limit, const char *path) {
   char text[32];

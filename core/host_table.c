@@ -15,4 +15,7 @@ const graft_host host_table = {.size = sizeof host_table,
                                .plan_buffers = arena_plan,
                                .parallel_for = run_parallel_for,
                                .constant = run_constant,
-                               .kernel_done = run_kernel_done};
+                               .kernel_done = run_kernel_done,
+                               .register_op = custom_op_register,
+                               .register_option = option_register,
+                               .last_error = graft_last_error};

@@ -57,7 +57,8 @@ static bool hides_no_result(const match *self) {
 
 static graft_status offer(const graft_search *search, const graft_view *view) {
   error_clear();
-  return search->pass->accept(search->asked->state, search->engine->device, view);
+  return search->pass->accept(search->asked->state,
+                              search->asked == search->engine->owner ? search->engine->device : NULL, view);
 }
 
 /* Most matches are one op, whose view needs no graph behind it. */

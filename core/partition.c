@@ -104,6 +104,7 @@ graft_status graft_partition_describe(const graft_partition *partition, graft_pa
                                .view = &partition->graph->view,
                                .decline_count = partition->decline_count,
                                .declines = partition->declines};
+  info.falls_back = info.is_supported && partition->engine->owner && partition->owner != partition->engine->owner;
   return sized_export(out_info, &info, __func__);
 }
 

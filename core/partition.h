@@ -32,10 +32,15 @@ typedef struct partition_request {
   graft_policy policy;
   const backend *after; /* unless NULL, only the backends that follow this one are asked */
   const backend *only;  /* unless NULL, only this one may take ops that run */
+  const char *reason;   /* unless NULL, why `after` has declined all ops */
+  bool falls_back;      /* the host's backends get what a device's leaves, if the engine allows that */
 } partition_request;
 
 /* partitioner.c */
 graft_status partitioner_run(const partition_request *request, graft_partition ***out_list, size_t *out_count);
+/* As graft_graph_partition(). */
+graft_status partitioner_offer(const graft_graph *graph, graft_engine *engine, graft_policy policy, bool falls_back,
+                               graft_partition ***out_list, size_t *out_count);
 
 /* partition.c */
 graft_status partition_from_group(const graft_search *search, uint32_t group, graft_partition **out_partition);

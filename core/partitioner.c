@@ -33,25 +33,38 @@ static graft_status ask(graft_search *search, backend *asked, bool may_run) {
   return may_run ? note_leftovers(search) : GRAFT_OK;
 }
 
-static graft_status ask_all(graft_search *search, const partition_request *request) {
+/* Asks the selected backends that serve this engine, or if it is NULL those that take the rest as unsupported. */
+static graft_status ask_selected(graft_search *search, const graft_engine *engine, const backend *after) {
   backend *const *list;
   size_t count;
-  backend *only = request->only ? (backend *)request->only : request->engine->only;
   GRAFT_TRY(registry_selected(&list, &count));
-  if (only && only != request->after)
-    GRAFT_TRY(ask(search, only, engine_admits(request->engine, only)));
-  bool has_turn = only || !request->after;
   for (size_t i = 0; i < count && search->taken_count < search->graph->view.node_count; i++) {
-    bool may_run = !only && engine_admits(request->engine, list[i]), is_ready = false;
-    bool takes_rest = list[i]->vtable.priority <= GRAFT_PRIORITY_UNSUPPORTED &&
-                      (list[i]->vtable.engine_kinds & request->engine->kind);
-    if (has_turn && (may_run || takes_rest))
+    const graft_backend *vtable = &list[i]->vtable;
+    bool is_last = vtable->priority <= GRAFT_PRIORITY_UNSUPPORTED, is_ready = false;
+    bool is_asked =
+        engine ? engine_admits(engine, list[i]) && !is_last : is_last && (vtable->engine_kinds & search->engine->kind);
+    if (is_asked && !after)
       GRAFT_TRY(registry_try(list[i], &is_ready));
     if (is_ready)
-      GRAFT_TRY(ask(search, list[i], may_run));
-    has_turn |= list[i] == request->after;
+      GRAFT_TRY(ask(search, list[i], engine != NULL));
+    after = list[i] == after ? NULL : after;
   }
   return GRAFT_OK;
+}
+
+static graft_status ask_all(graft_search *search, const partition_request *request) {
+  const graft_engine *engine = request->engine;
+  const backend *after = request->after;
+  backend *only = request->only ? (backend *)request->only : engine->only ? engine->only : engine->owner;
+  bool is_after_host = after && (after->vtable.engine_kinds & GRAFT_ENGINE_CPU);
+  search->asked = (backend *)after;
+  for (uint32_t node = 0; request->reason && node < search->graph->view.node_count; node++)
+    GRAFT_TRY(claims_decline(search, node, request->reason));
+  if (only && !after)
+    GRAFT_TRY(ask(search, only, engine_admits(engine, only)));
+  if (!only || (request->falls_back && engine->host && !request->only))
+    GRAFT_TRY(ask_selected(search, only ? engine->host : engine, is_after_host ? after : NULL));
+  return ask_selected(search, NULL, NULL);
 }
 
 static graft_status refuse_leftovers(const graft_search *search) {
@@ -96,6 +109,13 @@ graft_status partitioner_run(const partition_request *request, graft_partition *
   return status;
 }
 
+graft_status partitioner_offer(const graft_graph *graph, graft_engine *engine, graft_policy policy, bool falls_back,
+                               graft_partition ***out_list, size_t *out_count) {
+  GRAFT_TRY(dump_view(GRAFT_DUMP_GRAPHS, &graph->view));
+  partition_request request = {.graph = graph, .engine = engine, .policy = policy, .falls_back = falls_back};
+  return partitioner_run(&request, out_list, out_count);
+}
+
 graft_status graft_graph_partition(const graft_graph *graph, graft_engine *engine, graft_policy policy,
                                    graft_partition ***out_list, size_t *out_count) {
   REQUIRE_FINALIZED(graph);
@@ -104,8 +124,30 @@ graft_status graft_graph_partition(const graft_graph *graph, graft_engine *engin
   REQUIRE(out_count);
   if (policy != GRAFT_POLICY_FUSION && policy != GRAFT_POLICY_DEBUG)
     return FAIL(GRAFT_INVALID_ARGUMENT, "%s: %d is no policy", __func__, (int)policy);
-  GRAFT_TRY(dump_view(GRAFT_DUMP_GRAPHS, &graph->view));
-  return partitioner_run(&(partition_request){graph, engine, policy, NULL, NULL}, out_list, out_count);
+  return partitioner_offer(graph, engine, policy, false, out_list, out_count);
+}
+
+graft_status graft_partition_displaces(const graft_partition *partition, graft_displacement *out_info) {
+  REQUIRE_HANDLE(partition, TAG_PARTITION);
+  graft_displacement info = {.size = sizeof info};
+  partition_request request = {
+      partition->whole, partition->engine, partition->policy, partition->owner, NULL, NULL, false};
+  graft_partition **list = NULL;
+  size_t count = 0;
+  graft_status status = partitioner_run(&request, &list, &count);
+  if (status != GRAFT_OK && status != GRAFT_UNSUPPORTED)
+    return status;
+  for (size_t i = 0; i < count; i++) {
+    const graft_view *view = &list[i]->graph->view;
+    if (list[i]->owner->vtable.priority < GRAFT_PRIORITY_PORTABLE ||
+        view->node_count <= partition->graph->view.node_count)
+      continue;
+    for (uint32_t n = 0; n < view->node_count; n++)
+      if (view->nodes[n]->id == partition->graph->nodes->node.id)
+        info = (graft_displacement){sizeof info, list[i]->owner->name, list[i]->pass->name, view->node_count};
+  }
+  graft_partition_list_destroy(list, count);
+  return sized_export(out_info, &info, __func__);
 }
 
 static graft_status partition_lone_op(graft_graph *graph, const graft_op *op, graft_engine *engine,
@@ -118,7 +160,8 @@ static graft_status partition_lone_op(graft_graph *graph, const graft_op *op, gr
   if (!graph->view.node_count)
     return op_blame(op->body, FAIL(GRAFT_INVALID_OP, "computes nothing, so it cannot be a partition"));
   GRAFT_TRY(partition_layout_owner(graph, &owner));
-  GRAFT_TRY(partitioner_run(&(partition_request){graph, engine, GRAFT_POLICY_DEBUG, NULL, owner}, &list, &count));
+  GRAFT_TRY(partitioner_run(&(partition_request){graph, engine, GRAFT_POLICY_DEBUG, NULL, owner, NULL, false}, &list,
+                            &count));
   for (size_t i = 0; i < count; i++) { /* one op makes one partition */
     list[i]->is_lone_op = true;
     *out_partition = list[i];

@@ -53,8 +53,10 @@ static graft_status set_tensors(plan *self, const plan_request *request) {
 static graft_status add_partition(plan *self, const graft_partition *partition, uint64_t id);
 
 /* Offers a partition's ops, with their shapes now known, to other backends. */
-static graft_status hand_over(plan *self, const graft_partition *partition, uint64_t id, const backend *only) {
-  partition_request request = {NULL, self->engine, partition->policy, only ? NULL : partition->owner, only};
+static graft_status hand_over(plan *self, const graft_partition *partition, uint64_t id, const backend *only,
+                              const char *reason) {
+  partition_request request = {NULL,   self->engine, partition->policy, only ? NULL : partition->owner, only,
+                               reason, true};
   graft_graph *graph;
   graft_partition **list = NULL;
   size_t count = 0;
@@ -66,7 +68,7 @@ static graft_status hand_over(plan *self, const graft_partition *partition, uint
   if (status == GRAFT_OK)
     status = partition_require_support(list, count);
   for (size_t i = 0; i < count && status == GRAFT_OK; i++)
-    status = add_partition(self, list[i], id);
+    status = add_partition(self, list[i], self->is_program ? list[i]->id : id);
   graft_partition_list_destroy(list, count);
   graft_graph_destroy(graph);
   return status;
@@ -77,13 +79,13 @@ static graft_status add_partition(plan *self, const graft_partition *partition, 
   if (partition->is_lone_op)
     GRAFT_TRY(partition_layout_owner(self->graph, &layout_owner));
   if (layout_owner && layout_owner != partition->owner)
-    return hand_over(self, partition, id, layout_owner);
+    return hand_over(self, partition, id, layout_owner, NULL);
   graft_status status = stage_compile(self, partition, id);
   if (status != GRAFT_UNSUPPORTED)
     return status;
   char reason[400];
   snprintf(reason, sizeof reason, "%s", graft_last_error());
-  status = hand_over(self, partition, id, NULL);
+  status = hand_over(self, partition, id, NULL, strstr(reason, ": ") ? strstr(reason, ": ") + 2 : reason);
   return status == GRAFT_OK ? status : FAIL(status, "%s; after that, %s", reason, graft_last_error());
 }
 /* NOLINTEND(misc-no-recursion) */
@@ -102,6 +104,8 @@ static graft_status place_buffers(plan *self, graft_lifetime *lifetimes) {
         GRAFT_TRY(graft_desc_bytes(&self->graph->tensors[t], &lifetimes[t].bytes));
       }
     }
+    if (stage->falls_back)
+      continue;
     lifetimes[tensor_count + s] = (graft_lifetime){stage->executable.scratch_bytes, s, s, 0};
     self->constant_bytes = bytes_add(self->constant_bytes, stage->executable.constant_bytes);
   }
@@ -116,6 +120,7 @@ static graft_status place_buffers(plan *self, graft_lifetime *lifetimes) {
 static graft_status build(plan *self, const plan_request *request) {
   self->engine = object_retain(request->engine);
   self->is_uncached = request->is_uncached;
+  self->is_program = request->is_program;
   GRAFT_TRY(partition_require_support(request->partitions, request->partition_count));
   GRAFT_TRY(graph_specialize(request->graph, request->inputs, request->input_count, request->outputs,
                              request->output_count, &self->graph));

@@ -7,6 +7,8 @@
 
 typedef struct plan_stage {
   graft_graph *graph; /* as its backend sees it */
+  graft_partition *partition;
+  bool falls_back; /* it runs on the host, in a plan for a device */
   const backend *owner;
   const graft_pass *pass;
   uint64_t partition_id;
@@ -31,7 +33,7 @@ typedef struct plan {
   plan_stage *stages;
   size_t stage_count, stage_capacity;
   size_t scratch_bytes, constant_bytes;
-  bool is_uncached;
+  bool is_uncached, is_program;
 } plan;
 
 typedef struct plan_request {
@@ -41,6 +43,7 @@ typedef struct plan_request {
   const graft_desc *inputs, *outputs; /* outputs that are not given are dense */
   size_t partition_count, input_count, output_count;
   bool is_uncached; /* its stages stay out of the cache of compiled partitions */
+  bool is_program;  /* a stage that another backend takes over is traced under its own id */
 } plan_request;
 
 /* plan.c */

@@ -84,6 +84,7 @@ void plugin_load(backend *self) {
 
 static graft_status init(backend *self) {
   error_clear();
+  self->offers.name = self->name;
   GRAFT_TRY(self->vtable.init(&host_table, &self->offers, &self->state));
   if (self->offers.devices.size && !self->offers.allocator.size)
     return FAIL(GRAFT_BACKEND_ERROR, "it registered devices, and no allocator");
@@ -100,6 +101,8 @@ void plugin_init(backend *self) {
     return;
   }
   free(self->offers.passes);
+  free(self->offers.options);
+  custom_op_free_all(&self->offers);
   self->offers = (graft_registrar){0};
   plugin_skip(self, error_reason());
 }

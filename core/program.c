@@ -79,8 +79,8 @@ static graft_status build(graft_program *program, graft_engine *engine) {
   }
   program->view = program->graph->view;
   GRAFT_TRY(name_ports(program));
-  GRAFT_TRY(graft_graph_partition(program->graph, program->engine, program->policy, &program->partitions,
-                                  &program->partition_count));
+  GRAFT_TRY(partitioner_offer(program->graph, program->engine, program->policy, true, &program->partitions,
+                              &program->partition_count));
   return partition_require_support(program->partitions, program->partition_count);
 }
 

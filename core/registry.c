@@ -166,6 +166,11 @@ graft_status registry_find(const char *name, backend **out_backend) {
   return *out_backend ? registry_prepare(*out_backend) : refuse_name("", name, strlen(name));
 }
 
+size_t registry_count(void) {
+  pthread_once(&start_once, start);
+  return registry.count;
+}
+
 backend *registry_numbered(uint64_t number) {
   pthread_once(&start_once, start);
   backend *self = number >= 1 && number <= registry.count ? registry.found[number - 1] : NULL;
@@ -205,6 +210,7 @@ graft_status graft_backend_describe(size_t index, graft_backend_info *out_info) 
     info.abi_minor = self->vtable.abi_minor;
     info.engine_kinds = self->vtable.engine_kinds;
     info.device_count = self->offers.devices.count;
+    info.option_count = self->offers.option_count;
   }
   const char *summary = stage == BACKEND_READY && self->vtable.summary ? self->vtable.summary(self->state) : NULL;
   if (summary)
@@ -218,4 +224,12 @@ graft_status graft_backend_describe_device(size_t index, uint32_t device, graft_
   GRAFT_TRY(backend_at(index, &self));
   GRAFT_TRY(devices_choose(self, device, &choice));
   return sized_export(out_info, &choice.info, __func__);
+}
+
+graft_status graft_backend_describe_option(size_t index, uint32_t option, graft_option_info *out_info) {
+  backend *self;
+  GRAFT_TRY(backend_at(index, &self));
+  if (self->stage != BACKEND_READY || option >= self->offers.option_count)
+    return FAIL(GRAFT_NOT_FOUND, "backend %s has no option %u", self->name, option);
+  return option_describe(&self->offers, option, out_info);
 }

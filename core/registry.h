@@ -10,6 +10,10 @@ typedef enum backend_stage { BACKEND_FOUND, BACKEND_LOADED, BACKEND_READY, BACKE
 
 /* What a backend registers. A table whose `size` is 0 was not offered. */
 struct graft_registrar {
+  const char *name; /* of the backend */
+  struct custom_op *ops;
+  struct option_entry *options;
+  uint32_t option_count;
   graft_pass *passes; /* in falling priority */
   size_t pass_count, pass_capacity;
   graft_allocator allocator;
@@ -44,6 +48,14 @@ graft_status registrar_set_allocator(graft_registrar *registrar, const graft_all
 graft_status registrar_set_devices(graft_registrar *registrar, const graft_devices *devices);
 graft_status registrar_set_layouts(graft_registrar *registrar, const graft_layouts *layouts);
 
+/* options.c */
+graft_status option_register(graft_registrar *registrar, const graft_option *option);
+graft_status option_describe(const graft_registrar *registrar, uint32_t number, graft_option_info *out_info);
+
+/* ops/custom.c */
+graft_status custom_op_register(graft_registrar *registrar, const graft_op_schema *schema);
+void custom_op_free_all(graft_registrar *registrar);
+
 /* host_table.c */
 extern const graft_host host_table;
 
@@ -56,6 +68,8 @@ graft_status registry_prepare(backend *self);
 graft_status registry_try(backend *self, bool *out_is_ready);
 /* A ready backend by its name, selected or not. */
 graft_status registry_find(const char *name, backend **out_backend);
+/* How many files were found. Their numbers count from 1. */
+size_t registry_count(void);
 /* A ready backend by its number, or NULL. */
 backend *registry_numbered(uint64_t number);
 

@@ -19,7 +19,9 @@ static const run_argument *argument_of(const run_frame *frame, uint32_t stage_po
 }
 
 void run_parallel_for(const graft_run *run, size_t count, graft_task_fn *task, void *context) {
-  stream_parallel_for(run ? ((const run_frame *)run)->stream : NULL, count, task, context);
+  const run_frame *frame = (const run_frame *)run;
+  graft_stream *stream = !run ? NULL : frame->stage->falls_back ? frame->stream->host : frame->stream;
+  stream_parallel_for(stream, count, task, context);
 }
 
 static graft_status pin_constant(graft_stream *stream, const pack_request *request, void **out_memory) {
@@ -41,7 +43,7 @@ graft_status run_constant(const graft_run *run, uint32_t input, const void *form
   const graft_view *view = &frame->stage->graph->view;
   const run_argument *given = argument_of(frame, input);
   *out_buffer = (graft_buffer){NULL, 0};
-  if (!given || given->tensor->desc.property != GRAFT_CONSTANT ||
+  if (!given || frame->stage->falls_back || given->tensor->desc.property != GRAFT_CONSTANT ||
       view->tensors[view->inputs[input]].property != GRAFT_CONSTANT)
     return GRAFT_OK;
   pack_request request = {
@@ -98,12 +100,16 @@ static graft_status run_stage(run_frame *frame) {
   graft_stream *stream = frame->stream;
   GRAFT_TRY(find_buffers(frame, stream->workspace));
   double start = frame->last_mark = frame->run.is_timed ? trace_clock() : 0;
+  if (stage->falls_back)
+    GRAFT_TRY(fallback_enter(stage, stream, stream->workspace, &frame->run));
   error_clear();
   graft_status status = stage->executable.execute(stage->executable.state, &frame->run);
   while (stream->pinned_count)
     cache_release(stream->pinned[--stream->pinned_count]);
   if (status != GRAFT_OK)
     return FAIL(status, "backend %s: %s", stage->owner->name, error_reason());
+  if (stage->falls_back)
+    GRAFT_TRY(fallback_leave(stage, stream, stream->workspace));
   if (frame->run.is_timed) {
     GRAFT_TRY(stream_drain(stream));
     report(frame, NULL, start);
@@ -130,13 +136,12 @@ size_t run_workspace_bytes(const plan *self, size_t wait_count) {
 
 graft_status run_stages(const plan *self, graft_stream *stream, const run_arguments *given) {
   run_frame frame = {.whole = self, .given = given, .stream = stream};
-  frame.run = (graft_run){.size = sizeof frame.run,
-                          .device = self->engine->device,
-                          .stream = stream->queue,
-                          .is_timed = stream->observer || trace_is_on()};
+  frame.run = (graft_run){.size = sizeof frame.run, .is_timed = stream->observer || trace_is_on()};
   GRAFT_TRY(gather_waits(&frame, (void **)((char *)stream->workspace + run_workspace_bytes(self, 0))));
   for (size_t i = 0; i < self->stage_count; i++) {
     frame.stage = &self->stages[i];
+    frame.run.device = self->engine->device;
+    frame.run.stream = stream->queue;
     if (i + 1 == self->stage_count)
       frame.run.out_event = given->out_native;
     GRAFT_TRY(run_stage(&frame));

@@ -32,6 +32,7 @@ void stage_destroy(plan_stage *stage) {
     destroy_code(NULL, stage->own_code);
   cache_release(stage->shared_code);
   graft_graph_destroy(stage->graph);
+  graft_partition_destroy(stage->partition);
   free((void *)stage->executable.inplace);
   free(stage->ports);
 }
@@ -83,10 +84,11 @@ static graft_status make_code(void *context, void **out_value) {
     return FAIL_MEMORY();
   code->graph = object_retain(job->stage->graph);
   graft_status status = call_backend(job, code);
-  if (status == GRAFT_OK)
+  if (status == GRAFT_OK) {
     *out_value = code;
-  else
-    destroy_code(NULL, code);
+    return GRAFT_OK;
+  }
+  destroy_code(NULL, code);
   return status;
 }
 
@@ -153,8 +155,9 @@ static graft_status compile(plan *self, const graft_partition *partition, plan_s
   GRAFT_TRY(make_view(self, partition, stage));
   const graft_view *view = &stage->graph->view;
   graft_output **pointers = array_create(view->output_count, sizeof(graft_output *));
+  const graft_engine *engine = stage->falls_back ? self->engine->host : self->engine;
   compilation job = {stage,
-                     {sizeof job.args, view, pointers, self->engine->device, self->engine->thread_count},
+                     {sizeof job.args, view, pointers, engine->device, engine->thread_count},
                      array_create(view->output_count, 2 * sizeof(graft_output))};
   graft_status status = job.outputs && pointers ? GRAFT_OK : FAIL_MEMORY();
   if (status == GRAFT_OK) {
@@ -171,7 +174,11 @@ static graft_status compile(plan *self, const graft_partition *partition, plan_s
 graft_status stage_compile(plan *self, const graft_partition *partition, uint64_t partition_id) {
   if (!array_reserve(&self->stages, &self->stage_capacity, self->stage_count + 1, sizeof *self->stages))
     return FAIL_MEMORY();
-  plan_stage stage = {.owner = partition->owner, .pass = partition->pass, .partition_id = partition_id};
+  plan_stage stage = {.partition = object_retain(partition),
+                      .falls_back = self->engine->devices && partition->owner != self->engine->owner,
+                      .owner = partition->owner,
+                      .pass = partition->pass,
+                      .partition_id = partition_id};
   graft_trace record = {.event = GRAFT_TRACE_COMPILE,
                         .partition_id = partition_id,
                         .backend = stage.owner->name,

@@ -10,23 +10,37 @@ static graft_status open_queue(graft_stream *stream, graft_engine *engine) {
   return engine->devices ? engine->devices->stream_create(engine->device, &stream->queue) : GRAFT_OK;
 }
 
-static graft_status create(graft_engine *engine, const graft_thread_pool *pool, graft_stream **out_stream) {
-  graft_stream *stream = object_create(sizeof *stream, TAG_STREAM);
-  if (!stream)
-    return FAIL_MEMORY();
-  stream->pool = *pool;
-  graft_status status = open_queue(stream, engine);
-  if (status != GRAFT_OK) {
-    free(stream);
-    return status;
-  }
+static graft_stream *join_engine(graft_stream *stream, graft_engine *engine) {
   stream->engine = object_retain(engine);
   pthread_mutex_init(&stream->lock, NULL);
   pthread_mutex_lock(&engine->lock);
   stream->next = engine->streams;
   engine->streams = stream;
   pthread_mutex_unlock(&engine->lock);
-  *out_stream = stream;
+  return stream;
+}
+
+static graft_status create(graft_engine *engine, const graft_thread_pool *pool, graft_stream **out_stream) {
+  graft_stream *stream = object_create(sizeof *stream, TAG_STREAM);
+  if (!stream)
+    return FAIL_MEMORY();
+  stream->pool = *pool;
+  graft_status status = open_queue(stream, engine);
+  if (status == GRAFT_OK)
+    *out_stream = join_engine(stream, engine);
+  else
+    free(stream);
+  return status;
+}
+
+graft_status stream_adopt(graft_engine *engine, void *queue, graft_stream **out_stream) {
+  graft_stream *stream = object_create(sizeof *stream, TAG_STREAM);
+  if (!stream) {
+    engine->devices->stream_destroy(queue);
+    return FAIL_MEMORY();
+  }
+  stream->queue = queue;
+  *out_stream = join_engine(stream, engine);
   return GRAFT_OK;
 }
 
@@ -48,6 +62,7 @@ graft_status graft_stream_create_on_pool(graft_engine *engine, const graft_threa
   return create(engine, &copy, out_stream);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): a host stream has none of its own */
 void graft_stream_destroy(graft_stream *stream) {
   if (!object_is(stream, TAG_STREAM))
     return;
@@ -65,6 +80,7 @@ void graft_stream_destroy(graft_stream *stream) {
   object_release(stream, TAG_STREAM);
   if (engine->devices)
     engine->devices->stream_destroy(stream->queue);
+  graft_stream_destroy(stream->host);
   team_release(stream->background);
   engine_free(engine, stream->scratch);
   pthread_mutex_destroy(&stream->lock);
@@ -155,8 +171,7 @@ graft_status stream_reserve(graft_stream *stream, size_t scratch_bytes, size_t w
     return FAIL_MEMORY();
   if (scratch_bytes <= stream->scratch_bytes)
     return GRAFT_OK;
-  GRAFT_TRY(stream_drain(stream));
-  engine_free(stream->engine, stream->scratch);
+  engine_free(stream->engine, stream->scratch); /* a device keeps it for the work that is under way */
   stream->scratch_bytes = 0;
   GRAFT_TRY(engine_allocate(stream->engine, scratch_bytes, GRAFT_MEMORY_TEMPORARY, &stream->scratch));
   stream->scratch_bytes = scratch_bytes;

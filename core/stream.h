@@ -12,6 +12,7 @@ struct graft_stream {
   team *background;       /* if that is asynchronous */
   graft_stream *next;     /* in the engine's list */
   pthread_mutex_t lock;   /* of all that follows */
+  graft_stream *host;     /* for stages that fall back to the CPU, once there was one */
   void *queue;            /* the backend's stream */
   void *scratch;
   size_t scratch_bytes;
@@ -37,6 +38,8 @@ graft_status stream_drain(graft_stream *stream);
 /* As graft_host's parallel_for(). Without a stream, the calling thread does all the work. */
 void stream_parallel_for(graft_stream *stream, size_t count, graft_task_fn *task, void *context);
 
+/* A stream that takes over a queue of the engine's device, also on failure. */
+graft_status stream_adopt(graft_engine *engine, void *queue, graft_stream **out_stream);
 graft_status stream_wait_all(graft_engine *engine);
 graft_status event_create(graft_engine *engine, graft_event **out_event);
 

@@ -64,7 +64,7 @@ static graft_status hold_arguments(deferred_run *self, const submission *work) {
   take_arguments(self->whole, work, self->ports);
   for (uint32_t i = 0; i < count; i++)
     object_retain(self->ports[i].tensor);
-  for (uint32_t i = 0; i < self->whole->graph->view.input_count; i++) {
+  for (uint32_t i = 0; i < count && i < self->whole->graph->view.input_count; i++) {
     run_argument *input = &self->ports[i];
     if (input->tensor->desc.property == GRAFT_CONSTANT)
       GRAFT_TRY(packed_version(input->tensor, &input->version));

@@ -15,7 +15,7 @@ graft_status team_create(const graft_thread_pool *pool, team **out_team);
 team *team_retain(team *self);
 void team_release(team *self);
 /* Returns at once, unless the pool does not. The job's number counts from 1. On failure the job is not called. */
-graft_status team_submit(team *self, team_job_fn *job, void *context, uint64_t *out_number);
+graft_status team_submit(team *self, team_job_fn *run, void *context, uint64_t *out_number);
 /* Waits for the jobs up to this number, and reports one that failed. UINT64_MAX waits for all, and forgets that. */
 graft_status team_wait(team *self, uint64_t number);
 /* For a job: finishes a loop that has been started. */

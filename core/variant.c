@@ -48,6 +48,10 @@ static uint32_t port_behind(const graft_program *program, const graft_graph *gra
   return program->source ? (uint32_t)graph->tensors[graph->ports[port]].id : port;
 }
 
+static binding *constant_of(const source_graph *made, uint32_t number) {
+  return made->constants ? made->constants[number] : NULL;
+}
+
 static graft_status compile(const graft_program *program, const source_graph *made, binding *const *bindings,
                             variant *self) {
   const graft_graph *graph = made->graph;
@@ -57,15 +61,16 @@ static graft_status compile(const graft_program *program, const source_graph *ma
     return FAIL_MEMORY();
   for (uint32_t i = 0; i < port_count_of(graph); i++) {
     uint32_t port = port_behind(program, graph, i);
-    const binding *bound = port < self->port_count ? bindings[port] : made->constants[port];
+    const binding *bound = port < self->port_count ? bindings[port] : constant_of(made, port);
     if (!bound)
       continue;
     descs[count] = bound->desc;
     descs[count++].id = graph->tensors[graph->ports[i]].id;
   }
   /* A source's graphs seldom recur once the program has dropped them, and a decoder would fill the cache with them. */
-  plan_request request = {graph,  program->engine, self->partitions,       descs, descs + inputs, self->partition_count,
-                          inputs, count - inputs,  program->source != NULL};
+  plan_request request = {
+      graph,  program->engine, self->partitions,        descs, descs + inputs, self->partition_count,
+      inputs, count - inputs,  program->source != NULL, true};
   graft_status status = plan_create(&request, &self->whole);
   free(descs);
   return status;
@@ -94,7 +99,7 @@ static graft_status map_ports(const graft_program *program, const source_graph *
     if (port < self->port_count)
       self->descs[port] = graph->tensors[graph->ports[i]];
     else
-      self->constants[i] = object_retain(made->constants[port]);
+      self->constants[i] = object_retain(constant_of(made, port));
   }
   return GRAFT_OK;
 }
@@ -113,8 +118,8 @@ static graft_status find_graph(graft_program *program, binding *const *bindings,
   if (program->source) {
     made->needs_value = array_create(program->view.input_count, sizeof *made->needs_value);
     GRAFT_TRY(made->needs_value ? program->source->specialize(program->source, bindings, made) : FAIL_MEMORY());
-    return graft_graph_partition(made->graph, program->engine, program->policy, &self->partitions,
-                                 &self->partition_count);
+    return partitioner_offer(made->graph, program->engine, program->policy, true, &self->partitions,
+                             &self->partition_count);
   }
   made->graph = object_retain(program->graph);
   self->partitions = array_create(program->partition_count, sizeof(graft_partition *));
@@ -125,12 +130,25 @@ static graft_status find_graph(graft_program *program, binding *const *bindings,
   return GRAFT_OK;
 }
 
+static graft_status list_compiled(variant *self) {
+  graft_partition **list = array_create(self->whole->stage_count, sizeof(graft_partition *));
+  if (!list)
+    return FAIL_MEMORY();
+  graft_partition_list_destroy(self->partitions, self->partition_count);
+  self->partitions = list;
+  self->partition_count = self->whole->stage_count;
+  for (size_t i = 0; i < self->partition_count; i++)
+    list[i] = object_retain(self->whole->stages[i].partition);
+  return GRAFT_OK;
+}
+
 static graft_status build(graft_program *program, binding *const *bindings, source_graph *made, variant *self) {
   self->epoch = cache_epoch();
   self->port_count = program_port_count(program);
   GRAFT_TRY(find_graph(program, bindings, made, self));
   GRAFT_TRY(compile(program, made, bindings, self));
   GRAFT_TRY(map_ports(program, made, bindings, self));
+  GRAFT_TRY(list_compiled(self));
   return check_fit(self->whole);
 }
 

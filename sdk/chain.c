@@ -155,3 +155,39 @@ const sdk_ref *sdk_chain_largest(const sdk_chain *chain) {
   }
   return largest;
 }
+
+int sdk_fold_batch(sdk_chain *const *chains, int count, int right_count) {
+  int rank = chains[0]->target.desc.rank, order[GRAFT_MAX_RANK], batch_rank = 0, placed = 0;
+  bool is_shared[GRAFT_MAX_RANK] = {false};
+  for (int axis = 0; axis < rank - 2; axis++) {
+    is_shared[axis] = true;
+    for (int i = 0; i < right_count; i++)
+      is_shared[axis] &= sdk_chain_ignores(chains[i], axis);
+    if (!is_shared[axis])
+      order[batch_rank++] = axis;
+  }
+  for (int axis = 0; axis < rank; axis++)
+    if (is_shared[axis] || axis >= rank - 2)
+      order[batch_rank + placed++] = axis;
+  for (int i = 0; i < count; i++) {
+    graft_desc probe = sdk_probe(&chains[i]->target.desc);
+    sdk_permute(&probe, order);
+    for (int axis = batch_rank; axis < rank - 2 && i < right_count; axis++)
+      probe.dims[axis] = 1;
+    sdk_chain_view(chains[i], &probe);
+  }
+  return batch_rank;
+}
+
+void sdk_chain_move_axis(sdk_chain *chain, int from, int to) {
+  graft_desc probe = sdk_probe(&chain->target.desc);
+  sdk_move_axis(&probe, from, to);
+  sdk_chain_view(chain, &probe);
+}
+
+void sdk_chain_load(sdk_chain *chain, const sdk_ref *source) {
+  chain->operands[0] = *source;
+  chain->length = chain->operand_count = 1;
+  chain->code[0] = (sdk_instruction){.opcode = SDK_LOAD};
+  chain->target = sdk_ref_to(NULL, &chain->operands->desc);
+}

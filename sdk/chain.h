@@ -123,5 +123,11 @@ void sdk_chain_group(sdk_chain *chain, int axis, int64_t parts);
 bool sdk_chain_ignores(const sdk_chain *chain, int axis);
 /* The operand that spans the most memory, or else the target. */
 const sdk_ref *sdk_chain_largest(const sdk_chain *chain);
+void sdk_chain_move_axis(sdk_chain *chain, int from, int to);
+/* Makes it the chain that only loads `source`. */
+void sdk_chain_load(sdk_chain *chain, const sdk_ref *source);
+/* For a product: moves the batch axes along which no right operand changes behind the others, where they count as rows,
+ * and gives the number of the others. The right operands come first among the chains, and lose those axes. */
+int sdk_fold_batch(sdk_chain *const *chains, int count, int right_count);
 
 #endif

@@ -96,7 +96,7 @@ static void start_chain(ir_node *node) {
   node->is_stored = true;
   node->context = node;
   node->group = &node->own_group;
-  node->own_group = (ir_group){.size = 1, .takes_anchor = true};
+  node->own_group = (ir_group){.size = 1, .loads = 1, .takes_anchor = true};
 }
 
 /* A chain follows one anchor. What follows another is best done while that one's results are at hand. */
@@ -104,13 +104,18 @@ static bool follows_another(const ir_node *node) {
   return node->leader && node->context->leader && node->leader != node->context->leader;
 }
 
-static void visit_map(ir_node *node) {
+static void visit_map(const ir_graph *ir, ir_node *node) {
+  int more_loads = -1;
+  for (uint32_t i = 0; i < node->arg_count; i++)
+    more_loads += !ir_is_scalar(node->args[i]);
   /* Each argument adds at most one instruction and one operand. */
   if (node->is_stored || is_quantized(node) || follows_another(node) ||
+      node->group->loads + more_loads > ir->most_operands ||
       node->group->size + (int)node->arg_count > SDK_CHAIN_MAX - SDK_CHAIN_SPARE ||
       (node->follows_anchor && !node->group->takes_anchor) || (node->group->anchor && reads_blocks(node)))
     start_chain(node);
   node->group->size += (int)node->arg_count;
+  node->group->loads += more_loads;
   node->group->takes_anchor &= !reads_blocks(node);
   for (uint32_t i = 0; i < node->arg_count; i++)
     use(node->args[i], node->context, node->instruction.opcode == SDK_KEEP ? NULL : node->group);
@@ -123,7 +128,7 @@ static void visit_anchor(ir_node *node) {
   node->group->anchor = node;
   for (uint32_t i = 0; i < node->arg_count; i++) {
     ir_node *arg = node->args[i];
-    arg->own_group = (ir_group){.size = 1};
+    arg->own_group = (ir_group){.size = 1, .loads = 1};
     use(arg, arg, &arg->own_group);
   }
 }
@@ -144,7 +149,7 @@ void sdk_fuse(ir_graph *ir) {
     } else if (node->kind == IR_SLICE) {
       use(node->args[0], node, NULL);
     } else if (node->kind == IR_MAP) {
-      visit_map(node);
+      visit_map(ir, node);
     } else {
       visit_anchor(node);
     }
@@ -164,12 +169,12 @@ static ir_node *private_anchor(const ir_node *node, ir_kind kind) {
   return anchor;
 }
 
-void sdk_nest_attention(ir_graph *ir, bool (*accepts)(const ir_node *scores, const ir_node *values)) {
+void sdk_nest_attention(ir_graph *ir, sdk_attention_fn *accepts, const void *backend) {
   for (ir_node *values = ir->first; values; values = values->next) {
     ir_node *softmax =
         values->kind == IR_MATMUL && values->use_count ? private_anchor(values->args[0], IR_SOFTMAX) : NULL;
     ir_node *scores = softmax ? private_anchor(softmax->args[0], IR_MATMUL) : NULL;
-    if (scores && !scores->args[0]->is_nested && accepts(scores, values))
+    if (scores && !scores->args[0]->is_nested && accepts(backend, scores, softmax, values))
       values->args[0]->is_nested = softmax->args[0]->is_nested = true;
   }
 }

@@ -8,7 +8,7 @@ static void *allocate(ir_graph *ir, sdk_pool *pool, size_t count, size_t item_by
 }
 
 graft_status ir_start(ir_graph *ir, const graft_host *host, const graft_view *view, sdk_pool *lasting) {
-  *ir = (ir_graph){.host = host, .view = view, .lasting = lasting};
+  *ir = (ir_graph){.host = host, .view = view, .lasting = lasting, .most_operands = SDK_CHAIN_MAX};
   ir->values = allocate(ir, &ir->nodes, view->tensor_count, sizeof(ir_node *));
   ir->producers = allocate(ir, &ir->nodes, view->tensor_count, sizeof(graft_node *));
   return ir->status;
@@ -68,6 +68,7 @@ ir_node *ir_table(ir_graph *ir, graft_attr attr, float factor) {
     is_uniform &= values[i] == values[0];
   }
   buffer->table = values;
+  buffer->life.bytes = attr.count * sizeof *values;
   graft_desc desc = {.dtype = GRAFT_F32, .rank = 1, .dims = {(int64_t)attr.count}, .strides = {1}};
   return is_uniform ? ir_scalar(ir, values[0]) : ir_memory(ir, buffer, &desc);
 }

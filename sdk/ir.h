@@ -16,7 +16,7 @@ typedef struct sdk_buffer {
   sdk_buffer_kind kind;
   uint32_t port;       /* of an input or output */
   const void *table;   /* host memory that lives as long as the executable */
-  graft_lifetime life; /* `bytes` and `offset` are for a temporary */
+  graft_lifetime life; /* `bytes` is for a temporary or a table, and `offset` for a temporary */
   bool is_used;
   uint32_t reads;              /* in moment life.last */
   struct sdk_buffer *replaces; /* one that is read only where this one is then written */
@@ -40,6 +40,7 @@ typedef enum ir_kind {
   /* No chain follows these. */
   IR_SPREAD, /* a pool's gradient, of the small image and for the maximum the pool's input */
   IR_GATHER, /* of data and indices */
+  IR_LINES,  /* Cumulate, GatherElements, ScatterElements or TopK, as `origin` says */
   IR_INTEGER /* `operation` on one or two arguments of its shape, converted to its type */
 } ir_kind;
 
@@ -50,7 +51,7 @@ typedef enum ir_fold { IR_SUM, IR_PRODUCT, IR_MAXIMUM, IR_MINIMUM } ir_fold;
 
 /* The nodes that become one chain. */
 typedef struct ir_group {
-  int size;
+  int size, loads; /* bounds on its instructions and its operands */
   bool takes_anchor;
   struct ir_node *anchor;
 } ir_group;
@@ -75,8 +76,8 @@ typedef struct ir_node {
   sdk_resampling resampling;
   int64_t groups;
   sdk_integer_op operation;
-  const graft_node *origin; /* of IR_SLICE and IR_GATHER */
-  int axis;                 /* of IR_CONCAT and IR_GATHER */
+  const graft_node *origin; /* of IR_SLICE, IR_GATHER and IR_LINES */
+  int axis;                 /* of IR_CONCAT, IR_GATHER and IR_LINES */
   float epsilon;            /* of IR_NORM */
   bool is_centred;          /* of IR_NORM */
   bool is_integer;          /* a product of whole numbers within 16 bits, whose sums fit in 32 */
@@ -108,6 +109,7 @@ typedef struct ir_graph {
   const graft_node **producers; /* likewise */
   sdk_buffer *buffers;          /* the latest first */
   uint32_t buffer_count, moment, stamp;
+  int most_operands; /* of a chain; a backend may lower it before sdk_fuse(), to no less than 4 */
 } ir_graph;
 
 graft_status ir_start(ir_graph *ir, const graft_host *host, const graft_view *view, sdk_pool *lasting);

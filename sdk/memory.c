@@ -39,6 +39,12 @@ static graft_status place_temporaries(ir_graph *ir, sdk_buffer **by_number, graf
   return GRAFT_OK;
 }
 
+static void report_strides(const ir_node *output, graft_desc *desc) {
+  for (int axis = 0; axis < desc->rank && desc->layout == GRAFT_LAYOUT_STRIDED; axis++)
+    if (desc->dims[axis] > 1 && sdk_elements(desc))
+      desc->strides[axis] = output->ref.desc.strides[axis];
+}
+
 graft_status sdk_plan_memory(ir_graph *ir, graft_output *const *outputs, graft_executable *executable) {
   sdk_buffer **by_number = sdk_pool_allocate(&ir->nodes, ir->buffer_count, sizeof(sdk_buffer *));
   graft_lifetime *lives = sdk_pool_allocate(&ir->nodes, ir->buffer_count, sizeof *lives);
@@ -46,6 +52,9 @@ graft_status sdk_plan_memory(ir_graph *ir, graft_output *const *outputs, graft_e
   graft_inplace_pair *pairs = sdk_pool_allocate(ir->lasting, ir->view->output_count, sizeof *pairs);
   if (!by_number || !lives || !owners || !pairs)
     return ir->host->fail(GRAFT_OUT_OF_MEMORY, "out of memory");
+  for (const ir_node *node = ir->first; node; node = node->next)
+    if (node->kind == IR_OUTPUT)
+      report_strides(node, &outputs[node->wish.buffer->port]->desc);
   executable->inplace = pairs;
   for (const sdk_buffer *buffer = ir->buffers; buffer; buffer = buffer->next)
     if (shares_port(ir, buffer, outputs))

@@ -9,9 +9,11 @@
 /* fuse.c */
 /* Decides which nodes are stored. The others become parts of their readers' chains, or are dropped. */
 void sdk_fuse(ir_graph *ir);
+typedef bool sdk_attention_fn(const void *backend, const ir_node *scores, const ir_node *softmax,
+                              const ir_node *values);
 /* Finds attention: a product whose left operand is the softmax of another product. Those two stored nodes become
  * nested: they get no steps of their own, and the backend computes them on the way, through sdk_nested_chain(). */
-void sdk_nest_attention(ir_graph *ir, bool (*accepts)(const ir_node *scores, const ir_node *values));
+void sdk_nest_attention(ir_graph *ir, sdk_attention_fn *accepts, const void *backend);
 
 /* emit.c */
 /* Makes the steps that store a chain, which follows `anchor` unless that is NULL. The chain then has the axes of the
@@ -29,7 +31,8 @@ graft_status sdk_temporary(ir_graph *ir, const graft_desc *desc, sdk_ref *out_re
 void sdk_touch(ir_graph *ir, sdk_buffer *buffer);
 
 /* memory.c */
-/* Gives each temporary its offset in one arena, and sets the executable's scratch size and in-place pairs. */
+/* Gives each temporary its offset in one arena, and sets the outputs' strides, the scratch size and the in-place pairs.
+ */
 graft_status sdk_plan_memory(ir_graph *ir, graft_output *const *outputs, graft_executable *executable);
 
 #endif

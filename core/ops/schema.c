@@ -91,5 +91,14 @@ graft_status schema_check_ports(const op_schema *schema, const graft_desc *input
   for (size_t c = 0; c < CLASS_COUNT; c++)
     allowed[c] = port_classes[c].dtypes;
   GRAFT_TRY(check_side(schema->inputs, inputs, input_count, "input", allowed));
-  return check_side(schema->outputs, outputs, output_count, "output", allowed);
+  GRAFT_TRY(check_side(schema->outputs, outputs, output_count, "output", allowed));
+  for (size_t i = 0; !schema->infer && i < input_count + output_count; i++) {
+    bool is_input = i < input_count;
+    size_t port = is_input ? i : i - input_count;
+    const graft_desc *desc = is_input ? &inputs[port] : &outputs[port];
+    graft_dtype needed = custom_op_port_type(schema, i, inputs->dtype);
+    if (desc->dtype != needed)
+      return refuse_type(desc, is_input ? "input" : "output", port, BIT(needed));
+  }
+  return GRAFT_OK;
 }

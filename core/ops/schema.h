@@ -21,7 +21,7 @@ typedef struct shape_args {
 } shape_args;
 typedef graft_status shape_fn(const shape_args *args);
 
-enum { SCHEMA_MAX_ATTRS = 12, SCHEMA_MAX_PORTS = 64 };
+enum { SCHEMA_MAX_ATTRS = GRAFT_OP_MAX_ATTRS, SCHEMA_MAX_PORTS = 64 };
 
 /* A port list has a letter for each port (see port_classes in schema.c). Those after "|" are optional, and a last
  * "+" repeats the letter before it. */
@@ -38,5 +38,12 @@ graft_dtype schema_port_type(char letter, graft_dtype dtype);
 /* Checks the number and the types of an op's ports. */
 graft_status schema_check_ports(const op_schema *schema, const graft_desc *inputs, size_t input_count,
                                 const graft_desc *outputs, size_t output_count);
+
+/* custom.c: the ops of backends, whose schemas have no shape function. */
+const op_schema *custom_op_find(const char *kind);
+const char *custom_op_kind_name(size_t index);
+/* The type of a port, among the inputs and then the outputs, if the first input has `first`. */
+graft_dtype custom_op_port_type(const op_schema *schema, size_t port, graft_dtype first);
+graft_status custom_op_infer(const op_schema *schema, const graft_node *node, const graft_desc *in, graft_desc *out);
 
 #endif

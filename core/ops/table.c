@@ -182,7 +182,8 @@ static const op_schema schemas[] = {
 };
 
 const char *graft_op_kind_name(size_t index) {
-  return index < sizeof schemas / sizeof *schemas ? schemas[index].kind : NULL;
+  size_t count = sizeof schemas / sizeof *schemas;
+  return index < count ? schemas[index].kind : custom_op_kind_name(index - count);
 }
 
 static int compare_kinds(const void *kind, const void *schema) {
@@ -190,5 +191,7 @@ static int compare_kinds(const void *kind, const void *schema) {
 }
 
 const op_schema *schema_find(const char *kind) {
+  if (strchr(kind, '.'))
+    return custom_op_find(kind);
   return bsearch(kind, schemas, sizeof schemas / sizeof *schemas, sizeof *schemas, compare_kinds);
 }

@@ -33,7 +33,7 @@ static inline bool item_is(const item *self, item_type type) {
 const item *item_member(const item *object, const char *key);
 
 static inline const item *item_first(const item *self) {
-  return item_is(self, ITEM_LIST) || item_is(self, ITEM_OBJECT) ? self->first : NULL;
+  return self && (self->type == ITEM_LIST || self->type == ITEM_OBJECT) ? self->first : NULL;
 }
 
 static inline const char *item_string(const item *self) {

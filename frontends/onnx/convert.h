@@ -13,6 +13,7 @@ typedef struct call {
   size_t input_count, output_count;
 } call;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the tables leave out fields from the end */
 typedef struct converter {
   const char *type;
   void (*convert)(call *c);
@@ -26,6 +27,8 @@ typedef struct converter {
 extern const converter shape_converters[], pointwise_converters[], arithmetic_converters[], product_converters[],
     index_converters[], reduction_converters[], norm_converters[], window_converters[], resize_converters[],
     quantize_converters[], attention_converters[], microsoft_converters[];
+/* NULL unless a backend has registered the node's op. */
+const converter *custom_converter(const Onnx__Node *node);
 
 static inline bool is(const char *text, const char *other) {
   return strcmp(text, other) == 0;

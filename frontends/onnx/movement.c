@@ -65,6 +65,10 @@ value *expand(tracer *t, value *x, int64_t rank, const int64_t *dims) {
   return sdk_same_shape(&result->desc, &x->desc) ? x : result;
 }
 
+static value *emit_gather(tracer *t, value *x, value *indices, int axis) {
+  return emit(t, "Gather", x->desc.dtype, IN(x, indices), ATTRS(INT("axis", axis)));
+}
+
 value *slice(tracer *t, value *x, int axis, int64_t start, int64_t step, int64_t count) {
   int64_t starts[GRAFT_MAX_RANK] = {0}, steps[GRAFT_MAX_RANK], *indices;
   graft_desc result = x->desc;
@@ -74,7 +78,7 @@ value *slice(tracer *t, value *x, int axis, int64_t start, int64_t step, int64_t
     value *backwards = value_to_fill(t, GRAFT_S64, 1, &count, &indices);
     for (int64_t i = 0; i < count; i++)
       indices[i] = start + i * step;
-    return gather(t, x, backwards, axis);
+    return emit_gather(t, x, backwards, axis);
   }
   for (int i = 0; i < result.rank; i++)
     steps[i] = i == axis && count > 1 ? step : 1;
@@ -102,7 +106,7 @@ value *gather(tracer *t, value *x, value *indices, int64_t axis) {
   int at = axis_in(t, axis, x->desc.rank);
   int64_t length = x->desc.dims[at], index = indices->data && indices->count == 1 ? integer_at(indices, 0) : length;
   if (x->data || indices->desc.rank > 1 || index < -length || index >= length)
-    return emit(t, "Gather", x->desc.dtype, IN(x, indices), ATTRS(INT("axis", at)));
+    return emit_gather(t, x, indices, at);
   x = slice(t, x, at, index < 0 ? index + length : index, 1, 1);
   return indices->desc.rank ? x : without_axes(t, x, 1U << at);
 }

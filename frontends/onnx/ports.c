@@ -30,7 +30,7 @@ static graft_status describe(model *self, const Onnx__Port *port, graft_desc *de
   if (type->shape && type->shape->n_dims > GRAFT_MAX_RANK)
     return FAIL(GRAFT_UNSUPPORTED, "it has %zu dimensions, and the limit is %d", type->shape->n_dims, GRAFT_MAX_RANK);
   *desc = graft_desc_dense(desc->id, dtype, type->shape ? (int32_t)type->shape->n_dims : GRAFT_UNKNOWN, NULL);
-  for (int i = 0; i < desc->rank; i++)
+  for (int i = 0; type->shape && i < desc->rank; i++)
     if (type->shape->dims[i]->has_size && type->shape->dims[i]->size >= 0)
       desc->dims[i] = type->shape->dims[i]->size;
   if (!ALLOCATE(self, form, FORM_BYTES))

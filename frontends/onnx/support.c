@@ -23,12 +23,12 @@ static const converter *find_converter(const Onnx__Node *node) {
   static const converter *const microsoft[] = {microsoft_converters, NULL};
   const char *type = text_of(node->type), *domain = domain_of(node);
   if (*domain && strcmp(domain, "com.microsoft") != 0)
-    return NULL;
+    return custom_converter(node);
   for (const converter *const *table = *domain ? microsoft : standard; *table; table++)
     for (const converter *each = *table; each->type; each++)
       if (each->type[0] == type[0] && strcmp(each->type, type) == 0)
         return each;
-  return NULL;
+  return *domain ? custom_converter(node) : NULL;
 }
 
 static void note_missing(missing_ops *missing, const onnx_node *node) {

@@ -193,6 +193,8 @@ typedef struct graft_allocator {
   graft_status (*allocate)(void *device, size_t bytes, graft_memory_use use, void **out_memory);
   /* Submitted work may still use the memory: wait for it, or defer. */
   void (*deallocate)(void *device, void *memory);
+  /* Optional: frees what the backend keeps for later allocations. */
+  void (*trim)(void *device);
 } graft_allocator;
 
 /* Devices of the backend's own. All of these slots are required. */
@@ -213,6 +215,26 @@ typedef struct graft_devices {
   void (*event_destroy)(void *event); /* submitted work may still wait for it */
 } graft_devices;
 
+typedef enum graft_native_kind {
+  GRAFT_NATIVE_DEVICE = 0,
+  GRAFT_NATIVE_STREAM = 1,
+  GRAFT_NATIVE_EVENT = 2,
+  GRAFT_NATIVE_MEMORY = 3
+} graft_native_kind;
+
+/* The extension named "interop". The backend's own header tells applications what `native` points to. What is imported
+ * ends as the backend's other objects do, through close(), stream_destroy(), event_destroy() and deallocate(). */
+typedef struct graft_interop {
+  size_t size;
+  graft_status (*import_device)(void *state, const void *native, void **out_device, graft_device_info *out_info);
+  /* Memory has to hold `bytes`. */
+  graft_status (*import_object)(void *device, graft_native_kind kind, const void *native, size_t bytes,
+                                void **out_object);
+  graft_status (*export_object)(graft_native_kind kind, void *object, void *out_native);
+  /* Optional. */
+  graft_status (*signal)(void *stream, void *event);
+} graft_interop;
+
 /* A backend's own layout ids are below this. The core adds the backend's id for the outside, and takes it off. */
 #define GRAFT_LAYOUT_ID_LIMIT (UINT64_C(1) << 48)
 
@@ -226,6 +248,42 @@ typedef struct graft_layouts {
   /* Optional: whether two different ids mean the same. */
   bool (*equal)(void *state, uint64_t a, uint64_t b);
 } graft_layouts;
+
+/* ---- Ops and options of a backend's own ---- */
+
+typedef struct graft_attr_schema {
+  const char *name;
+  graft_attr_type type;
+  bool is_required;
+  int64_t int_default;
+  float float_default;
+  const char *const *choices; /* of a string, ended by NULL; the first is the default */
+} graft_attr_schema;
+
+#define GRAFT_OP_MAX_ATTRS 12
+#define GRAFT_OP_MAX_PORTS 32
+
+/* The core copies this, but not what it points to. */
+typedef struct graft_op_schema {
+  size_t size;
+  const char *kind; /* DOMAIN.NAME, as in "com.example.Swizzle" */
+  uint32_t input_count, output_count, attr_count;
+  /* For the inputs and then the outputs. Ports without a type, or all if this is NULL, share the first input's. */
+  const graft_dtype *types;
+  const graft_attr_schema *attrs;
+  /* Sets the outputs' ranks and dimensions, or fails. The inputs' shapes are known. Only the attributes of the node
+   * are meaningful. */
+  graft_status (*infer)(const graft_node *node, const graft_desc *inputs, graft_desc *outputs);
+} graft_op_schema;
+
+/* The variable GRAFT_<BACKEND>_<NAME>, in capitals, replaces `initial`. The core copies this, but not the strings. */
+typedef struct graft_option {
+  size_t size;
+  const char *name, *purpose, *initial;
+  void *user;
+  /* Takes a value, or fails. It is called during registration, and later while other threads may be compiling. */
+  graft_status (*set)(void *user, const char *value);
+} graft_option;
 
 /* ---- The host table ---- */
 
@@ -273,6 +331,12 @@ typedef struct graft_host {
                            graft_fill_fn *fill, void *context, graft_buffer *out_buffer);
   /* When the run is timed: books the time since the last such call, or the start, to this kernel. */
   void (*kernel_done)(const graft_run *run, const char *kernel);
+
+  /* During init() only. */
+  graft_status (*register_op)(graft_registrar *registrar, const graft_op_schema *schema);
+  graft_status (*register_option)(graft_registrar *registrar, const graft_option *option);
+  /* The calling thread's message. */
+  const char *(*last_error)(void);
 } graft_host;
 
 /* ---- The backend's vtable ---- */

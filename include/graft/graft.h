@@ -127,7 +127,7 @@ GRAFT_API unsigned graft_dtype_bits(graft_dtype dtype);
 
 typedef struct graft_op graft_op;
 
-/* The op kinds, in alphabetical order; NULL past the last. */
+/* graft's op kinds in alphabetical order, and then those of the backends that have started; NULL past the last. */
 GRAFT_API const char *graft_op_kind_name(size_t index);
 /* `kind` is a name from docs/ops.md. `name` shows in messages, and may be NULL. */
 GRAFT_API graft_status graft_op_create(uint64_t id, const char *kind, const char *name, graft_op **out_op);
@@ -231,7 +231,15 @@ typedef struct graft_backend_info {
   uint32_t abi_major, abi_minor;
   uint32_t engine_kinds; /* graft_engine_kind values, or-ed */
   uint32_t device_count; /* its own devices; 0 for a backend of the host engine */
+  uint32_t option_count;
 } graft_backend_info;
+
+typedef struct graft_option_info {
+  size_t size;
+  const char *name, *purpose;
+  const char *variable; /* of the environment, which gives its first value */
+  char value[128];
+} graft_option_info;
 
 typedef struct graft_device_info {
   size_t size;
@@ -246,6 +254,9 @@ GRAFT_API graft_status graft_backend_count(size_t *out_count);
 /* In the order in which backends are asked, then the skipped files. This initialises the backend. */
 GRAFT_API graft_status graft_backend_describe(size_t index, graft_backend_info *out_info);
 GRAFT_API graft_status graft_backend_describe_device(size_t index, uint32_t device, graft_device_info *out_info);
+GRAFT_API graft_status graft_backend_describe_option(size_t index, uint32_t option, graft_option_info *out_info);
+/* Holds for what is compiled from now on, and so empties the cache of compiled partitions. */
+GRAFT_API graft_status graft_backend_set_option(const char *backend, const char *name, const char *value);
 
 /* ---- Engines, streams and events ---- */
 
@@ -290,13 +301,14 @@ typedef struct graft_thread_pool {
   bool is_asynchronous; /* parallel_for() may return before its tasks have ended, and then executions do too */
 } graft_thread_pool;
 
-/* For a CPU engine. What is zero has its default. The tables are copied; what `user` points to has to last until all
- * that was created on the engine is destroyed. */
+/* What is zero has its default. The first three are for a CPU engine. The tables are copied; what `user` points to has
+ * to last until all that was created on the engine is destroyed. */
 typedef struct graft_engine_options {
   size_t size;
   const graft_host_allocator *allocator;
   const graft_thread_pool *pool;
-  size_t thread_count; /* the pool's by default, or else that of GRAFT_NUM_THREADS or the processors */
+  size_t thread_count;  /* the pool's by default, or else that of GRAFT_NUM_THREADS or the processors */
+  bool has_no_fallback; /* ops that a device's backend declines are an error, and do not run on the CPU */
 } graft_engine_options;
 GRAFT_API graft_status graft_engine_open_with(const char *spec, const graft_engine_options *options,
                                               graft_engine **out_engine);
@@ -308,8 +320,12 @@ typedef struct graft_engine_info {
   uint32_t thread_count;
   uint64_t memory_bytes;
   const char *device_name; /* lives as long as the engine */
+  const char *backend;     /* that owns the device; NULL on the host */
 } graft_engine_info;
 GRAFT_API graft_status graft_engine_describe(const graft_engine *engine, graft_engine_info *out_info);
+
+/* Gives the device memory that the engine keeps for later use back to the driver. */
+GRAFT_API graft_status graft_engine_trim(graft_engine *engine);
 
 /* Asks the engine's backends whether they take an op of this kind whose data has this type, at unknown shapes. Gives
  * GRAFT_UNSUPPORTED if none does, and GRAFT_INVALID_TYPE if the kind has no such form. */
@@ -364,6 +380,22 @@ GRAFT_API graft_status graft_tensor_mark_changed(graft_tensor *tensor);
 GRAFT_API graft_status graft_tensor_write(graft_tensor *tensor, const void *source, size_t bytes);
 GRAFT_API graft_status graft_tensor_read(const graft_tensor *tensor, void *target, size_t bytes);
 
+/* ---- A device's own objects ---- */
+
+/* These are for a backend's interop header, such as graft/ocl.h, which defines what `native` points to. They fail if
+ * the engine belongs to another backend. An imported object stays the caller's. */
+GRAFT_API graft_status graft_engine_import(const char *backend, const void *native, graft_engine **out_engine);
+GRAFT_API graft_status graft_stream_import(graft_engine *engine, const char *backend, const void *native,
+                                           graft_stream **out_stream);
+GRAFT_API graft_status graft_event_import(graft_engine *engine, const char *backend, const void *native,
+                                          graft_event **out_event);
+GRAFT_API graft_status graft_tensor_import(graft_engine *engine, const char *backend, const graft_desc *desc,
+                                           const void *native, graft_tensor **out_tensor);
+/* `object` is an engine, a stream, an event or a tensor. What comes out lives as long as that does. */
+GRAFT_API graft_status graft_export(const void *object, const char *backend, void *out_native);
+/* Has an imported event set when the work that the stream has so far has ended. */
+GRAFT_API graft_status graft_stream_signal(graft_stream *stream, const graft_event *event);
+
 /* ---- Partitions ---- */
 
 typedef struct graft_partition graft_partition;
@@ -401,8 +433,16 @@ typedef struct graft_partition_info {
   const graft_view *view;
   size_t decline_count;
   const graft_decline *declines;
+  bool falls_back; /* it runs on the CPU, with copies, in a program on a device */
 } graft_partition_info;
 GRAFT_API graft_status graft_partition_describe(const graft_partition *partition, graft_partition_info *out_info);
+/* The larger partition that a later backend would have made around this one's first op. The caller sets `size`. */
+typedef struct graft_displacement {
+  size_t size;
+  const char *backend, *pattern; /* NULL if there is none */
+  uint32_t op_count;
+} graft_displacement;
+GRAFT_API graft_status graft_partition_displaces(const graft_partition *partition, graft_displacement *out_info);
 /* Fills `out_outputs`, one for each output port, with the dense results that these inputs would give. */
 GRAFT_API graft_status graft_partition_infer(const graft_partition *partition, const graft_desc *inputs,
                                              size_t input_count, graft_desc *out_outputs, size_t output_count);
@@ -558,7 +598,7 @@ typedef struct graft_context_info {
   size_t size;
   const graft_view *view; /* the whole graph, with the shapes that were bound */
   size_t partition_count;
-  const graft_partition *const *partitions;
+  const graft_partition *const *partitions; /* as compiled, so after any backend has declined the shapes */
   size_t scratch_bytes;
   const uint64_t *output_ids; /* in the view, for each output of the program */
 } graft_context_info;

@@ -8,7 +8,10 @@ const graft_host *host;
 static graft_status accept(void *state, void *device, const graft_view *match) {
   (void)state;
   (void)device;
-  return sdk_can_lower(host, match, match->nodes[0]);
+  const graft_node *node = match->nodes[0];
+  if (sdk_is(node, "Cumulate") || sdk_is(node, "TopK") || strstr(node->kind, "Elements"))
+    return host->fail(GRAFT_UNSUPPORTED, "it has no kernel for %s", node->kind);
+  return sdk_can_lower(host, match, node);
 }
 
 static graft_status init(const graft_host *table, graft_registrar *registrar, void **out_state) {

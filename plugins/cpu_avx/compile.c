@@ -65,25 +65,16 @@ static graft_status build_steps(builder *build, const graft_compile_args *args, 
   const graft_view *view = args->view;
   ir_graph *ir = &build->ir;
   GRAFT_TRY(ir_start(ir, host, view, &build->code->pool));
-  ir_node **outputs = sdk_pool_allocate(&ir->nodes, view->output_count, sizeof(ir_node *));
-  if (!outputs)
-    return host->fail(GRAFT_OUT_OF_MEMORY, "out of memory");
   for (uint32_t i = 0; i < view->input_count; i++)
     if (view->tensors[view->inputs[i]].layout == GRAFT_LAYOUT_OPAQUE)
       ir->values[view->inputs[i]] = opaque_read(ir, i);
   GRAFT_TRY(sdk_lower(ir));
   for (uint32_t i = 0; i < view->output_count; i++)
-    outputs[i] = opaque_write(ir, i, args->outputs[i]);
+    opaque_write(ir, i, args->outputs[i]);
   GRAFT_TRY(ir->status);
   sdk_fuse(ir);
-  sdk_nest_attention(ir, attention_accepts);
+  sdk_nest_attention(ir, attention_accepts, NULL);
   GRAFT_TRY(sdk_emit(ir, emit, build));
-  for (uint32_t i = 0; i < view->output_count; i++) {
-    graft_desc *desc = &args->outputs[i]->desc;
-    for (int axis = 0; axis < desc->rank && desc->layout == GRAFT_LAYOUT_STRIDED; axis++)
-      if (desc->dims[axis] > 1 && sdk_elements(desc))
-        desc->strides[axis] = outputs[i]->ref.desc.strides[axis];
-  }
   GRAFT_TRY(sdk_plan_memory(ir, args->outputs, out));
   lay_out_scratch(build, out);
   return GRAFT_OK;

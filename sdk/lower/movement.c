@@ -31,6 +31,13 @@ static void gather(lowering *op) {
   node->origin = op->node;
 }
 
+static void along_lines(lowering *op) {
+  ir_node *node = op->out[0] = ir_add(op->ir, IR_LINES, op->shape, op->node->input_count, op->in);
+  node->frame = sdk_probe(op->shape);
+  node->axis = graft_node_axis(op->node, "axis", op->in[0]->desc.rank);
+  node->origin = op->node;
+}
+
 static ir_node *image_of(const lowering *op, uint32_t port) {
   return ir_view(op->ir, op->in[port], sdk_image(op->node, sdk_probe(&op->in[port]->desc)));
 }
@@ -52,6 +59,10 @@ const lower_rule movement_rules[] = {
     {"AvgPool", pool, IR_AVERAGE},
     {"AvgPoolBackward", pool, IR_AVERAGE},
     {"Concat", concat, 0},
+    {"Cumulate", along_lines, 0},
+    {"GatherElements", along_lines, 0},
+    {"ScatterElements", along_lines, 0},
+    {"TopK", along_lines, 0},
     {"Expand", expand, 0},
     {"Gather", gather, 0},
     {"Slice", slice, 0},

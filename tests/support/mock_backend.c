@@ -193,7 +193,7 @@ static graft_status register_passes(graft_registrar *registrar) {
 
 static graft_status init(const graft_host *table, graft_registrar *registrar, void **out_state) {
   const graft_layouts layouts = {sizeof layouts, layout_bytes, convert, NULL};
-  const graft_allocator allocator = {sizeof allocator, allocate, deallocate};
+  const graft_allocator allocator = {sizeof allocator, allocate, deallocate, NULL};
   const graft_devices devices = {sizeof devices, is_named("soft") ? 1 : 2,
                                  describe,       open_device,
                                  free,           write_memory,

@@ -167,7 +167,7 @@ static void plan_sizes(const call *c, axis_plan *plans) {
   for (int64_t i = 0; i < count; i++) {
     axis_plan *plan = &plans[axis_in(t, axes.count ? axes.at[i] : i, rank)];
     double in = (double)plan->in, amount = real_at(amounts, i);
-    double out = !are_sizes ? floor((float)(in * amount)) : isnan(common) ? amount : floor(common * in + 0.5);
+    double out = !are_sizes ? floorf((float)(in * amount)) : isnan(common) ? amount : floor(common * in + 0.5);
     if (!(out >= 0 && out <= INT32_MAX))
       refuse(t, GRAFT_INVALID_SHAPE, "an axis would get the size %g", out);
     *plan = (axis_plan){plan->in, (int64_t)out,

@@ -128,7 +128,7 @@ void KERNEL(winograd_output)(const float *sums, int64_t plane, int64_t columns, 
 void KERNEL(integers)(const integer_args *args);
 void KERNEL(window)(const window_args *args);
 void KERNEL(spread)(const spread_args *args);
-softmax_result KERNEL(softmax)(const softmax_args *args);
+softmax_result KERNEL(softmax)(const softmax_args *given);
 void KERNEL(scale_row)(float *row, int64_t count, float factor);
 void KERNEL(normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon,
                        const lookahead *next);

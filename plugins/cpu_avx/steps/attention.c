@@ -132,7 +132,9 @@ static graft_status run_attention(const step *base, execution *now) {
   return GRAFT_OK;
 }
 
-bool attention_accepts(const ir_node *scores, const ir_node *values) {
+bool attention_accepts(const void *backend, const ir_node *scores, const ir_node *softmax, const ir_node *values) {
+  (void)backend;
+  (void)softmax;
   return sdk_elements(&scores->args[0]->desc) && sdk_elements(&scores->desc) && sdk_elements(&values->desc) &&
          !opaque_panels(scores->args[1]) && !opaque_panels(values->args[1]);
 }
@@ -178,7 +180,7 @@ graft_status emit_attention(builder *build, const ir_node *anchor, sdk_chain *ou
   sdk_chain_of(&build->ir, anchor->args[1], &chains[VALUES]);
   attention_step self = {.base.run = run_attention, .mode = softmax->softmax};
   sdk_chain *folded[] = {&chains[KEYS], &chains[VALUES], &chains[QUERIES], &chains[SCORES], &chains[WEIGHTS], out};
-  int batch_rank = matmul_fold_batch(folded, 6, 2), last_axis = out->target.desc.rank - 1;
+  int batch_rank = sdk_fold_batch(folded, 6, 2), last_axis = out->target.desc.rank - 1;
   matmul_measure(&self.scores, batch_rank, &chains[QUERIES].target.desc, &chains[SCORES].target.desc);
   matmul_measure(&self.values, batch_rank, &chains[WEIGHTS].target.desc, &out->target.desc);
 

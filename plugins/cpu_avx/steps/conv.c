@@ -86,12 +86,6 @@ static graft_status chain_of_argument(builder *build, const ir_node *anchor, int
   return unblock(build, out_chain);
 }
 
-static void move_axis(sdk_chain *chain, int from, int to) {
-  graft_desc probe = sdk_probe(&chain->target.desc);
-  sdk_move_axis(&probe, from, to);
-  sdk_chain_view(chain, &probe);
-}
-
 /* Stores the large image with its padding, which makes each tap a plain view of it. */
 static graft_status pad_image(builder *build, const sdk_window *window, sdk_chain *image, sdk_ref *out_padded) {
   graft_desc desc = image->target.desc;
@@ -121,7 +115,7 @@ static graft_status emit_to_filter(builder *build, const ir_node *anchor, sdk_ch
   sdk_chain_of(&build->ir, anchor->args[0], &large);
   sdk_chain_of(&build->ir, anchor->args[1], &small);
   GRAFT_TRY(pad_image(build, window, &large, &padded));
-  move_axis(&small, 4, 0);
+  sdk_chain_move_axis(&small, 4, 0);
   graft_desc columns = small.target.desc;
   columns.dtype = GRAFT_F32;
   sdk_make_dense(&columns);
@@ -154,7 +148,7 @@ static graft_status emit_to_filter(builder *build, const ir_node *anchor, sdk_ch
                       .target = sdk_ref_to(NULL, &patches),
                       .operands = {sdk_ref_to(padded.buffer, &patches)}};
   sdk_chain_group(out, 0, anchor->groups);
-  move_axis(out, 1, 4);
+  sdk_chain_move_axis(out, 1, 4);
   return emit_gemm(build, &self, &large, out);
 }
 
@@ -200,7 +194,7 @@ graft_status emit_conv(builder *build, const ir_node *anchor, sdk_chain *out) {
   conv.is_depthwise = conv.groups > 1 && image.target.desc.dims[4] == conv.groups &&
                       out->target.desc.dims[4] == conv.groups && (!anchor->is_integer || anchor->window.taps <= 256);
   sdk_chain_group(&filter, 0, conv.groups);
-  move_axis(&filter, 1, anchor->conv == IR_TO_SMALL ? 5 : 4);
+  sdk_chain_move_axis(&filter, 1, anchor->conv == IR_TO_SMALL ? 5 : 4);
   if (!conv.is_depthwise) {
     sdk_chain_group(&image, 4, conv.groups);
     conv.types = gemm_choose(build, anchor, INT64_MAX, &image, &filter);

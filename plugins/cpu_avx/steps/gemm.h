@@ -103,9 +103,6 @@ graft_status emit_quantized(builder *build, const gemm *product, const sdk_chain
 graft_status emit_gemm(builder *build, gemm *product, const sdk_chain *b, const sdk_chain *out);
 
 /* matmul.c */
-/* Moves the batch axes along which no right operand changes behind the others, where they count as rows, and gives the
- * number of the others. The right operands come first among the chains, and lose those axes. */
-int matmul_fold_batch(sdk_chain *const *chains, int count, int right_count);
 /* Sets the sizes from chains that have been folded. */
 void matmul_measure(gemm *self, int batch_rank, const graft_desc *a, const graft_desc *out);
 

@@ -17,7 +17,7 @@ graft_status emit_concat(builder *build, const ir_node *anchor, sdk_chain *out);
 graft_status emit_exact(builder *build, const ir_node *anchor, sdk_chain *out);
 graft_status emit_matmul(builder *build, const ir_node *anchor, sdk_chain *out);
 graft_status emit_attention(builder *build, const ir_node *anchor, sdk_chain *out);
-bool attention_accepts(const ir_node *scores, const ir_node *values);
+sdk_attention_fn attention_accepts;
 graft_status emit_conv(builder *build, const ir_node *anchor, sdk_chain *out);
 graft_status emit_pool(builder *build, const ir_node *anchor, sdk_chain *out);
 graft_status emit_spread(builder *build, const ir_node *anchor, sdk_chain *out);

@@ -1,0 +1,48 @@
+/* The ops that backends register, which a model names by their domain and type. */
+#include "core/ops/schema.h"
+#include "frontends/onnx/convert.h"
+
+#include <stdio.h>
+
+static const op_schema *schema_of(const Onnx__Node *node) {
+  char kind[512];
+  snprintf(kind, sizeof kind, "%s.%s", text_of(node->domain), text_of(node->type));
+  return custom_op_find(kind);
+}
+
+/* A name that the op lacks is passed on, so that the core refuses it. */
+static graft_attr attr_of(const op_schema *schema, const Onnx__Attribute *given) {
+  const char *name = text_of(given->name);
+  graft_attr_type type = GRAFT_ATTR_INT;
+  for (int i = 0; i < SCHEMA_MAX_ATTRS && schema->attrs[i]; i++)
+    if (strcmp(schema->attrs[i]->name, name) == 0)
+      type = schema->attrs[i]->type;
+  if (given->text)
+    return (graft_attr)TEXT(name, given->text);
+  if (given->n_reals || type == GRAFT_ATTR_FLOATS)
+    return given->n_integers ? (graft_attr)INTS(name, given->integers, given->n_integers)
+                             : (graft_attr)REALS(name, given->reals, given->n_reals);
+  if (given->n_integers || type == GRAFT_ATTR_INTS)
+    return (graft_attr)INTS(name, given->integers, given->n_integers);
+  if (given->has_real || (type == GRAFT_ATTR_FLOAT && !given->has_integer))
+    return (graft_attr){name, GRAFT_ATTR_FLOAT, 1, &given->real};
+  return (graft_attr){name, GRAFT_ATTR_INT, 1, &given->integer};
+}
+
+static void convert(call *c) {
+  const Onnx__Node *node = c->node->proto;
+  const op_schema *schema = schema_of(node);
+  graft_attr *attrs = allocate(c->t, node->n_attributes + 1, sizeof *attrs);
+  if (strlen(schema->outputs) != 1)
+    refuse(c->t, GRAFT_UNSUPPORTED, "a model can use a backend's op only if that has one output");
+  for (size_t i = 0; i < node->n_attributes; i++)
+    attrs[i] = attr_of(schema, node->attributes[i]);
+  graft_dtype dtype = custom_op_port_type(schema, strlen(schema->inputs), c->in[0]->desc.dtype);
+  c->out[0] = emit(c->t, schema->kind, dtype, c->in, attrs);
+}
+
+const converter *custom_converter(const Onnx__Node *node) {
+  static const converter any = {
+      .type = "a backend's op", .convert = convert, .least_inputs = 1, .stays_in_graph = true};
+  return schema_of(node) ? &any : NULL;
+}
