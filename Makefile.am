@@ -6,7 +6,7 @@ AM_CXXFLAGS = -std=c++17 $(GRAFT_FLAGS) $(SANITIZER_FLAGS)
 backenddir = $(libdir)/graft/backends
 PLUGIN_LDFLAGS = -module -avoid-version -shared
 
-pkginclude_HEADERS = include/graft/graft.h include/graft/backend.h
+pkginclude_HEADERS = include/graft/graft.h include/graft/backend.h include/graft/ocl.h
 lib_LTLIBRARIES =
 backend_LTLIBRARIES =
 noinst_LTLIBRARIES =
@@ -20,6 +20,7 @@ examples_generate_LDADD = lib/libgraft.la
 include core/Makefile.inc
 include sdk/Makefile.inc
 include frontends/Makefile.inc
+include sdk/gpu/Makefile.inc
 include plugins/Makefile.inc
 include cli/Makefile.inc
 include tests/Makefile.inc

@@ -46,6 +46,12 @@ GRAFT_PLUGIN([cpu_avx], [
   AS_CASE([$host_cpu], [x86_64], [GRAFT_CHECK_CFLAGS([-mavx2 -mfma -mf16c -mavx512f -mavx512vl -mavx512bw -mavx512dq -mavx512vnni -mavx512bf16],
                                     [], [missing="the compiler lacks AVX-512 with VNNI and BF16"])],
           [missing="it needs an x86-64 processor"])])
+GRAFT_PLUGIN([gpu_ocl], [
+  PKG_CHECK_MODULES([OPENCL], [OpenCL], [], [missing="the OpenCL loader is missing (Debian: ocl-icd-opencl-dev)"])])
+GRAFT_PLUGIN([gpu_vulkan], [
+  AC_CHECK_PROGS([GLSLANG], [glslangValidator glslang])
+  AS_IF([test -z "$GLSLANG"], [missing="glslang is missing (Debian: glslang-tools)"])
+  PKG_CHECK_MODULES([VULKAN], [vulkan >= 1.2], [], [missing="the Vulkan loader is missing (Debian: libvulkan-dev)"])])
 AC_CHECK_HEADER([simde/x86/avx512.h], [simde=yes], [simde="no: SIMDe is missing (Debian: libsimde-dev)"])
 AM_CONDITIONAL([HAVE_SIMDE], [test "$simde" = yes])
 
@@ -59,6 +65,8 @@ graft $PACKAGE_VERSION
   backend fake:       yes
   backend reference:  yes
   backend cpu_avx:    $plugin_cpu_avx
+  backend gpu_ocl:    $plugin_gpu_ocl
+  backend gpu_vulkan: $plugin_gpu_vulkan
   tests:              $tests
   emulated AVX-512:   $simde
   sanitizers:         ${enable_sanitizers:-no}

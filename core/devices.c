@@ -41,5 +41,12 @@ graft_status devices_choose(backend *only, size_t number, device_choice *out_cho
     return GRAFT_OK;
   if (only)
     return FAIL(GRAFT_NOT_FOUND, "there is no device %zu: backend %s has %zu", number, only->name, count);
-  return FAIL(GRAFT_NOT_FOUND, "there is no GPU %zu: the selected backends have %zu", number, count);
+  backend *const *list;
+  size_t backend_count;
+  GRAFT_TRY(registry_selected(&list, &backend_count));
+  graft_fail(GRAFT_NOT_FOUND, "there is no GPU %zu: the selected backends have %zu", number, count);
+  for (size_t i = 0; i < backend_count; i++)
+    if (list[i]->stage == BACKEND_BROKEN && list[i]->skip_reason)
+      graft_fail(GRAFT_NOT_FOUND, "%s; %s: %s", graft_last_error(), list[i]->name, list[i]->skip_reason);
+  return GRAFT_NOT_FOUND;
 }

@@ -11,3 +11,4 @@ reference_la_LIBADD = libsdk.la
 reference_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 
 include plugins/cpu_avx/Makefile.inc
+include plugins/gpu_ocl/Makefile.inc

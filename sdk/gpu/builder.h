@@ -1,0 +1,171 @@
+/* From a partition's primitives to launches. */
+#ifndef GRAFT_SDK_GPU_BUILDER_H
+#define GRAFT_SDK_GPU_BUILDER_H
+
+#include "sdk/gpu/driver.h"
+#include "sdk/schedule.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { GPU_ALIGNMENT = 256 };
+
+/* All that a packed constant depends on. */
+typedef struct gpu_packing {
+  int64_t port, offset, dims[GRAFT_MAX_RANK], strides[GRAFT_MAX_RANK];
+} gpu_packing;
+
+/* What a product's best tile depends on. */
+typedef struct gpu_tile_key {
+  int64_t batch, m, n, k, left_fetch, right_fetch, left_type, right_type, device_class;
+} gpu_tile_key;
+
+/* A buffer's size, and where it is in the scratch memory or, for a table, in the executable's. */
+typedef struct gpu_buffer {
+  sdk_buffer_kind kind;
+  uint32_t port;
+  bool is_scalar; /* an input of the host's, which is copied to the scratch memory */
+  size_t offset, bytes, element_bytes;
+} gpu_buffer;
+
+typedef struct gpu_executable {
+  gpu_device *device;
+  uint64_t serial;
+  sdk_pool pool;
+  gpu_launch *first;
+  gpu_buffer *buffers;
+  size_t launch_count, buffer_count;
+  void *memory; /* has the parameters and the tables */
+  bool may_fault;
+} gpu_executable;
+
+typedef struct gpu_builder {
+  ir_graph ir;
+  gpu_executable *code;
+  gpu_limits limits;
+  gpu_launch **link;
+  char *data; /* what goes to the executable's memory */
+  size_t data_bytes, data_capacity, constant_bytes;
+  int forced_tile; /* or -1 */
+  const gpu_tile_key *tuned;
+  bool has_built;
+} gpu_builder;
+
+/* ---- draft.c: one launch in the making. A failure shows at its end. ---- */
+
+typedef struct gpu_draft {
+  gpu_variant variant;
+  gpu_launch launch;
+  int32_t parameters[PARAMETER_COUNT];
+  int parameter_count, step_count;
+  const char *excess; /* unless NULL, what is too large */
+} gpu_draft;
+
+/* A chain whose axes are in three groups: those before `rows`, those from there to `columns`, and the rest. */
+typedef struct gpu_operand {
+  sdk_chain *chain;
+  int rows, columns;
+} gpu_operand;
+
+void draft_start(gpu_draft *self, const char *family, int64_t threads, int64_t across);
+void draft_number(gpu_draft *self, int at, int64_t value);
+void draft_divisor(gpu_draft *self, int at, int64_t value);
+void draft_window(gpu_draft *self, const sdk_window *window, int64_t channels);
+void draft_chain(gpu_draft *self, int which, gpu_operand operand);
+/* The same for an operand of tiles. With FETCH_ROWS, it goes by columns if memory does. Gives what it chose. */
+int draft_fetch(gpu_draft *self, int which, gpu_operand operand, int fetch);
+graft_status draft_finish(gpu_builder *build, gpu_draft *self, int64_t groups);
+#define NAME_DRAFT(draft, ...) snprintf((draft).launch.name, sizeof(draft).launch.name, __VA_ARGS__)
+
+/* The number of indices in a group. */
+int64_t operand_size(gpu_operand operand, int group);
+/* Whether neighbouring rows are nearer in memory than neighbouring columns. */
+bool operand_goes_by_columns(gpu_operand operand);
+
+/* ---- compile.c ---- */
+
+graft_status gpu_accept(void *state, void *device, const graft_view *match);
+graft_status gpu_compile(void *state, const graft_compile_args *args, graft_executable *out_executable);
+graft_status gpu_compile_with(const graft_compile_args *args, int forced_tile, graft_executable *out_executable);
+/* Appends to the executable's memory. */
+graft_status gpu_add_data(gpu_builder *build, const void *data, size_t bytes, size_t *out_offset);
+
+/* ---- execute.c ---- */
+
+graft_status gpu_execute(const void *state, const graft_run *run);
+typedef void gpu_timing_fn(void *user, const gpu_launch *launch);
+/* Runs each launch alone, waits for it, and reports it. No packed constant is kept. */
+graft_status gpu_execute_slowly(const gpu_executable *code, const graft_run *run, gpu_timing_fn *report, void *user);
+graft_status gpu_stream_wait(void *stream);
+void gpu_stream_destroy(void *stream);
+
+/* ---- device.c ---- */
+
+/* The device's limits, with the class that the option asks for. */
+gpu_limits gpu_limits_of(const gpu_device *device);
+bool gpu_is_tuning(void);
+graft_status gpu_kernel(gpu_device *device, const gpu_variant *variant, void **out_kernel, bool *out_is_new);
+
+/* ---- tiles.c and tune.c ---- */
+
+/* A workgroup has across × along threads, each with rows × vectors vectors of sums. */
+typedef struct gpu_tile {
+  int32_t across, along, rows, vectors, depth, lanes, run;
+} gpu_tile;
+
+void draft_tile(gpu_draft *self, const gpu_tile *tile, int64_t shared_floats);
+/* False past the last that the device can run. */
+bool tile_at(const gpu_limits *limits, int number, gpu_tile *out_tile);
+int64_t tile_shared_floats(const gpu_tile *tile);
+gpu_tile tile_choose(const gpu_builder *build, const gpu_tile_key *key);
+void tile_store(const gpu_device *device, const gpu_tile_key *key, const gpu_tile *tile);
+/* The first tile for attention, whose rows may be halved until it fits. */
+gpu_tile tile_for_attention(const gpu_limits *limits);
+/* The threads of a workgroup that has no tile. */
+int64_t tile_threads(const gpu_limits *limits);
+graft_status gpu_tune(const graft_compile_args *args);
+
+/* ---- steps/ ---- */
+
+graft_status gpu_emit_map(gpu_builder *build, sdk_chain *chain);
+graft_status gpu_emit_concat(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
+/* Stores a chain's value, and makes the chain load that. */
+graft_status gpu_store_chain(gpu_builder *build, sdk_chain *chain);
+/* The chain of an argument that a kernel reads many times. It is stored first unless it is cheap. */
+graft_status gpu_cheap_argument(gpu_builder *build, ir_node *arg, bool allows_blocks, sdk_chain *out_chain);
+/* The chain of an argument, which is stored first if it does not fit in a kernel beside `other`. */
+graft_status gpu_argument(gpu_builder *build, ir_node *arg, const sdk_chain *other, sdk_chain *out_chain);
+/* Has a chain that only loads a constant load a dense copy, which is kept between runs. */
+graft_status gpu_repack(gpu_builder *build, sdk_chain *chain);
+
+/* result[batch, m, n] = the fold over k of left[batch, m, k] * right[batch, k, n]. `left` may have no chain. */
+typedef struct gpu_product {
+  gpu_operand left, right, result;
+  int left_fetch, right_fetch;
+  const sdk_window *window;
+  int64_t k, channels;
+  ir_fold fold;
+  const char *name;
+} gpu_product;
+
+graft_status gpu_emit_product(gpu_builder *build, const gpu_product *product);
+graft_status gpu_emit_fold(gpu_builder *build, const gpu_product *product);
+/* Sets the sizes and the result of a draft that sums `parts` parts of the depth, and adds it and the sum of those. */
+graft_status gpu_finish_parts(gpu_builder *build, gpu_draft *draft, const gpu_product *product, int64_t part_depth,
+                              int64_t groups_per_plane);
+graft_status gpu_emit_matmul(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
+graft_status gpu_emit_conv(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
+graft_status gpu_emit_reduce(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
+graft_status gpu_emit_rows(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
+sdk_attention_fn gpu_attention_accepts;
+graft_status gpu_emit_attention(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
+graft_status gpu_emit_pool(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
+/* `filter` is [depth, height, width, 1, 1, channels]. */
+graft_status gpu_emit_depthwise(gpu_builder *build, const ir_node *anchor, sdk_chain *image, sdk_chain *filter,
+                                sdk_chain *out);
+graft_status gpu_emit_index(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
+
+/* Declines a kernel whose threads would loop more often than the device allows. */
+graft_status gpu_check_loops(const gpu_builder *build, int64_t count, const char *what);
+
+#endif

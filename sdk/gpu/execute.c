@@ -1,0 +1,185 @@
+/* Running an executable: finds its buffers, and hands the driver one batch. */
+#include "sdk/gpu/builder.h"
+
+#include <stdlib.h>
+
+enum { FAULT_WORDS = 6 };
+
+typedef struct execution {
+  const gpu_executable *code;
+  gpu_stream *stream;
+  gpu_batch batch;
+  gpu_range *buffers;
+  gpu_scalar *scalars;
+  const gpu_launch **launches;
+  const gpu_launch *packer; /* while a constant is fetched */
+} execution;
+
+static graft_status clear_faults(gpu_stream *stream) {
+  static const uint32_t zeros[FAULT_WORDS];
+  return stream->device->driver->write(stream->device, gpu_range_of((graft_buffer){stream->faults, 0}, sizeof zeros),
+                                       zeros);
+}
+
+static graft_status prepare_faults(gpu_stream *stream) {
+  void *memory;
+  if (stream->faults)
+    return GRAFT_OK;
+  GRAFT_TRY(gpu_allocate(stream->device, FAULT_WORDS * sizeof(uint32_t), GRAFT_MEMORY_PERSISTENT, &memory));
+  stream->faults = memory;
+  graft_status status = clear_faults(stream);
+  if (status != GRAFT_OK) {
+    gpu_deallocate(stream->device, memory);
+    stream->faults = NULL;
+  }
+  return status;
+}
+
+graft_status gpu_stream_wait(void *stream) {
+  gpu_stream *self = stream;
+  uint32_t words[FAULT_WORDS];
+  GRAFT_TRY(self->device->driver->wait(self));
+  if (!self->may_have_fault)
+    return GRAFT_OK;
+  self->may_have_fault = false;
+  GRAFT_TRY(
+      self->device->driver->read(self->device, gpu_range_of((graft_buffer){self->faults, 0}, sizeof words), words));
+  if (!words[0])
+    return GRAFT_OK;
+  GRAFT_TRY(clear_faults(self));
+  return GPU_FAIL(GRAFT_INVALID_ARGUMENT, "op %" PRIu64 ": index %" PRId64 " is out of range for an axis of %u",
+                  (uint64_t)words[5] << 32 | words[4], (int64_t)((uint64_t)words[3] << 32 | words[2]), words[1]);
+}
+
+void gpu_stream_destroy(void *stream) {
+  gpu_stream *self = stream;
+  if (self->faults)
+    gpu_deallocate(self->device, self->faults);
+  free(self->workspace);
+  self->device->driver->stream_destroy(self);
+}
+
+static graft_status find_buffer(execution *now, const graft_run *run, size_t number) {
+  const gpu_buffer *buffer = &now->code->buffers[number];
+  graft_buffer place = {run->scratch.memory, run->scratch.offset + buffer->offset};
+  if (buffer->kind == SDK_TABLE)
+    place = (graft_buffer){now->code->memory, buffer->offset};
+  else if (buffer->kind != SDK_TEMPORARY && !buffer->is_scalar)
+    place = (buffer->kind == SDK_INPUT ? run->inputs : run->outputs)[buffer->port];
+  /* An empty tensor may have no memory, and a kernel still needs something bound. */
+  gpu_range *range = &now->buffers[number];
+  *range = buffer->bytes ? gpu_range_of(place, buffer->bytes) : gpu_range_of((graft_buffer){now->code->memory, 0}, 4);
+  if (range->offset % buffer->element_bytes)
+    return GPU_FAIL(GRAFT_INVALID_ARGUMENT, "a tensor is not aligned to its %zu-byte elements", buffer->element_bytes);
+  if (buffer->is_scalar) {
+    gpu_scalar *scalar = &now->scalars[now->batch.scalar_count++];
+    *scalar = (gpu_scalar){gpu_range_of(place, sizeof scalar->bits), 0};
+    memcpy(&scalar->bits, graft_buffer_pointer(run->inputs[buffer->port]), buffer->bytes);
+  }
+  return GRAFT_OK;
+}
+
+static graft_status start(execution *now, const gpu_executable *code, const graft_run *run) {
+  gpu_stream *stream = run->stream;
+  size_t bytes =
+      code->buffer_count * (sizeof(gpu_range) + sizeof(gpu_scalar)) + code->launch_count * sizeof(gpu_launch *);
+  if (bytes >= stream->workspace_bytes) {
+    void *grown = realloc(stream->workspace, bytes + 1);
+    if (!grown)
+      return GPU_FAIL_MEMORY();
+    stream->workspace = grown;
+    stream->workspace_bytes = bytes + 1;
+  }
+  *now = (execution){.code = code, .stream = stream, .buffers = stream->workspace};
+  now->scalars = (gpu_scalar *)(now->buffers + code->buffer_count);
+  now->launches = (const gpu_launch **)(now->scalars + code->buffer_count);
+  now->batch = (gpu_batch){.executable = code->serial,
+                           .launches = now->launches,
+                           .buffers = now->buffers,
+                           .scalars = now->scalars,
+                           .buffer_count = code->buffer_count,
+                           .parameters = gpu_range_of((graft_buffer){code->memory, 0}, 0),
+                           .waits = run->waits,
+                           .wait_count = run->wait_count};
+  if (code->may_fault) {
+    GRAFT_TRY(prepare_faults(stream));
+    now->batch.faults = gpu_range_of((graft_buffer){stream->faults, 0}, FAULT_WORDS * sizeof(uint32_t));
+    stream->may_have_fault = true;
+  }
+  for (size_t i = 0; i < code->buffer_count; i++)
+    GRAFT_TRY(find_buffer(now, run, i));
+  return GRAFT_OK;
+}
+
+static graft_status submit(gpu_stream *stream, const gpu_batch *batch) {
+  pthread_mutex_lock(&stream->device->lock);
+  graft_status status = stream->device->driver->submit(stream, batch);
+  pthread_mutex_unlock(&stream->device->lock);
+  return status;
+}
+
+/* The copy is not complete on return, but all later work on the device waits for it. So a first run returns at once
+ * too. */
+static graft_status fill_constant(void *context, const graft_run *run, graft_buffer target) {
+  (void)run;
+  execution *now = context;
+  gpu_range *range = &now->buffers[now->packer->slots[0]];
+  gpu_batch batch = now->batch;
+  *range = gpu_range_of(target, range->bytes);
+  batch.executable = batch.scalar_count = 0;
+  batch.launches = &now->packer;
+  batch.launch_count = 1;
+  batch.is_for_all_streams = true;
+  return submit(now->stream, &batch);
+}
+
+static graft_status list_launches(execution *now, const graft_run *run, bool keeps_constants) {
+  for (const gpu_launch *launch = now->code->first; launch; launch = launch->next) {
+    gpu_range *target = &now->buffers[launch->slots[0]];
+    graft_buffer packed = {NULL, 0};
+    now->packer = launch;
+    if (launch->packing && keeps_constants)
+      GRAFT_TRY(gpu_host->constant(run, (uint32_t)launch->packing->port, &launch->packing->offset,
+                                   sizeof *launch->packing - sizeof launch->packing->port, target->bytes, fill_constant,
+                                   now, &packed));
+    if (packed.memory)
+      *target = gpu_range_of(packed, target->bytes);
+    else
+      now->launches[now->batch.launch_count++] = launch;
+  }
+  return GRAFT_OK;
+}
+
+static graft_status run_one_by_one(execution *now, gpu_timing_fn *report, void *user) {
+  gpu_batch single = now->batch;
+  single.executable = 0;
+  single.launch_count = 1;
+  for (size_t i = 0; i < now->batch.launch_count; i++, single.launches++) {
+    GRAFT_TRY(submit(now->stream, &single));
+    GRAFT_TRY(now->stream->device->driver->wait(now->stream));
+    report(user, *single.launches);
+  }
+  now->batch.executable = now->batch.launch_count = 0;
+  return GRAFT_OK;
+}
+
+static void report_to_host(void *run, const gpu_launch *launch) {
+  gpu_host->kernel_done(run, launch->name);
+}
+
+graft_status gpu_execute(const void *state, const graft_run *run) {
+  execution now;
+  GRAFT_TRY(start(&now, state, run));
+  GRAFT_TRY(list_launches(&now, run, true));
+  if (run->is_timed)
+    GRAFT_TRY(run_one_by_one(&now, report_to_host, (void *)run));
+  now.batch.out_event = run->out_event;
+  return submit(now.stream, &now.batch);
+}
+
+graft_status gpu_execute_slowly(const gpu_executable *code, const graft_run *run, gpu_timing_fn *report, void *user) {
+  execution now;
+  GRAFT_TRY(start(&now, code, run));
+  GRAFT_TRY(list_launches(&now, run, false));
+  return run_one_by_one(&now, report, user);
+}

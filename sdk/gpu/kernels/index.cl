@@ -1,0 +1,105 @@
+/* The ops that keep every bit: integer arithmetic, and those that pick, place or order elements by index. Tensors are
+ * [outer, axis, inner]. The left operand is the data, the right one the indices, and the third a scatter's updates. */
+
+#define OPERATION CONSTANT(C_DEPTH)
+#define LENGTH PARAMETER(P_DEPTH) /* of the data's axis */
+#define IS_WHOLE is_whole_type(TYPE_OF(LEFT))
+
+/* -1 for an index that is out of range. The first such one is left for the host to report. */
+FUNCTION int checked_index(CONTEXT wide index) {
+  if (index >= WIDE(-LENGTH) && index < WIDE(LENGTH))
+    return INT(index) + (index < WIDE(0) ? LENGTH : 0);
+  if (CLAIM_FAULT()) {
+    FAULT(1) = UINT(LENGTH);
+    FAULT(2) = UINT(index);
+    FAULT(3) = UINT(index >> 32);
+    FAULT(4) = UINT(PARAMETER(P_ORIGIN));
+    FAULT(5) = UINT(PARAMETER(P_ORIGIN + 1));
+  }
+  return -1;
+}
+
+FUNCTION void gather(CONTEXT int outer, int place, int inner) {
+  int index = checked_index(WITH KIND == INDEX_GATHER ? WHOLE(RIGHT, 0, place, 0) : WHOLE(RIGHT, outer, place, inner));
+  UNROLL
+  for (int part = 0; part < (TYPE_OF(RESULT) == GRAFT_S64 ? 2 : 1); part++)
+    store(WITH outer, place, inner, part, index < 0 ? 0u : CHAIN(LEFT, outer, index, inner, part, 0u));
+}
+
+/* A value of the data's type in 64 bits: a whole number, or the bits of an f32. */
+#define ELEMENT(chain, outer, place, inner)                                                                            \
+  (IS_WHOLE ? WHOLE(chain, outer, place, inner) : WIDE(CHAIN(chain, outer, place, inner, 0, 0u)))
+
+FUNCTION void store_combined(CONTEXT int outer, int place, int inner, wide value) {
+  if (IS_WHOLE)
+    store_whole(WITH outer, place, inner, value);
+  else
+    store(WITH outer, place, inner, 0, UINT(value));
+}
+
+FUNCTION wide combine(wide a, wide b) {
+  int fold = OPERATION == SDK_WHOLE_ADD        ? IR_SUM
+             : OPERATION == SDK_WHOLE_MULTIPLY ? IR_PRODUCT
+             : OPERATION == SDK_WHOLE_MAXIMUM  ? IR_MAXIMUM
+                                               : IR_MINIMUM;
+  if (OPERATION == SDK_WHOLE_SAME)
+    return b;
+  return IS_WHOLE ? whole_result(OPERATION, a, b)
+                  : WIDE(AS_BITS(fold_pair(fold, AS_FLOAT(UINT(a)), AS_FLOAT(UINT(b)))));
+}
+
+/* Each element looks through its line's updates, which keeps their order. */
+FUNCTION void scatter(CONTEXT int outer, int place, int inner) {
+  wide value = ELEMENT(LEFT, outer, place, inner);
+  for (int i = 0; i < PARAMETER(P_EXTRA); i++)
+    if (checked_index(WITH WHOLE(RIGHT, outer, i, inner)) == place)
+      value = combine(value, ELEMENT(THIRD, outer, i, inner));
+  store_combined(WITH outer, place, inner, value);
+}
+
+FUNCTION void cumulate(CONTEXT int outer, int inner) {
+  wide total = WIDE(0);
+  for (int place = 0; place < LENGTH; place++) {
+    wide value = ELEMENT(LEFT, outer, place, inner);
+    total = place > 0 ? combine(total, value) : value;
+    store_combined(WITH outer, place, inner, total);
+  }
+}
+
+/* Whole numbers in the order of the elements, with NaN as the largest. */
+FUNCTION wide rank_key(CONTEXT int outer, int place, int inner) {
+  wide value = ELEMENT(LEFT, outer, place, inner), size = value & WIDE(0x7fffffff);
+  return IS_WHOLE ? value : is_nan(AS_FLOAT(UINT(value))) ? WIDE(0x7fffffff) : value == size ? size : -size;
+}
+
+/* An element's place in the result is the number of those that come before it. */
+FUNCTION void rank_element(CONTEXT int outer, int place, int inner) {
+  wide own = rank_key(WITH outer, place, inner);
+  int rank = 0;
+  for (int i = 0; i < LENGTH && rank < PARAMETER(P_EXTRA); i++) {
+    wide other = rank_key(WITH outer, i, inner);
+    rank += (other == own ? i < place : (other > own) == HAS_FLAG(FLAG_LARGEST)) ? 1 : 0;
+  }
+  if (rank < PARAMETER(P_EXTRA))
+    store_whole(WITH outer, rank, inner, WIDE(place));
+}
+
+FUNCTION void run_kernel(ONLY_CONTEXT) {
+  int element = GROUP * THREADS + THREAD, line = quotient(WITH element, P_COLUMNS),
+      outer = quotient(WITH line, P_ROW_TILES);
+  int inner = element - line * PARAMETER(P_COLUMNS), place = line - outer * PARAMETER(P_ROW_TILES);
+  if (outer >= PARAMETER(P_BATCH))
+    return;
+  if (KIND == INDEX_ARITHMETIC)
+    store_whole(WITH 0, 0, inner,
+                whole_result(OPERATION, WHOLE(LEFT, 0, 0, inner),
+                             OPERATION == SDK_WHOLE_SAME ? WIDE(0) : WHOLE(RIGHT, 0, 0, inner)));
+  else if (KIND == INDEX_SCATTER)
+    scatter(WITH outer, place, inner);
+  else if (KIND == INDEX_CUMULATE)
+    cumulate(WITH outer, inner);
+  else if (KIND == INDEX_TOP)
+    rank_element(WITH outer, place, inner);
+  else
+    gather(WITH outer, place, inner);
+}

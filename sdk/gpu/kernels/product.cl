@@ -1,0 +1,26 @@
+/* The matrix product behind MatMul and the convolutions: tiles of both operands go through shared memory, and each
+ * thread keeps ROWS by VECTORS vectors of sums. If the depth is split, each part counts as a batch of the result. */
+
+#define HEIGHT (ALONG * ROWS)
+#define WIDTH (ACROSS * VECTORS * LANES)
+#define DEPTH CONSTANT(C_DEPTH)
+#define LEFT_TILE (DEPTH * WIDTH)
+#define LEFT_PITCH (DEPTH + 4) /* so that neighbouring rows are in different banks */
+
+FUNCTION void run_kernel(ONLY_CONTEXT) {
+  int line = quotient(WITH GROUP, P_COLUMN_TILES), plane = quotient(WITH line, P_ROW_TILES);
+  int left = (GROUP - line * PARAMETER(P_COLUMN_TILES)) * WIDTH, top = (line - plane * PARAMETER(P_ROW_TILES)) * HEIGHT;
+  int part = quotient(WITH plane, P_BATCH), batch = plane - part * PARAMETER(P_BATCH);
+  int first = part * PARAMETER(P_SPLIT), end = min(first + PARAMETER(P_SPLIT), PARAMETER(P_DEPTH));
+  vector sums[ROWS * VECTORS];
+  EACH_SUM(VECTORS) sums[i * VECTORS + v] = SPLAT(0.0f);
+  do {
+    FETCH_TILE(LEFT, batch, top, first, HEIGHT, DEPTH, PARAMETER(P_ROWS), end, LEFT_TILE, LEFT_PITCH)
+    FETCH_TILE(RIGHT, batch, first, left, DEPTH, WIDTH, end, PARAMETER(P_COLUMNS), 0, WIDTH)
+    BARRIER();
+    MULTIPLY_TILES(sums, VECTORS, LEFT_TILE, LEFT_PITCH, 0, WIDTH, DEPTH)
+    BARRIER();
+    first += DEPTH;
+  } while (first < end);
+  FINISH_TILE(sums, plane, top, left, PARAMETER(P_COLUMNS))
+}

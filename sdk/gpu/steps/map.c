@@ -1,0 +1,102 @@
+/* A chain on its own, and the copies that other kernels need of their arguments. */
+#include "sdk/gpu/builder.h"
+
+static graft_status add_map(gpu_builder *build, sdk_chain *chain, const gpu_packing *packing) {
+  int64_t count = sdk_elements(&chain->target.desc), threads = tile_threads(&build->limits);
+  int order[GRAFT_MAX_RANK];
+  graft_desc probe = sdk_probe(&chain->target.desc);
+  gpu_draft draft;
+  if (!count)
+    return GRAFT_OK;
+  sdk_memory_order(&chain->target.desc, order);
+  sdk_permute(&probe, order);
+  sdk_chain_view(chain, &probe);
+  draft_start(&draft, "map", threads, 1);
+  draft.launch.packing = packing;
+  draft_number(&draft, P_COLUMNS, count);
+  draft_chain(&draft, RESULT, (gpu_operand){chain, 0, 0});
+  NAME_DRAFT(draft, "%s %" PRId64, chain->length == 1 ? "copy" : "chain", count);
+  return draft_finish(build, &draft, sdk_ceil_div(count, threads));
+}
+
+graft_status gpu_emit_map(gpu_builder *build, sdk_chain *chain) {
+  return add_map(build, chain, NULL);
+}
+
+static graft_status store_dense(gpu_builder *build, sdk_chain *chain, const gpu_packing *packing) {
+  graft_desc whole = chain->target.desc;
+  for (int axis = 0; axis < whole.rank; axis++)
+    if (whole.dims[axis] && sdk_chain_ignores(chain, axis))
+      sdk_chain_slice(chain, axis, 0, 1, 1);
+  graft_desc dense = chain->target.desc;
+  dense.dtype = sdk_bits(dense.dtype) < 8 ? GRAFT_S8 : dense.dtype;
+  sdk_make_dense(&dense);
+  GRAFT_TRY(sdk_temporary(&build->ir, &dense, &chain->target));
+  sdk_ref stored = chain->target;
+  sdk_broadcast(&stored.desc, &whole);
+  GRAFT_TRY(add_map(build, chain, packing));
+  sdk_chain_load(chain, &stored);
+  return GRAFT_OK;
+}
+
+graft_status gpu_store_chain(gpu_builder *build, sdk_chain *chain) {
+  return store_dense(build, chain, NULL);
+}
+
+graft_status gpu_repack(gpu_builder *build, sdk_chain *chain) {
+  const graft_view *view = build->ir.view;
+  const sdk_ref *source = sdk_chain_plain(chain);
+  if (!source || source->buffer->kind != SDK_INPUT || !sdk_elements(&source->desc) ||
+      view->tensors[view->inputs[source->buffer->port]].property != GRAFT_CONSTANT)
+    return GRAFT_OK;
+  gpu_packing *packing = sdk_pool_allocate(&build->code->pool, 1, sizeof *packing);
+  if (!packing)
+    return GPU_FAIL_MEMORY();
+  packing->port = source->buffer->port;
+  packing->offset = source->offset;
+  memcpy(packing->dims, source->desc.dims, (size_t)source->desc.rank * sizeof(int64_t));
+  memcpy(packing->strides, source->desc.strides, (size_t)source->desc.rank * sizeof(int64_t));
+  GRAFT_TRY(store_dense(build, chain, packing));
+  build->constant_bytes += chain->operands->buffer->life.bytes;
+  return GRAFT_OK;
+}
+
+/* Dequantization is the most that counts as cheap. */
+static bool is_cheap(const sdk_chain *chain, bool allows_blocks) {
+  for (int i = 0; i < chain->length; i++) {
+    sdk_opcode opcode = chain->code[i].opcode;
+    if (opcode > SDK_SCALAR && opcode != SDK_NARROW && opcode != SDK_TO_FLOAT &&
+        (opcode < SDK_ADD || opcode > SDK_MULTIPLY))
+      return false;
+  }
+  for (int i = 0; i < chain->operand_count; i++)
+    if (!allows_blocks && sdk_ref_has_blocks(&chain->operands[i]))
+      return false;
+  return chain->length <= 8 && chain->operand_count <= 3;
+}
+
+graft_status gpu_cheap_argument(gpu_builder *build, ir_node *arg, bool allows_blocks, sdk_chain *out_chain) {
+  sdk_chain_of(&build->ir, arg, out_chain);
+  return is_cheap(out_chain, allows_blocks) ? GRAFT_OK : gpu_store_chain(build, out_chain);
+}
+
+graft_status gpu_argument(gpu_builder *build, ir_node *arg, const sdk_chain *other, sdk_chain *out_chain) {
+  sdk_chain_of(&build->ir, arg, out_chain);
+  return out_chain->length + other->length <= SDK_CHAIN_MAX ? GRAFT_OK : gpu_store_chain(build, out_chain);
+}
+
+/* Each part goes from its own chain straight into its slice of the one that follows. */
+graft_status gpu_emit_concat(gpu_builder *build, const ir_node *anchor, sdk_chain *out) {
+  sdk_chain part, slice;
+  int64_t first = 0;
+  for (uint32_t i = 0; i < anchor->arg_count; i++) {
+    int64_t count = anchor->args[i]->desc.dims[anchor->axis];
+    GRAFT_TRY(gpu_argument(build, anchor->args[i], out, &part));
+    slice = *out;
+    sdk_chain_slice(&slice, anchor->axis, first, 1, count);
+    sdk_chain_continue(&part, &slice);
+    GRAFT_TRY(gpu_emit_map(build, &part));
+    first += count;
+  }
+  return GRAFT_OK;
+}

@@ -1,0 +1,115 @@
+/* Pools, resampling and depthwise convolution, forwards and backwards. */
+#include "sdk/gpu/builder.h"
+
+typedef struct window_job {
+  int kind;
+  bool is_backward;
+  sdk_window window;
+  gpu_operand image, second;
+  const char *name;
+} window_job;
+
+static graft_status add_window(gpu_builder *build, const window_job *job, sdk_chain *out) {
+  int64_t threads = tile_threads(&build->limits), positions = sdk_count(&out->target.desc, 0, 4);
+  int64_t channels = out->target.desc.dims[4], taps = job->window.taps;
+  gpu_draft draft;
+  draft_start(&draft, "window", threads, 1);
+  NAME_DRAFT(draft, "%s [%" PRId64 ",%" PRId64 ",%" PRId64 "]", job->name, positions, taps, channels);
+  GRAFT_TRY(gpu_check_loops(build, sdk_times(taps, job->kind == WINDOW_LARGEST && job->is_backward ? taps + 2 : 1),
+                            draft.launch.name));
+  draft.variant.constants[C_KIND] = job->kind;
+  draft.variant.constants[C_FLAGS] = job->is_backward ? FLAG_BACKWARD : 0;
+  draft_window(&draft, &job->window, channels);
+  draft_number(&draft, P_ROWS, positions);
+  draft_divisor(&draft, P_COLUMNS, channels);
+  draft_number(&draft, P_DEPTH, taps);
+  draft_fetch(&draft, LEFT, job->image, FETCH_TAPS);
+  if (job->second.chain)
+    draft_chain(&draft, RIGHT, job->second);
+  draft_chain(&draft, RESULT, (gpu_operand){out, 0, 4});
+  return draft_finish(build, &draft, sdk_ceil_div(positions * channels, threads));
+}
+
+graft_status gpu_emit_depthwise(gpu_builder *build, const ir_node *anchor, sdk_chain *image, sdk_chain *filter,
+                                sdk_chain *out) {
+  if (sdk_chain_largest(filter)->desc.strides[5] != 1)
+    GRAFT_TRY(gpu_repack(build, filter));
+  window_job job = {WINDOW_DEPTHWISE, anchor->conv == IR_TO_LARGE, anchor->window, {image, 0, 4}, {filter, 0, 5},
+                    "depthwise"};
+  return add_window(build, &job, out);
+}
+
+typedef struct tap_entry {
+  int32_t source;
+  float weight;
+} tap_entry;
+
+/* Lists one axis's taps for each position of the result, `reach` apart, and gives the most that one has. Without a
+ * table it only counts. `counts` has a number for each of those positions. */
+static int64_t list_taps(const ir_node *anchor, int axis, int64_t *counts, tap_entry *table, int64_t reach) {
+  const sdk_window *window = &anchor->window;
+  bool is_backward = anchor->kind == IR_SPREAD;
+  int64_t most = 1;
+  memset(counts, 0, (size_t)(is_backward ? window->large : window->small)[axis] * sizeof *counts);
+  for (int64_t small = 0; small < window->small[axis]; small++) {
+    sdk_sample sample = sdk_sample_at(anchor->resampling, small, window->large[axis], window->small[axis]);
+    for (int side = 0; side < 1 + (sample.weight != 0); side++) {
+      int64_t own = is_backward ? sample.at[side] : small;
+      if (table)
+        table[own * reach + counts[own]] = (tap_entry){(int32_t)(is_backward ? small : sample.at[side]),
+                                                       (float)(side ? sample.weight : 1 - sample.weight)};
+      most = sdk_max(most, ++counts[own]);
+    }
+  }
+  return most;
+}
+
+/* To the kernel, the image that is read is the large one in either direction. */
+static graft_status make_table(gpu_builder *build, const ir_node *anchor, window_job *job, sdk_chain *out_chain) {
+  sdk_window *window = &job->window;
+  int64_t *counts[3], total = 0;
+  window->taps = 1;
+  for (int i = 0; i < 3; i++) {
+    window->large[i] = job->is_backward ? anchor->window.small[i] : anchor->window.large[i];
+    window->small[i] = job->is_backward ? anchor->window.large[i] : anchor->window.small[i];
+    if (!(counts[i] = sdk_pool_allocate(&build->ir.nodes, (size_t)window->small[i], sizeof(int64_t))))
+      return GPU_FAIL_MEMORY();
+    window->kernel[i] = list_taps(anchor, i, counts[i], NULL, 0);
+    window->taps = sdk_times(window->taps, window->kernel[i]);
+    window->padding[i] = total;
+    if (total || i == 2 || window->large[i] > 1 || window->small[i] > 1) /* the kernel skips leading axes of size 1 */
+      total += window->small[i] * window->kernel[i];
+  }
+  tap_entry *table = sdk_pool_allocate(&build->ir.nodes, (size_t)total, sizeof *table);
+  sdk_buffer *buffer = ir_buffer(&build->ir, SDK_TABLE, 0);
+  if (!table || !buffer)
+    return GPU_FAIL_MEMORY();
+  for (int i = 0; i < 3; i++) /* an axis that is left out writes one entry, which the next one replaces */
+    list_taps(anchor, i, counts[i], memset(table + window->padding[i], 0, sizeof *table), window->kernel[i]);
+  buffer->table = table;
+  buffer->life.bytes = (size_t)total * sizeof *table;
+  sdk_ref entries =
+      sdk_ref_to(buffer, &(graft_desc){.dtype = GRAFT_S32, .rank = 2, .dims = {total, 2}, .strides = {2, 1}});
+  sdk_touch(&build->ir, buffer);
+  sdk_chain_load(out_chain, &entries);
+  job->second = (gpu_operand){out_chain, 0, 1};
+  job->is_backward = false;
+  return GRAFT_OK;
+}
+
+graft_status gpu_emit_pool(gpu_builder *build, const ir_node *anchor, sdk_chain *out) {
+  static const int kinds[] = {[IR_LARGEST] = WINDOW_LARGEST,
+                              [IR_AVERAGE] = WINDOW_AVERAGE,
+                              [IR_AVERAGE_INSIDE] = WINDOW_AVERAGE_INSIDE,
+                              [IR_RESAMPLE] = WINDOW_RESAMPLE};
+  sdk_chain image, second;
+  window_job job = {kinds[anchor->pool], anchor->kind == IR_SPREAD,
+                    anchor->window,      {&image, 0, 4},
+                    {NULL, 0, 4},        anchor->pool == IR_RESAMPLE ? "resample" : "pool"};
+  GRAFT_TRY(gpu_cheap_argument(build, anchor->args[0], true, &image));
+  if (anchor->pool == IR_RESAMPLE)
+    GRAFT_TRY(make_table(build, anchor, &job, &second));
+  if (anchor->arg_count > 1)
+    GRAFT_TRY(gpu_cheap_argument(build, anchor->args[1], true, job.second.chain = &second));
+  return add_window(build, &job, out);
+}
