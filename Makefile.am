@@ -6,7 +6,7 @@ AM_CXXFLAGS = -std=c++17 $(GRAFT_FLAGS) $(SANITIZER_FLAGS)
 backenddir = $(libdir)/graft/backends
 PLUGIN_LDFLAGS = -module -avoid-version -shared
 
-pkginclude_HEADERS = include/graft/graft.h include/graft/backend.h include/graft/ocl.h
+pkginclude_HEADERS = include/graft/graft.h include/graft/backend.h include/graft/ocl.h include/graft/vulkan.h
 lib_LTLIBRARIES =
 backend_LTLIBRARIES =
 noinst_LTLIBRARIES =

@@ -12,3 +12,4 @@ reference_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 
 include plugins/cpu_avx/Makefile.inc
 include plugins/gpu_ocl/Makefile.inc
+include plugins/gpu_vulkan/Makefile.inc

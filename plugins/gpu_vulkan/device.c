@@ -1,0 +1,177 @@
+/* Opening a device: its features, and its limits. */
+#include "plugins/gpu_vulkan/vk.h"
+
+const char *vk_find_fault(VkPhysicalDevice physical, uint32_t *out_family) {
+  enum { MOST_FAMILIES = 32 };
+  VkPhysicalDeviceProperties properties;
+  VkPhysicalDeviceFeatures features;
+  VkQueueFamilyProperties families[MOST_FAMILIES];
+  uint32_t count = MOST_FAMILIES;
+  vkGetPhysicalDeviceProperties(physical, &properties);
+  vkGetPhysicalDeviceFeatures(physical, &features);
+  vkGetPhysicalDeviceQueueFamilyProperties(physical, &count, families);
+  if (properties.apiVersion < VK_API_VERSION_1_1)
+    return "it lacks Vulkan 1.1";
+  if (!features.shaderStorageBufferArrayDynamicIndexing ||
+      properties.limits.maxPerStageDescriptorStorageBuffers <= SLOT_COUNT)
+    return "it cannot give a shader an array of storage buffers";
+  for (*out_family = 0; *out_family < count; ++*out_family)
+    if (families[*out_family].queueFlags & VK_QUEUE_COMPUTE_BIT)
+      return NULL;
+  return "it has no queue that computes";
+}
+
+static bool has_extension(VkPhysicalDevice physical, const char *name) {
+  uint32_t count = 0;
+  vkEnumerateDeviceExtensionProperties(physical, NULL, &count, NULL);
+  VkExtensionProperties *list = calloc(count + 1, sizeof *list);
+  bool is_found = false;
+  if (list && vkEnumerateDeviceExtensionProperties(physical, NULL, &count, list) >= VK_SUCCESS)
+    for (uint32_t i = 0; i < count; i++)
+      is_found |= strcmp(list[i].extensionName, name) == 0;
+  free(list);
+  return is_found;
+}
+
+/* The structs that tell what the device has also ask for it. */
+static graft_status create_device(graft_vulkan_device *native) {
+  VkPhysicalDeviceTimelineSemaphoreFeatures timelines = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_TIMELINE_SEMAPHORE_FEATURES};
+  VkPhysicalDevice8BitStorageFeatures bytes = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_8BIT_STORAGE_FEATURES};
+  VkPhysicalDevice16BitStorageFeatures halves = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES};
+  VkPhysicalDeviceFeatures2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &halves};
+  const char *extensions[2];
+  uint32_t count = 0;
+  void **last = &halves.pNext;
+  if (has_extension(native->physical_device, extensions[count] = VK_KHR_8BIT_STORAGE_EXTENSION_NAME)) {
+    *last = &bytes;
+    last = &bytes.pNext;
+    count++;
+  }
+  if (has_extension(native->physical_device, extensions[count] = VK_KHR_TIMELINE_SEMAPHORE_EXTENSION_NAME)) {
+    *last = &timelines;
+    count++;
+  }
+  vkGetPhysicalDeviceFeatures2(native->physical_device, &all);
+  all.features = (VkPhysicalDeviceFeatures){.shaderStorageBufferArrayDynamicIndexing = VK_TRUE,
+                                            .shaderInt64 = all.features.shaderInt64};
+  native->features =
+      (all.features.shaderInt64 ? GRAFT_VULKAN_INT64 : 0) | (timelines.timelineSemaphore ? GRAFT_VULKAN_TIMELINES : 0) |
+      (bytes.storageBuffer8BitAccess && halves.storageBuffer16BitAccess ? GRAFT_VULKAN_NARROW_STORAGE : 0);
+  const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                         .queueFamilyIndex = native->queue_family,
+                                         .queueCount = 1,
+                                         .pQueuePriorities = &(float){0.5F}};
+  const VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                   .pNext = &all,
+                                   .queueCreateInfoCount = 1,
+                                   .pQueueCreateInfos = &queue,
+                                   .enabledExtensionCount = count,
+                                   .ppEnabledExtensionNames = extensions};
+  VK_TRY(vkCreateDevice, native->physical_device, &info, NULL, &native->device);
+  vkGetDeviceQueue(native->device, native->queue_family, 0, &native->queue);
+  return GRAFT_OK;
+}
+
+/* Vulkan does not tell a device's compute units. llvmpipe ends a thread's loops after 65,535 rounds in all. */
+static void find_limits(vk_device *self) {
+  enum { ARENA_ALIGNMENT = 64, LARGEST_ALIGNMENT = 256 };
+  VkPhysicalDeviceSubgroupProperties subgroups = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
+  VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &subgroups};
+  vkGetPhysicalDeviceProperties2(self->native.physical_device, &all);
+  vkGetPhysicalDeviceMemoryProperties(self->native.physical_device, &self->memory);
+  self->properties = all.properties;
+  const VkPhysicalDeviceLimits *limits = &all.properties.limits;
+  bool is_software = all.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+  bool is_discrete = all.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  self->base.limits =
+      (gpu_limits){.kind = is_software ? GPU_CLASS_LANE_CPU : GPU_CLASS_GPU,
+                   .compute_units = is_software   ? 2
+                                    : is_discrete ? 64
+                                                  : 16,
+                   .threads = sdk_min(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]),
+                   .shared_bytes = limits->maxComputeSharedMemorySize,
+                   .range_bytes = limits->maxStorageBufferRange / 4 * 4 -
+                                  (limits->minStorageBufferOffsetAlignment > ARENA_ALIGNMENT ? LARGEST_ALIGNMENT : 0),
+                   .loop_count = is_software ? 60000 : INT32_MAX,
+                   .block_bytes = 64 << 20,
+                   .has_int64 = self->native.features & GRAFT_VULKAN_INT64};
+  bool has_sums = (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
+                  (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT);
+  self->shader_suffix = gpu_uses_extensions() && has_sums && (self->native.features & GRAFT_VULKAN_NARROW_STORAGE)
+                            ? "-extended.spv"
+                            : "-basic.spv";
+  self->is_unified = gpu_uses_extensions() && !is_discrete;
+  snprintf(self->base.identity, sizeof self->base.identity, "Vulkan %x:%x, %.255s, %x", all.properties.vendorID,
+           all.properties.deviceID, all.properties.deviceName, all.properties.driverVersion);
+}
+
+static graft_status start(vk_device *self) {
+  self->owns_device = !self->native.device;
+  if (self->owns_device)
+    GRAFT_TRY(create_device(&self->native));
+  VkDevice device = self->native.device;
+  find_limits(self);
+  if (self->native.features & GRAFT_VULKAN_TIMELINES)
+    self->wait_semaphores = (PFN_vkWaitSemaphores)vkGetDeviceProcAddr(device, "vkWaitSemaphoresKHR");
+  if (!self->wait_semaphores && (self->native.features & GRAFT_VULKAN_TIMELINES))
+    self->wait_semaphores = (PFN_vkWaitSemaphores)vkGetDeviceProcAddr(device, "vkWaitSemaphores");
+  const VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                        .queueFamilyIndex = self->native.queue_family};
+  VK_TRY(vkCreateCommandPool, device, &pool, NULL, &self->command_pool);
+  return vk_start_pipelines(self);
+}
+
+/* After a loss nothing runs any more, so all counts as finished. */
+void vk_close(void *device) {
+  vk_device *self = device;
+  VkDevice native = self->native.device;
+  vk_wait_for(self, self->base.submitted);
+  self->finished = self->base.submitted;
+  vk_drop_recordings(self, 0);
+  gpu_device_end(&self->base);
+  for (vk_fence *fence = self->fences, *next; fence; fence = next) {
+    next = fence->next;
+    vkDestroyFence(native, fence->fence, NULL);
+    free(fence);
+  }
+  if (self->staging)
+    vk_release(&self->base, self->staging);
+  if (native) {
+    vkDestroyCommandPool(native, self->command_pool, NULL);
+    vkDestroyPipelineCache(native, self->pipelines, NULL);
+    vkDestroyPipelineLayout(native, self->layout, NULL);
+    vkDestroyDescriptorSetLayout(native, self->set_layout, NULL);
+  }
+  if (self->owns_device)
+    vkDestroyDevice(native, NULL);
+  pthread_mutex_destroy(&self->staging_lock);
+  free(self);
+}
+
+graft_status vk_open(const graft_vulkan_device *native, void **out_device) {
+  static const gpu_driver driver = {.allocate = vk_allocate,
+                                    .release = vk_release,
+                                    .write = vk_write,
+                                    .read = vk_read,
+                                    .build = vk_build,
+                                    .destroy_kernel = vk_destroy_kernel,
+                                    .save_kernels = vk_save_pipelines,
+                                    .submit = vk_submit,
+                                    .finished = vk_finished,
+                                    .wait = vk_wait,
+                                    .stream_create = vk_stream_create,
+                                    .stream_destroy = free};
+  vk_device *self = calloc(1, sizeof *self);
+  if (!self)
+    return GPU_FAIL_MEMORY();
+  self->native = *native;
+  gpu_device_start(&self->base, &driver);
+  pthread_mutex_init(&self->staging_lock, NULL);
+  graft_status status = start(self);
+  if (status == GRAFT_OK)
+    *out_device = self;
+  else
+    vk_close(self);
+  return status;
+}
