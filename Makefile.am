@@ -6,16 +6,12 @@ AM_CXXFLAGS = -std=c++17 $(GRAFT_FLAGS) $(SANITIZER_FLAGS)
 backenddir = $(libdir)/graft/backends
 PLUGIN_LDFLAGS = -module -avoid-version -shared
 
-pkginclude_HEADERS = include/graft/graft.h include/graft/backend.h include/graft/ocl.h include/graft/vulkan.h
+pkginclude_HEADERS = include/graft/graft.h include/graft/backend.h include/graft/ocl.h include/graft/sycl.hpp include/graft/vulkan.h
 lib_LTLIBRARIES =
 backend_LTLIBRARIES =
 noinst_LTLIBRARIES =
 pkgconfig_DATA =
 EXTRA_DIST = LICENSE README.md bootstrap docs examples pyproject.toml python
-
-noinst_PROGRAMS = examples/generate
-examples_generate_SOURCES = examples/generate.c
-examples_generate_LDADD = lib/libgraft.la
 
 include core/Makefile.inc
 include sdk/Makefile.inc
@@ -23,6 +19,7 @@ include frontends/Makefile.inc
 include sdk/gpu/Makefile.inc
 include plugins/Makefile.inc
 include cli/Makefile.inc
+include examples/Makefile.inc
 include tests/Makefile.inc
 include bench/Makefile.inc
 

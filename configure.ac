@@ -52,6 +52,8 @@ GRAFT_PLUGIN([gpu_vulkan], [
   AC_CHECK_PROGS([GLSLANG], [glslangValidator glslang])
   AS_IF([test -z "$GLSLANG"], [missing="glslang is missing (Debian: glslang-tools)"])
   PKG_CHECK_MODULES([VULKAN], [vulkan >= 1.2], [], [missing="the Vulkan loader is missing (Debian: libvulkan-dev)"])])
+AC_ARG_VAR([SYCL_CXX], [a SYCL compiler, for the test of graft/sycl.hpp])
+AC_PATH_PROGS([SYCL_CXX], [icpx])
 AC_CHECK_HEADER([simde/x86/avx512.h], [simde=yes], [simde="no: SIMDe is missing (Debian: libsimde-dev)"])
 AM_CONDITIONAL([HAVE_SIMDE], [test "$simde" = yes])
 

@@ -59,7 +59,7 @@ graft_status graft_partition_compile(const graft_partition *partition, graft_eng
     REQUIRE(outputs);
   graft_partition *list[] = {(graft_partition *)partition};
   GRAFT_TRY(partition_require_support(list, 1));
-  if (!engine_admits(engine, partition->owner))
+  if (!engine_admits(engine, partition->owner) && !(engine->owner && partition->owner->offers.devices.size))
     return FAIL(GRAFT_INVALID_ARGUMENT, "the partition belongs to backend %s, which does not serve this engine",
                 partition->owner->name);
   graft_compiled *self = object_create(sizeof *self, TAG_COMPILED);

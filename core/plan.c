@@ -75,11 +75,13 @@ static graft_status hand_over(plan *self, const graft_partition *partition, uint
 }
 
 static graft_status add_partition(plan *self, const graft_partition *partition, uint64_t id) {
-  backend *layout_owner = NULL;
+  backend *rightful = NULL;
   if (partition->is_lone_op)
-    GRAFT_TRY(partition_layout_owner(self->graph, &layout_owner));
-  if (layout_owner && layout_owner != partition->owner)
-    return hand_over(self, partition, id, layout_owner, NULL);
+    GRAFT_TRY(partition_layout_owner(self->graph, &rightful));
+  if (!rightful && self->engine->owner && partition->owner->offers.devices.size)
+    rightful = self->engine->owner; /* it may have been partitioned for another backend's device */
+  if (rightful && rightful != partition->owner)
+    return hand_over(self, partition, id, rightful, NULL);
   graft_status status = stage_compile(self, partition, id);
   if (status != GRAFT_UNSUPPORTED)
     return status;

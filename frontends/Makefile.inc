@@ -29,7 +29,11 @@ lib_libgraft_dnnl_la_SOURCES = \
   frontends/dnnl/graph.c frontends/dnnl/handle.c frontends/dnnl/logical_tensor.c frontends/dnnl/op.c \
   frontends/dnnl/partition.c frontends/dnnl/settings.c frontends/dnnl/stream.c frontends/dnnl/tensor.c \
   frontends/dnnl/threadpool.cpp frontends/dnnl/threadpool.h
-lib_libgraft_dnnl_la_LIBADD = lib/libgraft.la
+if BUILD_GPU_OCL
+lib_libgraft_dnnl_la_SOURCES += frontends/dnnl/ocl.c
+endif
+lib_libgraft_dnnl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
+lib_libgraft_dnnl_la_LIBADD = lib/libgraft.la -ldl
 lib_libgraft_dnnl_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN'
 # Linked as C: if it asked for the C++ library itself, preloading it would displace the newer one that oneDNN may bring.
 lib_libgraft_dnnl_la_CXXFLAGS = $(AM_CXXFLAGS) -fno-exceptions -fno-rtti

@@ -1,17 +1,18 @@
 if HAVE_CHECK
 check_PROGRAMS = tests/unit tests/reload tests/out_of_memory
-tests_unit_SOURCES = \
-  cli/cost.c cli/random_data.c tests/cli/command_test.c tests/core/allocator_test.c tests/core/arena_test.cpp \
+check_LTLIBRARIES = tests/libsupport.la
+tests_libsupport_la_SOURCES = cli/cost.c cli/random_data.c tests/support/compiled.c tests/support/compiled.h \
+  tests/support/layer.c tests/support/layer.h tests/support/main.c tests/support/model.c tests/support/model.h \
+  tests/support/model_run.c tests/support/pool.c tests/support/pool.h tests/support/test.c tests/support/test.h
+tests_libsupport_la_CPPFLAGS = $(tests_unit_CPPFLAGS)
+tests_unit_SOURCES = tests/cli/command_test.c tests/core/allocator_test.c tests/core/arena_test.cpp \
   tests/core/cache_test.c tests/core/concurrency_test.c tests/core/device_test.c tests/core/execute_test.c \
   tests/core/graph_test.c tests/core/layout_test.c tests/core/partition_test.c tests/core/pool_test.c \
   tests/core/program_test.c tests/core/registry_test.c tests/core/scale_test.c tests/core/trace_test.c \
   tests/frontends/dnnl_test.c tests/frontends/json_test.c tests/plugins/fusion_test.c tests/plugins/gradient_test.c \
-  tests/plugins/kernels_test.c tests/plugins/random_graph_test.c tests/plugins/values_test.c tests/support/compiled.c \
-  tests/support/compiled.h tests/support/layer.c tests/support/layer.h tests/support/main.c tests/support/model.c \
-  tests/support/model.h tests/support/model_run.c tests/support/pool.c tests/support/pool.h tests/support/test.c \
-  tests/support/test.h
+  tests/plugins/kernels_test.c tests/plugins/random_graph_test.c tests/plugins/values_test.c
 tests_unit_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) $(JANSSON_CFLAGS) $(TBB_CFLAGS) $(TEST_PATHS)
-tests_unit_LDADD = lib/libgraft.la lib/libgraft-dnnl.la libsdk.la $(CHECK_LIBS) $(TBB_LIBS)
+tests_unit_LDADD = tests/libsupport.la lib/libgraft.la lib/libgraft-dnnl.la libsdk.la $(CHECK_LIBS) $(TBB_LIBS)
 tests_unit_LDFLAGS = -no-install
 tests_reload_SOURCES = tests/install/reload.c
 tests_reload_LDADD = -ldl
@@ -20,7 +21,7 @@ tests_out_of_memory_LDADD = lib/libgraft.la
 tests_out_of_memory_LDFLAGS = -no-install
 
 # Libtool builds a shared object only if it is given a place to install it.
-check_LTLIBRARIES = tests/mock.la
+check_LTLIBRARIES += tests/mock.la
 tests_mock_la_SOURCES = tests/support/mock_backend.c
 tests_mock_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
 
@@ -37,8 +38,18 @@ tests_emulated_emulated_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
 endif
 endif
 
+if BUILD_GPU_OCL
+if BUILD_GPU_VULKAN
+check_PROGRAMS += tests/gpu_unit
+tests_gpu_unit_SOURCES = tests/gpu/ocl_test.c tests/gpu/runtime_test.c tests/gpu/small_test.c tests/gpu/vulkan_test.c
+tests_gpu_unit_CPPFLAGS = $(tests_unit_CPPFLAGS) $(OPENCL_CFLAGS) $(VULKAN_CFLAGS)
+tests_gpu_unit_LDADD = $(tests_unit_LDADD) -ldl
+tests_gpu_unit_LDFLAGS = -no-install -export-dynamic -Wl,--no-as-needed $(OPENCL_LIBS) $(VULKAN_LIBS)
+endif
+endif
+
 TESTS = tests/unit $(SCRIPT_TESTS)
-TESTS_ENVIRONMENT = export prefix='$(prefix)' CC='$(CC)' CXX='$(CXX)' MAKE='$(MAKE)';
+TESTS_ENVIRONMENT = export prefix='$(prefix)' CC='$(CC)' CXX='$(CXX)' MAKE='$(MAKE)' SYCL_CXX='$(SYCL_CXX)';
 else
 check-local:
 	@echo "The tests need Check (Debian: check). Install it, and configure again." && false
@@ -46,8 +57,8 @@ endif
 
 TEST_PATHS = -DBUILD_DIR='"$(abs_top_builddir)"' -DSOURCE_DIR='"$(abs_top_srcdir)"'
 SCRIPT_TESTS = tests/core/out_of_memory_test.sh tests/frontends/clients_test.sh tests/frontends/round_trip_test.sh \
-  tests/install/install_test.sh tests/onnx/onnx_test.sh tests/plugins/corpus_test.sh
-EXTRA_DIST += $(SCRIPT_TESTS) tests/support/script.sh tests/frontends/clients tests/fuzz/run.sh tests/onnx \
+  tests/gpu/gpu_test.sh tests/install/install_test.sh tests/onnx/onnx_test.sh tests/plugins/corpus_test.sh
+EXTRA_DIST += $(SCRIPT_TESTS) tests/support/script.sh tests/frontends/clients tests/fuzz/run.sh tests/gpu/sycl_client.cc tests/onnx \
   tests/requirements.txt
 
 EXTRA_PROGRAMS = tests/fuzz/program tests/fuzz/array

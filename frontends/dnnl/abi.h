@@ -84,6 +84,32 @@ GRAFT_API size_t dnnl_engine_get_count(int kind);
 DNNL_CALL dnnl_engine_get_kind(dnnl_engine *engine, int *out_kind);
 DNNL_CALL dnnl_engine_destroy(dnnl_engine *engine);
 
+/* ocl.c. OpenCL's handles are pointers. */
+typedef void *dnnl_ocl_allocate_fn(size_t bytes, size_t alignment, void *device, void *context);
+typedef void dnnl_ocl_deallocate_fn(void *pointer, void *device, void *context, void *event);
+DNNL_CALL dnnl_graph_ocl_interop_allocator_create(dnnl_allocator **out_allocator, dnnl_ocl_allocate_fn *allocate,
+                                                  dnnl_ocl_deallocate_fn *deallocate);
+DNNL_CALL dnnl_graph_ocl_interop_make_engine_with_allocator(dnnl_engine **out_engine, void *device, void *context,
+                                                            const dnnl_allocator *allocator);
+DNNL_CALL dnnl_graph_ocl_interop_make_engine_from_cache_blob_with_allocator(dnnl_engine **out_engine, void *device,
+                                                                            void *context,
+                                                                            const dnnl_allocator *allocator,
+                                                                            size_t blob_bytes, const uint8_t *blob);
+DNNL_CALL dnnl_graph_ocl_interop_compiled_partition_execute(const dnnl_compiled *compiled, dnnl_stream *stream,
+                                                            size_t input_count, const dnnl_tensor **inputs,
+                                                            size_t output_count, const dnnl_tensor **outputs,
+                                                            void *const *waits, int wait_count, void **out_event);
+DNNL_CALL dnnl_graph_ocl_interop_compiled_partition_execute_v2(const dnnl_compiled *compiled, dnnl_stream *stream,
+                                                               size_t input_count, const dnnl_tensor **inputs,
+                                                               size_t output_count, const dnnl_tensor **outputs,
+                                                               const dnnl_tensor *scratchpad, void *const *waits,
+                                                               int wait_count, void **out_event);
+DNNL_CALL dnnl_ocl_interop_engine_create(dnnl_engine **out_engine, void *device, void *context);
+DNNL_CALL dnnl_ocl_interop_engine_get_context(dnnl_engine *engine, void **out_context);
+DNNL_CALL dnnl_ocl_interop_get_device(dnnl_engine *engine, void **out_device);
+DNNL_CALL dnnl_ocl_interop_stream_create(dnnl_stream **out_stream, dnnl_engine *engine, void *queue);
+DNNL_CALL dnnl_ocl_interop_stream_get_command_queue(dnnl_stream *stream, void **out_queue);
+
 /* stream.c */
 DNNL_CALL dnnl_stream_create(dnnl_stream **out_stream, dnnl_engine *engine, unsigned flags);
 DNNL_CALL dnnl_threadpool_interop_stream_create(dnnl_stream **out_stream, dnnl_engine *engine, void *threadpool);

@@ -14,13 +14,16 @@ struct dnnl_allocator {
   uint32_t tag;
   dnnl_allocate_fn *allocate; /* both are NULL for the default */
   dnnl_deallocate_fn *deallocate;
+  dnnl_ocl_allocate_fn *ocl_allocate; /* likewise */
+  dnnl_ocl_deallocate_fn *ocl_deallocate;
 };
 
 struct dnnl_engine {
   uint32_t tag;
   _Atomic size_t references; /* streams and tensors hold one too */
   int kind;
-  graft_engine *engine; /* shared, and never destroyed */
+  graft_engine *engine; /* shared and never destroyed, unless it is on the caller's OpenCL device */
+  bool owns_engine;
 };
 
 /* oneDNN judges an op only when it joins a graph, so until then it is kept as it was given. */
@@ -104,6 +107,17 @@ void engine_release(dnnl_engine *engine);
 /* stream.c */
 /* The stream's part for work that was compiled on this engine. */
 graft_status stream_for(dnnl_stream *stream, graft_engine *engine, graft_stream **out_stream);
+
+/* Takes over a stream of the engine, also on failure. */
+graft_status stream_wrap(dnnl_engine *engine, graft_stream *made, dnnl_stream **out_stream);
+graft_status stream_own_part(dnnl_stream *stream, graft_stream **out_stream);
+
+/* tensor.c. On an OpenCL engine, the caller's data is a USM or SVM pointer. */
+graft_status tensor_around(graft_engine *engine, const graft_desc *desc, void *data, graft_tensor **out_tensor);
+
+/* execute.c */
+graft_status execute(const dnnl_compiled *compiled, dnnl_stream *stream, size_t input_count, const dnnl_tensor **inputs,
+                     size_t output_count, const dnnl_tensor **outputs, graft_execute_options *options);
 
 /* op.c */
 graft_status op_clone(const dnnl_op *op, dnnl_op **out_op);

@@ -64,7 +64,7 @@ static known_constant *find_or_add(known_constant **list, graft_engine *engine, 
     return NULL;
   *found = (known_constant){.data = data, .engine = engine, .desc = *desc};
   found->desc.property = GRAFT_CONSTANT;
-  if (graft_tensor_wrap(engine, &found->desc, data, &found->tensor) == GRAFT_OK)
+  if (tensor_around(engine, &found->desc, data, &found->tensor) == GRAFT_OK)
     return found;
   free(found);
   return NULL;

@@ -62,7 +62,7 @@ dnnl_status dnnl_graph_allocator_create(dnnl_allocator **out_allocator, dnnl_all
                                         dnnl_deallocate_fn *host_deallocate) {
   REQUIRE(out_allocator);
   bool is_whole = host_allocate && host_deallocate;
-  dnnl_allocator value = {IS_ALLOCATOR, is_whole ? host_allocate : NULL, is_whole ? host_deallocate : NULL};
+  dnnl_allocator value = {IS_ALLOCATOR, is_whole ? host_allocate : NULL, is_whole ? host_deallocate : NULL, NULL, NULL};
   return to_dnnl_status(handle_create(out_allocator, &value, sizeof value));
 }
 
@@ -101,8 +101,11 @@ dnnl_status dnnl_engine_get_kind(dnnl_engine *engine, int *out_kind) {
 }
 
 void engine_release(dnnl_engine *engine) {
-  if (engine && --engine->references == 0)
-    handle_free(engine);
+  if (!engine || --engine->references)
+    return;
+  if (engine->owns_engine)
+    graft_engine_destroy(engine->engine);
+  handle_free(engine);
 }
 
 dnnl_status dnnl_engine_destroy(dnnl_engine *engine) {

@@ -21,31 +21,26 @@ static graft_status resolve(const dnnl_compiled *self, size_t index, const dnnl_
     return graft_tensor_retain(*out_tensor = tensor->tensor);
   if (desc.property == GRAFT_CONSTANT)
     desc.property = GRAFT_VARIABLE;
-  return graft_tensor_wrap(self->engine, &desc, tensor->data, out_tensor);
+  return tensor_around(self->engine, &desc, tensor->data, out_tensor);
 }
 
+/* A GPU stream always uses its own scratch memory. */
 static graft_status take_scratchpad(const dnnl_tensor *scratchpad, graft_execute_options *options) {
   graft_desc desc;
-  if (!scratchpad || !scratchpad->data)
+  if (!scratchpad || !scratchpad->data || (scratchpad->engine && scratchpad->engine->kind == DNNL_GPU))
     return GRAFT_OK;
   GRAFT_TRY(desc_from_dnnl(&scratchpad->desc, &desc));
   GRAFT_TRY(graft_desc_bytes(&desc, &options->scratch_bytes));
-  size_t skipped = scratchpad->engine && scratchpad->engine->kind == DNNL_CPU ? -(uintptr_t)scratchpad->data % 64 : 0;
+  size_t skipped = -(uintptr_t)scratchpad->data % 64;
   options->scratch = (char *)scratchpad->data + skipped;
   options->scratch_bytes -= skipped < options->scratch_bytes ? skipped : options->scratch_bytes;
   return GRAFT_OK;
 }
 
-dnnl_status dnnl_graph_compiled_partition_execute_v2(const dnnl_compiled *compiled, dnnl_stream *stream,
-                                                     size_t input_count, const dnnl_tensor **inputs,
-                                                     size_t output_count, const dnnl_tensor **outputs,
-                                                     const dnnl_tensor *scratchpad) {
-  REQUIRE(IS(compiled, IS_COMPILED) && compiled->compiled && inputs && outputs);
-  REQUIRE(!scratchpad || IS(scratchpad, IS_TENSOR));
-  graft_execute_options options = {.size = sizeof options};
+graft_status execute(const dnnl_compiled *compiled, dnnl_stream *stream, size_t input_count, const dnnl_tensor **inputs,
+                     size_t output_count, const dnnl_tensor **outputs, graft_execute_options *options) {
   graft_stream *part;
-  TRY(stream_for(stream, compiled->engine, &part));
-  TRY(take_scratchpad(scratchpad, &options));
+  GRAFT_TRY(stream_for(stream, compiled->engine, &part));
   graft_tensor *few[512];
   size_t count = compiled->input_count + compiled->output_count, held = 0;
   graft_tensor **tensors = count <= sizeof few / sizeof(graft_tensor *) ? few : calloc(count, sizeof(graft_tensor *));
@@ -55,12 +50,23 @@ dnnl_status dnnl_graph_compiled_partition_execute_v2(const dnnl_compiled *compil
                                           : resolve(compiled, held, outputs, output_count, &tensors[held]);
   if (status == GRAFT_OK)
     status = graft_execute_with(compiled->compiled, part, tensors, compiled->input_count,
-                                tensors + compiled->input_count, compiled->output_count, &options);
+                                tensors + compiled->input_count, compiled->output_count, options);
   while (held)
     graft_tensor_destroy(tensors[--held]);
   if (tensors != few)
     free(tensors);
-  return to_dnnl_status(status);
+  return status;
+}
+
+dnnl_status dnnl_graph_compiled_partition_execute_v2(const dnnl_compiled *compiled, dnnl_stream *stream,
+                                                     size_t input_count, const dnnl_tensor **inputs,
+                                                     size_t output_count, const dnnl_tensor **outputs,
+                                                     const dnnl_tensor *scratchpad) {
+  REQUIRE(IS(compiled, IS_COMPILED) && compiled->compiled && inputs && outputs);
+  REQUIRE(!scratchpad || IS(scratchpad, IS_TENSOR));
+  graft_execute_options options = {.size = sizeof options};
+  TRY(take_scratchpad(scratchpad, &options));
+  return to_dnnl_status(execute(compiled, stream, input_count, inputs, output_count, outputs, &options));
 }
 
 dnnl_status dnnl_graph_compiled_partition_execute(const dnnl_compiled *compiled, dnnl_stream *stream,

@@ -62,6 +62,22 @@ static dnnl_status create(dnnl_stream **out_stream, dnnl_engine *engine, graft_t
   return DNNL_SUCCESS;
 }
 
+graft_status stream_wrap(dnnl_engine *engine, graft_stream *made, dnnl_stream **out_stream) {
+  stream_part *part = malloc(sizeof *part);
+  if (!part || create(out_stream, engine, (graft_thread_pool){0}) != DNNL_SUCCESS) {
+    free(part);
+    graft_stream_destroy(made);
+    return FAIL_MEMORY();
+  }
+  *part = (stream_part){NULL, engine->engine, made};
+  (*out_stream)->parts = part;
+  return GRAFT_OK;
+}
+
+graft_status stream_own_part(dnnl_stream *stream, graft_stream **out_stream) {
+  return stream_for(stream, IS(stream, IS_STREAM) ? stream->engine->engine : NULL, out_stream);
+}
+
 dnnl_status dnnl_stream_create(dnnl_stream **out_stream, dnnl_engine *engine, unsigned flags) {
   (void)flags; /* an in-order stream also serves a caller who allows any order */
   REQUIRE(out_stream && IS(engine, IS_ENGINE));

@@ -2,6 +2,23 @@
 
 #include <string.h>
 
+/* graft/ocl.h's graft_ocl_memory, which needs OpenCL's headers. */
+typedef struct ocl_memory {
+  void *buffer, *pointer;
+  size_t offset;
+} ocl_memory;
+
+static bool is_opencl(const graft_engine *engine) {
+  graft_engine_info info = {.size = sizeof info};
+  return graft_engine_describe(engine, &info) == GRAFT_OK && info.backend && strcmp(info.backend, "gpu_ocl") == 0;
+}
+
+graft_status tensor_around(graft_engine *engine, const graft_desc *desc, void *data, graft_tensor **out_tensor) {
+  if (data && desc->property != GRAFT_HOST_SCALAR && is_opencl(engine))
+    return graft_tensor_import(engine, "gpu_ocl", desc, &(ocl_memory){.pointer = data}, out_tensor);
+  return graft_tensor_wrap(engine, desc, data, out_tensor);
+}
+
 static bool is_complete(const graft_desc *desc) {
   for (int i = 0; i < desc->rank && i < GRAFT_MAX_RANK; i++)
     if (desc->dims[i] == GRAFT_UNKNOWN)
@@ -19,9 +36,12 @@ static graft_status attach(dnnl_tensor *self, graft_engine *engine, void *data) 
     desc.property = GRAFT_VARIABLE;
   if (allocates) {
     GRAFT_TRY(graft_tensor_create(engine, &desc, &fresh));
+    ocl_memory memory;
     graft_tensor_data(fresh, &data);
+    if (is_opencl(engine) && graft_export(fresh, "gpu_ocl", &memory) == GRAFT_OK)
+      data = memory.pointer;
   } else if (is_complete(&desc)) {
-    GRAFT_TRY(graft_tensor_wrap(engine, &desc, data, &fresh));
+    GRAFT_TRY(tensor_around(engine, &desc, data, &fresh));
   }
   graft_tensor_destroy(self->tensor);
   self->tensor = fresh;
@@ -68,7 +88,7 @@ dnnl_status dnnl_graph_tensor_set_data_handle(dnnl_tensor *tensor, void *data) {
   REQUIRE(IS(tensor, IS_TENSOR) && tensor->engine);
   if (data == tensor->data)
     return DNNL_SUCCESS;
-  if (!tensor->tensor || tensor->owns_data || (uintptr_t)data == DNNL_ALLOCATE)
+  if (!tensor->tensor || tensor->owns_data || tensor->engine->kind == DNNL_GPU || (uintptr_t)data == DNNL_ALLOCATE)
     return to_dnnl_status(attach(tensor, tensor->engine->engine, data));
   TRY(graft_tensor_set_data(tensor->tensor, data));
   tensor->data = data;

@@ -41,7 +41,7 @@ int main(void) {
       srunner_add_suite(runner, suite);
     }
     TCase *group = tcase_create(tests[i].test->name);
-    tcase_set_timeout(group, getenv("GRAFT_RANDOM_GRAPHS") ? 0 : 300);
+    tcase_set_timeout(group, getenv("GRAFT_RANDOM_GRAPHS") || getenv("GRAFT_TEST_ENGINE") ? 0 : 300);
     tcase_add_loop_test(group, tests[i].test, 0, tests[i].count);
     suite_add_tcase(suite, group);
   }

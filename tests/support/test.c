@@ -71,6 +71,8 @@ static bool processor_has(int target) {
 /* A level that the processor lacks is no skip: the emulation runs the same source. It repeats AVX2 with more threads.
  */
 const char *use_target(int target) {
+  if (getenv("GRAFT_TEST_ENGINE"))
+    return target == 1 ? getenv("GRAFT_TEST_ENGINE") : NULL;
   static const char *const levels[] = {"", "avx2", "avx512", "avx512_vnni", "avx512_bf16", ""};
   bool is_emulated = target == TARGET_COUNT - 1;
   const char *file = is_emulated ? BUILD_DIR "/tests/emulated/.libs/emulated.so" : BUILD_DIR "/.libs/cpu_avx.so";
@@ -83,4 +85,10 @@ const char *use_target(int target) {
   if (is_emulated)
     setenv("GRAFT_BACKEND_PATH", BUILD_DIR "/tests/emulated/.libs", 1);
   return is_emulated ? "emulated" : target ? "cpu_avx" : "reference";
+}
+
+bool is_sampled(void) {
+  static uint64_t count;
+  const char *step = getenv("GRAFT_TEST_SAMPLE");
+  return !step || (++count * UINT64_C(0x9e3779b97f4a7c15) >> 40) % strtoull(step, NULL, 10) == 0;
 }

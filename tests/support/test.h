@@ -44,7 +44,10 @@ void install_mock(const char *name);
 
 /* The engines that every op is tried on: reference, then each instruction set of cpu_avx, then emulated AVX-512. */
 enum { TARGET_COUNT = 6 };
-/* Sets the environment, and gives the engine's name. NULL, with a notice, if this machine or build lacks it. */
+/* Sets the environment, and gives the engine's name. NULL, with a notice, if this machine or build lacks it.
+ * GRAFT_TEST_ENGINE names an engine that takes the place of them all. */
 const char *use_target(int target);
+/* Whether to try the next case: each, or about one in GRAFT_TEST_SAMPLE, as a GPU's kernels are slow to build. */
+bool is_sampled(void);
 
 #endif

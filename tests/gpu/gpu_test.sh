@@ -1,0 +1,86 @@
+#!/bin/sh
+# Both GPU backends, side by side, on whatever devices are there. Kernels are slow to build, so unless GRAFT_TEST_ALL is
+# set it takes a sample of the CPU's tests and of the corpus.
+. "$srcdir/tests/support/script.sh"
+
+for backend in gpu_ocl gpu_vulkan; do
+  if ! ./graft backends | grep -q " $backend:0 "; then
+    echo "SKIP: the GPU tests need $backend and a device (Debian: pocl-opencl-icd, mesa-vulkan-drivers)"
+    exit 77
+  fi
+done
+export GRAFT_CACHE_DIR="${GRAFT_CACHE_DIR:-$work/cache}" POCL_WORK_GROUP_SPECIALIZATION=0
+export VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
+export VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT
+corpus=$source_dir/../shared/corpus
+if [ -n "${GRAFT_TEST_ALL:-}" ]; then sample=1 graphs=100; else sample=30 graphs=4; fi
+
+# The validation layers and Oclgrind only print what they find.
+quietly() {
+  "$@" >"$work/said" 2>&1
+  status=$?
+  cat "$work/said"
+  [ $status = 0 ] && ! grep -q 'Validation \(Error\|Warning\|Performance\)' "$work/said"
+}
+suite() {
+  quietly env GRAFT_TEST_ENGINE="$backend" GRAFT_TEST_SAMPLE=$sample GRAFT_RANDOM_GRAPHS=$graphs CK_RUN_SUITE="$1" tests/unit
+}
+check_corpus() {
+  find "$corpus" -name '*.json' ! -path '*/invalid/*' | sort | awk "NR % $sample == 0" |
+    GRAFT_BACKENDS=$backend,cpu_avx,reference xargs ./graft check --engine gpu
+}
+race_free() {
+  oclgrind --data-races --uniform-writes --log "$work/races" env GRAFT_CACHE_DIR=/dev/null GRAFT_TEST_ENGINE=gpu_ocl \
+    CK_RUN_SUITE=small tests/gpu_unit && ! grep -s . "$work/races"
+}
+sycl_client() {
+  libraries="$build_dir/lib/.libs" sycl=$(dirname "$(dirname "$SYCL_CXX")")
+  "$SYCL_CXX" -fsycl -I"$source_dir/include" "$source_dir/tests/gpu/sycl_client.cc" -L"$libraries" -lgraft -lOpenCL \
+    -Wl,-rpath,"$libraries:$sycl/lib" -o "$work/sycl" && "$work/sycl"
+}
+
+test_gpu_ocl() {
+  expect "OpenCL: interop, the cache and failures" env CK_RUN_SUITE=ocl tests/gpu_unit
+  if command -v oclgrind >/dev/null; then
+    expect "OpenCL: each kernel under Oclgrind" race_free
+  else
+    echo "SKIP: the race checks need Oclgrind (Debian: oclgrind)"
+  fi
+  [ -z "${SYCL_CXX:-}" ] || expect "SYCL: a client" sycl_client
+}
+
+test_gpu_vulkan() {
+  expect "both: the runtime" quietly env CK_RUN_SUITE=runtime tests/gpu_unit
+  expect "Vulkan: the validation layers are there" prints VK_LAYER_KHRONOS_validation env VK_LOADER_DEBUG=layer ./graft backends
+  expect "Vulkan: recordings and a lost device" quietly env CK_RUN_SUITE=vulkan tests/gpu_unit
+  expect "Vulkan: the example shares a buffer" quietly examples/vulkan_interop examples/ramp.spv
+  for shader in plugins/gpu_vulkan/*.spv; do
+    expect "Vulkan: ${shader##*/} is valid" spirv-val --target-env vulkan1.1 "$shader"
+  done
+  for width in 128 256 512; do
+    expect "Vulkan: each kernel at $((width / 32)) lanes" quietly env LP_NATIVE_VECTOR_WIDTH=$width \
+      GRAFT_TEST_ENGINE=gpu_vulkan CK_RUN_SUITE=small tests/gpu_unit
+  done
+  expect "Vulkan: each kernel without optional features" quietly env GRAFT_GPU_VULKAN_EXTENSIONS=0 \
+    GRAFT_TEST_ENGINE=gpu_vulkan CK_RUN_SUITE=small tests/gpu_unit
+}
+
+test_backend() {
+  backend=$1 work=$work/$1
+  mkdir "$work"
+  "test_$backend"
+  for name in values kernels random_graph; do
+    expect "$backend: the suite $name" suite $name
+  done
+  if [ -d "$corpus" ]; then
+    expect "$backend: the corpus" quietly check_corpus
+  else
+    echo "SKIP: the corpus tests need ../shared/corpus"
+  fi
+  finish
+}
+
+(test_backend gpu_ocl) &
+(test_backend gpu_vulkan)
+status=$?
+wait $! && [ $status = 0 ]
