@@ -1,7 +1,20 @@
 bin_PROGRAMS = graft
-graft_SOURCES = cli/backends.c cli/bench.c cli/check.c cli/cli.h cli/cost.c cli/cost.h cli/explain.c cli/inputs.c \
-  cli/job.c cli/job.h cli/main.c cli/npy.c cli/npy.h cli/ops.c cli/random_data.c cli/random_data.h cli/report.c \
-  cli/rewrite.c cli/rewrite.h cli/run.c cli/timeline.c cli/timeline.h cli/tune.c
+graft_SOURCES = cli/backends.c cli/bench.c cli/check.c cli/cli.h cli/conform/conform.h cli/conform/forms.c \
+  cli/conform/main.c cli/conform/notation.c cli/conform/notation.h cli/conform/rules.c cli/conform/trial.c cli/cost.c \
+  cli/cost.h cli/explain.c cli/inputs.c cli/job.c cli/job.h cli/main.c cli/new_backend.c cli/npy.c cli/npy.h \
+  cli/ops.c cli/random_data.c cli/random_data.h cli/report.c cli/rewrite.c cli/rewrite.h cli/run.c cli/timeline.c \
+  cli/timeline.h cli/tune.c
 graft_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-graft_LDADD = lib/libgraft.la libsdk.la $(JANSSON_LIBS)
+graft_LDADD = lib/libgraft.la libsdk.la $(JANSSON_LIBS) -ldl
 graft_LDFLAGS = -Wl,-rpath,'$$ORIGIN/../lib'
+
+TEMPLATE = cli/template/CMakeLists.txt cli/template/Makefile.template cli/template/README.md cli/template/backend.c
+nodist_graft_SOURCES = cli/embedded.c
+EXTRA_DIST += $(TEMPLATE)
+CLEANFILES += cli/embedded.c
+cli/embedded.c: sdk/embed.sh $(TEMPLATE)
+	$(AM_V_GEN)$(MKDIR_P) cli && $(SHELL) $^ >$@.part && mv $@.part $@
+
+dist_man_MANS = cli/graft.1
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = cli/completion/graft

@@ -16,7 +16,8 @@ enum { EXIT_CHECK_FAILED = 1, EXIT_USAGE = 2, EXIT_BAD_INPUT = 3, EXIT_UNSUPPORT
 typedef struct options {
   char **files, **inputs, **shapes; /* an input is NAME=FILE, and a shape NAME=2x3 */
   size_t file_count, input_count, shape_count;
-  const char *engine, *output, *trace;
+  const char *engine, *output, *trace, *case_name;
+  int case_seconds;
   graft_dtype dtype;
   uint64_t seed;
   double seconds;
@@ -28,6 +29,8 @@ typedef struct options {
 int command_backends(const options *given);
 int command_bench(const options *given);
 int command_check(const options *given);
+int command_conform(const options *given);
+int command_new_backend(const options *given);
 int command_explain(const options *given);
 int command_ops(const options *given);
 int command_run(const options *given);

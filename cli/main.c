@@ -22,6 +22,9 @@ static const command commands[] = {
     {"explain", "FILE", "show which backend takes which ops, and why others declined", "jeudiSDF", 1, 1,
      command_explain},
     {"tune", "FILE", "find and store the fastest tiles for a graph's products on a GPU", "jeiSD", 1, 1, command_tune},
+    {"new-backend", "NAME", "write a backend's project in the folder NAME", "j", 1, 1, command_new_backend},
+    {"conform", "NAME.so", "check a backend against the rules of the ABI and the reference's results", "jsCL", 1, 1,
+     command_conform},
 };
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
 
@@ -41,6 +44,8 @@ static const struct {
     {'k', "kernels", NULL, "also time each kernel"},
     {'c', "cold", NULL, "empty the caches before each run, which then compiles and packs again"},
     {'T', "trace", "FILE", "write a timeline that Perfetto opens"},
+    {'C', "case", "NAME", "run only this case, or this group of them, such as rules or ops/MatMul"},
+    {'L', "limit", "SECONDS", "how long one case may take (default 120)"},
     {'d', "dot", NULL, "print a Graphviz graph"},
     {'j', "json", NULL, "print JSON, for scripts"},
     {'h', "help", NULL, "show this help"},
@@ -58,7 +63,7 @@ static int print_help(const command *chosen) {
   else
     puts("usage: graft COMMAND [OPTION...]\n\nCommands (`graft COMMAND --help` has their options):");
   for (size_t i = 0; !chosen && i < COMMAND_COUNT; i++)
-    printf("  %-8s %-8s %s\n", commands[i].name, commands[i].arguments, commands[i].purpose);
+    printf("  %-11s %-8s %s\n", commands[i].name, commands[i].arguments, commands[i].purpose);
   puts("\nOptions:");
   for (size_t i = 0; i < FLAG_COUNT; i++)
     if (takes(chosen, flags[i].letter))
@@ -67,7 +72,8 @@ static int print_help(const command *chosen) {
   puts("\nExit codes: 0 success, 1 a check failed, 2 wrong usage, 3 bad input, 4 an op is unsupported,\n"
        "5 out of memory or a backend failed.\n"
        "Environment: GRAFT_BACKENDS, GRAFT_BACKEND_PATH, GRAFT_NUM_THREADS, GRAFT_VERBOSE, GRAFT_DUMP,\n"
-       "GRAFT_COMPILED_CACHE_CAPACITY, GRAFT_CONSTANT_CACHE_CAPACITY, GRAFT_CPU_ISA, GRAFT_CPU_WINOGRAD.");
+       "GRAFT_COMPILED_CACHE_CAPACITY, GRAFT_CONSTANT_CACHE_CAPACITY, GRAFT_CPU_ISA, GRAFT_CPU_WINOGRAD,\n"
+       "GRAFT_CACHE_DIR, GRAFT_DISK_CACHE_CAPACITY, and the options that `graft backends` lists.");
   return EXIT_SUCCESS;
 }
 
@@ -90,6 +96,12 @@ static bool set_option(options *given, char letter, char *value) {
   given->is_cold |= letter == 'c';
   given->has_no_fallback |= letter == 'F';
   switch (letter) {
+  case 'C':
+    given->case_name = value;
+    return *value;
+  case 'L':
+    given->case_seconds = (int)strtol(value, &end, 10);
+    return end != value && !*end && strlen(value) < 7 && given->case_seconds > 0;
   case 'T':
     given->trace = value;
     return *value;
@@ -171,7 +183,8 @@ static int parse_and_run(int argc, char **argv, options *given) {
 }
 
 int main(int argc, char **argv) {
-  options given = {.seed = 1, .seconds = 2, .inputs = calloc((size_t)argc + 1, 2 * sizeof(char *))};
+  options given = {
+      .seed = 1, .seconds = 2, .case_seconds = 120, .inputs = calloc((size_t)argc + 1, 2 * sizeof(char *))};
   given.shapes = given.inputs ? given.inputs + argc : NULL;
   int code = given.inputs ? parse_and_run(argc, argv, &given) : report_status(&given, FAIL_MEMORY());
   free(given.inputs);

@@ -1,9 +1,10 @@
 if HAVE_CHECK
 check_PROGRAMS = tests/unit tests/reload tests/out_of_memory
 check_LTLIBRARIES = tests/libsupport.la
-tests_libsupport_la_SOURCES = cli/cost.c cli/random_data.c tests/support/compiled.c tests/support/compiled.h \
-  tests/support/layer.c tests/support/layer.h tests/support/main.c tests/support/model.c tests/support/model.h \
-  tests/support/model_run.c tests/support/pool.c tests/support/pool.h tests/support/test.c tests/support/test.h
+tests_libsupport_la_SOURCES = cli/conform/forms.c cli/conform/notation.c cli/cost.c cli/random_data.c \
+  tests/support/compiled.c tests/support/compiled.h tests/support/layer.c tests/support/layer.h tests/support/main.c \
+  tests/support/model.c tests/support/model.h tests/support/model_run.c tests/support/pool.c tests/support/pool.h \
+  tests/support/test.c tests/support/test.h
 tests_libsupport_la_CPPFLAGS = $(tests_unit_CPPFLAGS)
 tests_unit_SOURCES = tests/cli/command_test.c tests/core/allocator_test.c tests/core/arena_test.cpp \
   tests/core/cache_test.c tests/core/concurrency_test.c tests/core/device_test.c tests/core/execute_test.c \

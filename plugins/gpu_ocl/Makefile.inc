@@ -8,6 +8,6 @@ gpu_ocl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
 gpu_ocl_la_LIBADD = libgpu.la libsdk.la $(OPENCL_LIBS)
 gpu_ocl_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 CLEANFILES += plugins/gpu_ocl/embedded.c
-plugins/gpu_ocl/embedded.c: sdk/gpu/embed.sh plugins/gpu_ocl/prelude.cl $(GPU_ENUMS) $(GPU_KERNELS)
+plugins/gpu_ocl/embedded.c: sdk/embed.sh plugins/gpu_ocl/prelude.cl $(GPU_ENUMS) $(GPU_KERNELS)
 	$(AM_V_GEN)$(MKDIR_P) plugins/gpu_ocl && $(SHELL) $^ >$@.part && mv $@.part $@
 endif

@@ -3,7 +3,7 @@
 #include "sdk/chain.h"
 
 static void add_file(FILE *source, const char *stem, const char *suffix) {
-  fputs((const char *)gpu_file_named(stem, suffix)->data, source);
+  fputs((const char *)sdk_file_named(stem, suffix)->data, source);
 }
 
 static int count_slots(const int32_t *constants) {

@@ -19,6 +19,6 @@ plugins/gpu_vulkan/%-basic.spv: $(VULKAN_GLSL) $(GPU_ENUMS) $(GPU_KERNELS)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(COMPILE_SHADER) -DFAMILY_$* $<
 plugins/gpu_vulkan/%-extended.spv: $(VULKAN_GLSL) $(GPU_ENUMS) $(GPU_KERNELS)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(COMPILE_SHADER) -DFAMILY_$* -DEXTENDED $<
-plugins/gpu_vulkan/embedded.c: sdk/gpu/embed.sh $(VULKAN_SHADERS)
+plugins/gpu_vulkan/embedded.c: sdk/embed.sh $(VULKAN_SHADERS)
 	$(AM_V_GEN)$(SHELL) $^ >$@.part && mv $@.part $@
 endif

@@ -57,7 +57,7 @@ void vk_save_pipelines(gpu_device *device) {
 
 graft_status vk_build(gpu_device *device, const gpu_variant *variant, void **out_kernel) {
   const vk_device *self = (const vk_device *)device;
-  const gpu_file *file = gpu_file_named(variant->family, self->shader_suffix);
+  const sdk_file *file = sdk_file_named(variant->family, self->shader_suffix);
   const VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                          .codeSize = file->bytes,
                                          .pCode = (const uint32_t *)file->data};

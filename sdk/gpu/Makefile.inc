@@ -7,7 +7,7 @@ GPU_KERNELS = sdk/gpu/kernels/attention.cl sdk/gpu/kernels/chain.cl sdk/gpu/kern
   sdk/gpu/kernels/functions.cl sdk/gpu/kernels/index.cl sdk/gpu/kernels/integers.cl sdk/gpu/kernels/layout.h \
   sdk/gpu/kernels/map.cl sdk/gpu/kernels/numbers.cl sdk/gpu/kernels/operands.cl sdk/gpu/kernels/product.cl \
   sdk/gpu/kernels/rows.cl sdk/gpu/kernels/window.cl
-EXTRA_DIST += $(GPU_KERNELS) sdk/gpu/embed.sh sdk/gpu/enums.awk
+EXTRA_DIST += $(GPU_KERNELS) sdk/embed.sh sdk/gpu/enums.awk
 GPU_ENUMS = sdk/gpu/enums.h
 CLEANFILES += $(GPU_ENUMS)
 $(GPU_ENUMS): sdk/gpu/enums.awk include/graft/graft.h sdk/chain.h sdk/integer.h sdk/ir.h

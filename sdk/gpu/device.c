@@ -47,14 +47,6 @@ gpu_limits gpu_limits_of(const gpu_device *device) {
   return limits;
 }
 
-const gpu_file *gpu_file_named(const char *stem, const char *suffix) {
-  const gpu_file *file = gpu_files;
-  size_t length = strlen(stem);
-  while (file->name && (strncmp(file->name, stem, length) != 0 || strcmp(file->name + length, suffix) != 0))
-    file++;
-  return file;
-}
-
 static graft_status find_or_build(gpu_device *device, const gpu_variant *variant, void **out_kernel, bool *out_is_new) {
   gpu_built *found = device->built;
   while (found && (memcmp(found->variant.constants, variant->constants, sizeof variant->constants) != 0 ||

@@ -3,6 +3,7 @@
 #ifndef GRAFT_SDK_GPU_DRIVER_H
 #define GRAFT_SDK_GPU_DRIVER_H
 
+#include "sdk/embed.h"
 #include "sdk/gpu/kernels/layout.h"
 #include "sdk/shape.h"
 
@@ -13,15 +14,6 @@ extern const graft_host *gpu_host;
 #define GPU_FAIL_MEMORY() GPU_FAIL(GRAFT_OUT_OF_MEMORY, "out of memory")
 
 /* ---- Kernels ---- */
-
-/* What embed.sh makes. The list ends with an entry without a name, and each file with a zero byte. */
-typedef struct gpu_file {
-  const char *name;
-  const unsigned char *data;
-  size_t bytes;
-} gpu_file;
-extern const gpu_file gpu_files[];
-const gpu_file *gpu_file_named(const char *stem, const char *suffix);
 
 typedef struct gpu_variant {
   const char *family; /* the stem of a file in sdk/gpu/kernels */

@@ -1,6 +1,7 @@
 /* The tiles of each class of device, and the choice among them. */
 #include "sdk/gpu/builder.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* Without tuning, the choice is among a list's first few. Each list ends with a tile that any device can run. */
@@ -25,12 +26,12 @@ static const gpu_tile tiles[][TILE_COUNT] = {
                               {8, 8, 8, 2, 64, 16, 16},
                               {1, 2, 8, 1, 16, 16, 16}},
     /* A load costs as much as dozens of multiplications there, so a thread has far more sums than registers. */
-    [GPU_CLASS_LANE_CPU] = {{8, 8, 16, 4, 16, 4, 4},
+    [GPU_CLASS_LANE_CPU] = {{4, 4, 4, 2, 16, 4, 4},
+                            {8, 2, 28, 4, 16, 4, 4},
+                            {2, 4, 14, 8, 16, 4, 4},
+                            {8, 8, 16, 4, 16, 4, 4},
                             {4, 4, 16, 4, 16, 4, 4},
-                            {4, 4, 8, 2, 16, 4, 4},
                             {8, 8, 8, 2, 16, 4, 4},
-                            {8, 4, 16, 4, 16, 4, 4},
-                            {8, 8, 8, 4, 16, 4, 4},
                             {16, 16, 8, 2, 16, 4, 4},
                             {4, 4, 4, 1, 8, 4, 4}}};
 
@@ -66,6 +67,9 @@ static double cost_of(const gpu_limits *limits, const gpu_tile *tile, const gpu_
   int64_t height = (int64_t)tile->along * tile->rows, width = (int64_t)tile->across * tile->vectors * tile->lanes;
   int64_t groups = sdk_times(key->batch, sdk_times(sdk_ceil_div(key->m, height), sdk_ceil_div(key->n, width)));
   double each = (double)(height * width) + fetch_prices[limits->kind] * (double)(height + width);
+  if (limits->kind == GPU_CLASS_LANE_CPU && tile->rows * tile->vectors > 64 &&
+      (double)groups * each * (double)key->k < 0x1p25)
+    return INFINITY; /* it takes seconds to build */
   return each * (double)sdk_max(groups, limits->compute_units / sdk_max(key->k / 256, 1));
 }
 

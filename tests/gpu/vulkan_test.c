@@ -49,7 +49,9 @@ TEST(run_is_recorded_once_and_a_lost_device_is_an_error) {
   for (int i = 0; i < 5; i++)
     OK(graft_execute(compiled, stream, tensors, 1, tensors + 1, 3));
   OK(graft_stream_wait(stream));
-  ck_assert(submissions == 5 && recordings == 1 && barriers == 1);
+  ck_assert_int_eq(submissions, 5);
+  ck_assert_int_eq(recordings, 1);
+  ck_assert_int_eq(barriers, 1);
   is_lost = true;
   REFUSED(graft_execute(compiled, stream, tensors, 1, tensors + 1, 3), GRAFT_BACKEND_ERROR, "the device is lost");
   REFUSED(graft_stream_wait(stream), GRAFT_BACKEND_ERROR, "the device is lost");

@@ -1,11 +1,8 @@
-/* Graphs for tests, written as text.
- *
- * A tensor is "f32[2,3]", then optionally strides "{1,2}", "c" (constant) or "h" (host scalar), and values "=1,2,3",
- * which repeat as needed. "?" is an unknown dimension, and "f32" alone an unknown rank.
- * An op is "Kind attr=value list=1,2 > TENSOR TENSOR". Without ">", it has one result of its first input's type. */
+/* Graphs for tests, in the notation of cli/conform/notation.h. */
 #ifndef GRAFT_TESTS_SUPPORT_MODEL_H
 #define GRAFT_TESTS_SUPPORT_MODEL_H
 
+#include "cli/conform/notation.h"
 #include "tests/support/test.h"
 
 enum { MODEL_TENSORS = 200 };
@@ -29,7 +26,6 @@ typedef struct model {
   char story[8192]; /* what it is made of, for messages */
 } model;
 
-graft_desc desc_of(uint64_t id, const char *text);
 model *model_create(void);
 void model_destroy(model *self);
 int model_input(model *self, const char *text);
@@ -40,8 +36,6 @@ int model_op(model *self, const char *text, const int *inputs);
 /* One op on new inputs, which `inputs` separates by spaces. */
 model *model_of(const char *op, const char *inputs);
 graft_graph *model_graph(const model *self);
-/* The op alone, with its results numbered from `id`. Nothing is checked. */
-graft_status op_of(uint64_t id, const char *text, const graft_desc *inputs, int input_count, graft_op **out_op);
 
 /* ---- Running ---- */
 

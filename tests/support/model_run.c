@@ -73,9 +73,8 @@ static void make_input(model *self, const graft_view *view, uint32_t tensor) {
     return;
   *input = guard(self->descs[id]);
   random_fill(view, tensor, &input->desc, 1, input->data, input->bytes);
-  const char *at = self->values[id];
-  for (int64_t i = 0; at && i < sdk_elements(&input->desc); i++)
-    set_element(input, i, next_value(self->values[id], &at));
+  if (self->values[id])
+    fill_with_values(&input->desc, input->data, self->values[id]);
 }
 
 results *model_run(model *self, const char *engine_name, graft_policy policy) {

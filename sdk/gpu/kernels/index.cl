@@ -7,8 +7,9 @@
 
 /* -1 for an index that is out of range. The first such one is left for the host to report. */
 FUNCTION int checked_index(CONTEXT wide index) {
-  if (index >= WIDE(-LENGTH) && index < WIDE(LENGTH))
-    return INT(index) + (index < WIDE(0) ? LENGTH : 0);
+  int low = INT(index);
+  if (WIDE(low) == index && low >= -LENGTH && low < LENGTH)
+    return low < 0 ? low + LENGTH : low;
   if (CLAIM_FAULT()) {
     FAULT(1) = UINT(LENGTH);
     FAULT(2) = UINT(index);

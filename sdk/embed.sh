@@ -1,15 +1,15 @@
 #!/bin/sh
 # usage: embed.sh FILE...
-# Prints C that holds the files, for gpu_file_named().
+# Prints C that holds the files, for sdk_file_named().
 set -eu
-echo '#include "sdk/gpu/driver.h"'
+echo '#include "sdk/embed.h"'
 number=0
 for file; do
   echo "static _Alignas(4) const unsigned char file_$((number += 1))[] = {"
   od -An -v -tu1 "$file" | sed 's/[0-9][0-9]*/&,/g'
   echo "0};"
 done
-echo "const gpu_file gpu_files[] = {"
+echo "const sdk_file sdk_files[] = {"
 number=0
 for file; do
   echo "{\"${file##*/}\", file_$((number += 1)), sizeof file_$number - 1},"
