@@ -11,7 +11,13 @@ lib_LTLIBRARIES =
 backend_LTLIBRARIES =
 noinst_LTLIBRARIES =
 pkgconfig_DATA =
-EXTRA_DIST = LICENSE README.md bootstrap docs examples pyproject.toml python
+EXTRA_DIST = .clang-format .clang-tidy LICENSE bootstrap debian examples/accelerator.c examples/dense_relu.json \
+  examples/ramp.comp pyproject.toml python/graft setup.py
+dist_doc_DATA = README.md
+manualdir = $(docdir)/docs
+dist_manual_DATA = docs/api.md docs/architecture.md docs/backends.md docs/cli.md docs/development.md \
+  docs/environment.md docs/formats.md docs/gpu.md docs/install.md docs/onednn.md docs/onnx.md docs/ops.md \
+  docs/performance.md docs/python.md
 
 include core/Makefile.inc
 include sdk/Makefile.inc
@@ -29,6 +35,11 @@ all-local: $(backend_LTLIBRARIES)
 	$(AM_V_at)for name in $(backend_LTLIBRARIES:.la=.so); do \
 	  $(LN_S) -f ../../../../.libs/$$name lib/.libs/graft/backends/$$name; done
 
+clean-local:
+	rm -rf lib/.libs/graft fuzz
+dist-hook:
+	find '$(distdir)' -name __pycache__ -prune -exec rm -r {} +
+
 # Libtool's .la files hold absolute paths, which would be wrong in a moved installation.
 install-data-hook:
 	cd '$(DESTDIR)$(backenddir)' && rm -f $(backend_LTLIBRARIES)
@@ -36,14 +47,15 @@ install-exec-hook:
 	cd '$(DESTDIR)$(libdir)' && rm -f libgraft.la libgraft-dnnl.la
 uninstall-local:
 	cd '$(DESTDIR)$(backenddir)' && rm -f $(backend_LTLIBRARIES:.la=.so)
-	cd '$(DESTDIR)$(libdir)' && rm -f libgraft.so* libgraft-dnnl.so*
+	cd '$(DESTDIR)$(libdir)' && rm -f libgraft.so* libgraft-dnnl.so* libgraft-sdk.a libgraft-gpu.a
 
-CODE = $$(find bench cli core examples frontends include plugins sdk tests \
-  '(' -name '*.[ch]' -o -name '*.cpp' ')' ! -name '*.pb-c.*' | sort)
+CODE = $$(find bench cli core examples frontends include plugins sdk tests -path tests/abi/1.0 -prune -o \
+  '(' -name '*.[ch]' -o -name '*.c[cl]' -o -name '*.[ch]pp' ')' ! -name '*.pb-c.*' ! -name embedded.c ! -name enums.h \
+  -print | sort)
 TIDY = xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$@" -- $$TIDY_FLAGS' tidy
 TIDY_CPPFLAGS = -D_GNU_SOURCE -I$(abs_top_srcdir) -I$(abs_top_srcdir)/include -isystem $(abs_top_builddir) \
   -isystem $(ONEDNN_PREFIX)/include -DPACKAGE_VERSION="" -DBUILD_DIR="" -DSOURCE_DIR="" $(JANSSON_CFLAGS) \
-  $(CHECK_CFLAGS) $(TBB_CFLAGS) $(PROTOBUF_C_CFLAGS) -Wall -Wextra -fno-caret-diagnostics
+  $(CHECK_CFLAGS) $(TBB_CFLAGS) $(PROTOBUF_C_CFLAGS) $(OPENCL_CFLAGS) $(VULKAN_CFLAGS) -Wall -Wextra -fno-caret-diagnostics
 PYTHON ?= python3
 
 .PHONY: format lint

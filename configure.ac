@@ -22,7 +22,7 @@ AM_PROG_AR
 AC_PROG_LN_S
 LT_INIT([disable-static pic-only dlopen])
 PKG_PROG_PKG_CONFIG
-PKG_INSTALLDIR
+AC_SUBST([pkgconfigdir], ['${libdir}/pkgconfig'])
 
 PKG_CHECK_MODULES([TBB], [tbb >= 2021], [], [AC_MSG_ERROR([oneTBB 2021 or later is needed (Debian: libtbb-dev)])])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13], [], [AC_MSG_ERROR([Jansson 2.13 or later is needed (Debian: libjansson-dev)])])
@@ -57,7 +57,13 @@ AC_PATH_PROGS([SYCL_CXX], [icpx])
 AC_CHECK_HEADER([simde/x86/avx512.h], [simde=yes], [simde="no: SIMDe is missing (Debian: libsimde-dev)"])
 AM_CONDITIONAL([HAVE_SIMDE], [test "$simde" = yes])
 
-AC_CONFIG_FILES([Makefile core/graft.pc frontends/dnnl/graft-dnnl.pc])
+# Installed files name each other by relative paths, so that the prefix can be moved.
+GRAFT_RELATIVE_PATH([LIB_TO_INCLUDE], [$libdir], [$includedir])
+GRAFT_RELATIVE_PATH([LIB_TO_BIN], [$libdir], [$bindir])
+GRAFT_RELATIVE_PATH([BIN_TO_LIB], [$bindir], [$libdir])
+
+AC_CONFIG_FILES([Makefile core/graft.pc frontends/dnnl/graft-dnnl.pc sdk/graft-backend.pc sdk/graft-config.cmake
+                 sdk/graft-config-version.cmake])
 AC_OUTPUT
 
 cat <<SUMMARY

@@ -1,6 +1,7 @@
 /* Times the graphs of graphs.c on each library that is named, which may be graft's drop-in or oneDNN. Each figure comes
  * from a process of its own, so that one library's idle threads cannot slow another. */
 #include "bench/bench.h"
+#include "bench/timing.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -134,10 +135,6 @@ static double microseconds_per_run(bench_graph *self, dnnl_stream *stream, int r
   return ((double)(end.tv_sec - start.tv_sec) * 1e6 + (double)(end.tv_nsec - start.tv_nsec) * 1e-3) / runs;
 }
 
-static int compare_doubles(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void print_median(const bench_case *timed, const char *path) {
   static bench_graph graph;
   dnnl_engine *engine;
@@ -154,8 +151,7 @@ static void print_median(const bench_case *timed, const char *path) {
   int runs = 1 + (int)(10000 / microseconds_per_run(&graph, stream, 3)); /* about 10 ms for each sample */
   for (int i = 0; i < SAMPLES; i++)
     samples[i] = microseconds_per_run(&graph, stream, runs);
-  qsort(samples, SAMPLES, sizeof *samples, compare_doubles);
-  printf(" %12.2f", samples[SAMPLES / 2]);
+  printf(" %12.2f", median_of(samples, SAMPLES));
   fflush(stdout);
 }
 

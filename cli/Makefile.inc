@@ -6,7 +6,7 @@ graft_SOURCES = cli/backends.c cli/bench.c cli/check.c cli/cli.h cli/conform/con
   cli/timeline.h cli/tune.c
 graft_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
 graft_LDADD = lib/libgraft.la libsdk.la $(JANSSON_LIBS) -ldl
-graft_LDFLAGS = -Wl,-rpath,'$$ORIGIN/../lib'
+graft_LDFLAGS = -Wl,-rpath,'$$ORIGIN/$(BIN_TO_LIB)'
 
 TEMPLATE = cli/template/CMakeLists.txt cli/template/Makefile.template cli/template/README.md cli/template/backend.c
 nodist_graft_SOURCES = cli/embedded.c

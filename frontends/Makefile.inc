@@ -34,7 +34,9 @@ lib_libgraft_dnnl_la_SOURCES += frontends/dnnl/ocl.c
 endif
 lib_libgraft_dnnl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
 lib_libgraft_dnnl_la_LIBADD = lib/libgraft.la -ldl
-lib_libgraft_dnnl_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN'
+lib_libgraft_dnnl_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN' \
+  -Wl,--version-script,$(top_srcdir)/frontends/dnnl/exports.map
+EXTRA_DIST += frontends/dnnl/exports.map
 # Linked as C: if it asked for the C++ library itself, preloading it would displace the newer one that oneDNN may bring.
 lib_libgraft_dnnl_la_CXXFLAGS = $(AM_CXXFLAGS) -fno-exceptions -fno-rtti
 lib_libgraft_dnnl_la_LINK = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CCLD) $(AM_CFLAGS) $(CFLAGS) \

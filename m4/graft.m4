@@ -21,3 +21,16 @@ AC_DEFUN([GRAFT_PLUGIN], [
   AS_IF([test -z "$missing"], [plugin_$1=yes], [plugin_$1="no: $missing"])
   AM_CONDITIONAL([BUILD_]m4_toupper([$1]), [test -z "$missing"])
 ])
+
+# GRAFT_RELATIVE_PATH(VARIABLE, FROM, TO)
+# Substitutes the path between two installation folders.
+AC_DEFUN([GRAFT_RELATIVE_PATH], [
+  $1=$(
+    test "$prefix" != NONE || prefix=$ac_default_prefix
+    test "$exec_prefix" != NONE || exec_prefix=$prefix
+    eval "from=\"$2\" to=\"$3\""
+    eval "from=\"$from\" to=\"$to\""
+    realpath -m -s --relative-to="$from" "$to"
+  )
+  AC_SUBST([$1])
+])

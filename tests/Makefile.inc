@@ -57,10 +57,15 @@ check-local:
 endif
 
 TEST_PATHS = -DBUILD_DIR='"$(abs_top_builddir)"' -DSOURCE_DIR='"$(abs_top_srcdir)"'
-SCRIPT_TESTS = tests/core/out_of_memory_test.sh tests/frontends/clients_test.sh tests/frontends/round_trip_test.sh \
-  tests/gpu/gpu_test.sh tests/install/install_test.sh tests/onnx/onnx_test.sh tests/plugins/corpus_test.sh
+SCRIPT_TESTS = tests/abi/abi_test.sh tests/core/out_of_memory_test.sh tests/frontends/clients_test.sh \
+  tests/frontends/round_trip_test.sh tests/gpu/gpu_test.sh tests/install/install_test.sh tests/onnx/onnx_test.sh \
+  tests/plugins/corpus_test.sh
 EXTRA_DIST += $(SCRIPT_TESTS) tests/support/script.sh tests/frontends/clients tests/fuzz/run.sh tests/gpu/sycl_client.cc tests/onnx \
-  tests/requirements.txt
+  tests/requirements.txt tests/abi tests/install/backends.sh tests/install/custom_op.py tests/install/packages_test.sh
+
+.PHONY: check-packages
+check-packages:
+	srcdir=$(top_srcdir) $(top_srcdir)/tests/install/packages_test.sh
 
 EXTRA_PROGRAMS = tests/fuzz/program tests/fuzz/array
 tests_fuzz_program_SOURCES = tests/fuzz/program.c

@@ -29,6 +29,7 @@
 
 #define vector EXPAND_AND_JOIN(float, LANES)
 #define SPLAT(x) ((vector)(x))
+#define VECTOR_OF(array) EXPAND_AND_JOIN(vload, LANES)(0, array)
 #define SPILL(array, at, value) EXPAND_AND_JOIN(vstore, LANES)(value, 0, (array) + (at))
 
 /* These are fused where the device does that quickly. fma() would be emulated elsewhere. */
@@ -75,7 +76,7 @@ typedef struct context {
 #define SHARED(at) self->shared[at]
 #define SHARED_IN_QUAD(at, lane) SHARED((at) + (lane))
 #define SHARED_VECTOR(at) (*(__local vector *)&SHARED(at))
-#define SET_SHARED_VECTOR(at, value) SHARED_VECTOR(at) = (value)
+#define SET_SHARED_VECTOR(at, value) EXPAND_AND_JOIN(vstore, LANES)(value, 0, &SHARED(at))
 
 #ifdef USES_SUBGROUPS
 #ifdef cl_khr_subgroups

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+from pathlib import Path
 
 MAX_RANK = 12
 
@@ -55,7 +56,9 @@ class ProgramInfo(ctypes.Structure):
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    api = ctypes.CDLL(os.environ.get("GRAFT_LIBRARY", "libgraft.so.0"))
+    """ctypes releases the interpreter lock during each call."""
+    own = Path(__file__).parent / "lib" / "libgraft.so.0"
+    api = ctypes.CDLL(os.environ.get("GRAFT_LIBRARY") or (str(own) if own.exists() else own.name))
     api.graft_last_error.restype = api.graft_status_name.restype = ctypes.c_char_p
     api.graft_desc_dense.restype = Desc
     api.graft_desc_dense.argtypes = (ctypes.c_uint64, ctypes.c_int, ctypes.c_int32, ctypes.c_void_p)

@@ -1,13 +1,12 @@
 noinst_LTLIBRARIES += libgpu.la
 libgpu_la_SOURCES = sdk/gpu/builder.h sdk/gpu/compile.c sdk/gpu/device.c sdk/gpu/disk_cache.c sdk/gpu/draft.c \
-  sdk/gpu/driver.h sdk/gpu/execute.c sdk/gpu/memory.c sdk/gpu/steps/attention.c sdk/gpu/steps/fold.c \
-  sdk/gpu/steps/index.c sdk/gpu/steps/map.c sdk/gpu/steps/product.c sdk/gpu/steps/window.c sdk/gpu/tiles.c \
-  sdk/gpu/tune.c
+  sdk/gpu/execute.c sdk/gpu/memory.c sdk/gpu/steps/attention.c sdk/gpu/steps/fold.c sdk/gpu/steps/index.c \
+  sdk/gpu/steps/map.c sdk/gpu/steps/product.c sdk/gpu/steps/window.c sdk/gpu/tiles.c sdk/gpu/tune.c
 GPU_KERNELS = sdk/gpu/kernels/attention.cl sdk/gpu/kernels/chain.cl sdk/gpu/kernels/fold.cl \
   sdk/gpu/kernels/functions.cl sdk/gpu/kernels/index.cl sdk/gpu/kernels/integers.cl sdk/gpu/kernels/layout.h \
   sdk/gpu/kernels/map.cl sdk/gpu/kernels/numbers.cl sdk/gpu/kernels/operands.cl sdk/gpu/kernels/product.cl \
   sdk/gpu/kernels/rows.cl sdk/gpu/kernels/window.cl
-EXTRA_DIST += $(GPU_KERNELS) sdk/embed.sh sdk/gpu/enums.awk
+EXTRA_DIST += sdk/gpu/enums.awk
 GPU_ENUMS = sdk/gpu/enums.h
 CLEANFILES += $(GPU_ENUMS)
 $(GPU_ENUMS): sdk/gpu/enums.awk include/graft/graft.h sdk/chain.h sdk/integer.h sdk/ir.h

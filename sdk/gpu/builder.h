@@ -110,7 +110,7 @@ graft_status gpu_kernel(gpu_device *device, const gpu_variant *variant, void **o
 
 /* A workgroup has across × along threads, each with rows × vectors vectors of sums. */
 typedef struct gpu_tile {
-  int32_t across, along, rows, vectors, depth, lanes, run;
+  int32_t across, along, rows, vectors, depth, lanes;
 } gpu_tile;
 
 void draft_tile(gpu_draft *self, const gpu_tile *tile, int64_t shared_floats);

@@ -12,7 +12,7 @@ void draft_start(gpu_draft *self, const char *family, int64_t threads, int64_t a
   int32_t *constants = self->variant.constants;
   constants[C_THREADS] = (int32_t)threads;
   constants[C_ACROSS] = (int32_t)across;
-  constants[C_SHARED_QUADS] = constants[C_ROWS] = constants[C_VECTORS] = constants[C_RUN] = 1;
+  constants[C_SHARED_QUADS] = constants[C_ROWS] = constants[C_VECTORS] = 1;
   constants[C_LANES] = 4;
 }
 
@@ -23,7 +23,6 @@ void draft_tile(gpu_draft *self, const gpu_tile *tile, int64_t shared_floats) {
   constants[C_ROWS] = tile->rows;
   constants[C_VECTORS] = tile->vectors;
   constants[C_DEPTH] = tile->depth;
-  constants[C_RUN] = tile->run;
 }
 
 /* The margin keeps a kernel's sums of an index and a tile's size within 32 bits too. */
@@ -232,7 +231,7 @@ void draft_chain(gpu_draft *self, int which, gpu_operand operand) {
 int draft_fetch(gpu_draft *self, int which, gpu_operand operand, int fetch) {
   if (fetch == FETCH_ROWS && operand_goes_by_columns(operand))
     fetch = FETCH_COLUMNS;
-  bool has_whole_runs = operand_size(operand, fetch == FETCH_COLUMNS ? 1 : 2) % self->variant.constants[C_RUN] == 0;
+  bool has_whole_runs = operand_size(operand, fetch == FETCH_COLUMNS ? 1 : 2) % self->variant.constants[C_LANES] == 0;
   draft_number(self, P_GROUPS, operand_size(operand, 1)); /* only as a check */
   draft_chain(self, which, operand);
   self->variant.constants[C_CHAINS + 2 * which] |= fetch << 25 | has_whole_runs << 27;

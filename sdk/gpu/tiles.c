@@ -5,40 +5,40 @@
 #include <stdlib.h>
 
 /* Without tuning, the choice is among a list's first few. Each list ends with a tile that any device can run. */
-enum { DEFAULT_COUNT = 3, TILE_COUNT = 8 };
+enum { DEFAULT_COUNT = 4, TILE_COUNT = 8 };
 
 static const gpu_tile tiles[][TILE_COUNT] = {
-    [GPU_CLASS_GPU] = {{16, 16, 8, 2, 16, 4, 4},
-                       {16, 16, 4, 1, 16, 4, 4},
-                       {8, 8, 4, 1, 16, 4, 4},
-                       {16, 16, 4, 2, 16, 4, 4},
-                       {16, 16, 8, 1, 16, 4, 4},
-                       {16, 8, 8, 2, 8, 4, 4},
-                       {8, 8, 8, 2, 16, 4, 4},
-                       {4, 4, 4, 1, 8, 4, 4}},
+    [GPU_CLASS_GPU] = {{16, 16, 8, 2, 16, 4},
+                       {16, 16, 4, 1, 16, 4},
+                       {8, 8, 4, 1, 16, 4},
+                       {16, 16, 4, 2, 16, 4},
+                       {16, 16, 8, 1, 16, 4},
+                       {16, 8, 8, 2, 8, 4},
+                       {8, 8, 8, 2, 16, 4},
+                       {4, 4, 4, 1, 8, 4}},
     /* For 32 vector registers. A CPU with shorter vectors has half as many, and gets half the rows. */
-    [GPU_CLASS_VECTOR_CPU] = {{4, 16, 8, 2, 64, 16, 16},
-                              {2, 8, 8, 2, 64, 16, 16},
-                              {1, 4, 8, 2, 32, 16, 16},
-                              {8, 32, 8, 2, 64, 16, 16},
-                              {4, 16, 8, 2, 128, 16, 16},
-                              {2, 16, 8, 2, 128, 16, 16},
-                              {8, 8, 8, 2, 64, 16, 16},
-                              {1, 2, 8, 1, 16, 16, 16}},
+    [GPU_CLASS_VECTOR_CPU] = {{4, 16, 8, 2, 64, 16},
+                              {2, 8, 8, 2, 64, 16},
+                              {1, 4, 8, 2, 32, 16},
+                              {8, 32, 8, 2, 64, 16},
+                              {4, 16, 8, 2, 128, 16},
+                              {2, 16, 8, 2, 128, 16},
+                              {8, 8, 8, 2, 64, 16},
+                              {1, 2, 8, 1, 16, 16}},
     /* A load costs as much as dozens of multiplications there, so a thread has far more sums than registers. */
-    [GPU_CLASS_LANE_CPU] = {{4, 4, 4, 2, 16, 4, 4},
-                            {8, 2, 28, 4, 16, 4, 4},
-                            {2, 4, 14, 8, 16, 4, 4},
-                            {8, 8, 16, 4, 16, 4, 4},
-                            {4, 4, 16, 4, 16, 4, 4},
-                            {8, 8, 8, 2, 16, 4, 4},
-                            {16, 16, 8, 2, 16, 4, 4},
-                            {4, 4, 4, 1, 8, 4, 4}}};
+    [GPU_CLASS_LANE_CPU] = {{4, 4, 4, 2, 16, 4},
+                            {8, 2, 28, 4, 16, 4},
+                            {2, 4, 14, 8, 16, 4},
+                            {8, 8, 16, 4, 16, 4},
+                            {4, 4, 16, 4, 16, 4},
+                            {8, 8, 8, 2, 16, 4},
+                            {16, 16, 8, 2, 16, 4},
+                            {4, 4, 4, 1, 8, 4}}};
 
 static gpu_tile adapt(const gpu_limits *limits, gpu_tile tile) {
   if (limits->kind == GPU_CLASS_VECTOR_CPU && limits->lanes < tile.lanes) {
     tile.across *= tile.lanes / limits->lanes;
-    tile.lanes = tile.run = limits->lanes;
+    tile.lanes = limits->lanes;
     tile.rows /= 2;
     tile.along *= 2;
   }
@@ -63,7 +63,7 @@ bool tile_at(const gpu_limits *limits, int number, gpu_tile *out_tile) {
 
 /* In multiply-adds: whole tiles, a price for each fetched element, and units that get no workgroup. */
 static double cost_of(const gpu_limits *limits, const gpu_tile *tile, const gpu_tile_key *key) {
-  static const double fetch_prices[] = {[GPU_CLASS_GPU] = 16, [GPU_CLASS_VECTOR_CPU] = 24, [GPU_CLASS_LANE_CPU] = 32};
+  static const double fetch_prices[] = {[GPU_CLASS_GPU] = 16, [GPU_CLASS_VECTOR_CPU] = 24, [GPU_CLASS_LANE_CPU] = 24};
   int64_t height = (int64_t)tile->along * tile->rows, width = (int64_t)tile->across * tile->vectors * tile->lanes;
   int64_t groups = sdk_times(key->batch, sdk_times(sdk_ceil_div(key->m, height), sdk_ceil_div(key->n, width)));
   double each = (double)(height * width) + fetch_prices[limits->kind] * (double)(height + width);
@@ -103,9 +103,9 @@ gpu_tile tile_choose(const gpu_builder *build, const gpu_tile_key *key) {
 }
 
 gpu_tile tile_for_attention(const gpu_limits *limits) {
-  static const gpu_tile first[] = {[GPU_CLASS_GPU] = {8, 16, 4, 1, 0, 4, 4},
-                                   [GPU_CLASS_VECTOR_CPU] = {2, 16, 8, 1, 0, 16, 16},
-                                   [GPU_CLASS_LANE_CPU] = {4, 4, 8, 1, 0, 4, 4}};
+  static const gpu_tile first[] = {[GPU_CLASS_GPU] = {8, 16, 4, 1, 0, 4},
+                                   [GPU_CLASS_VECTOR_CPU] = {2, 16, 8, 1, 0, 16},
+                                   [GPU_CLASS_LANE_CPU] = {4, 4, 8, 1, 0, 4}};
   return adapt(limits, first[limits->kind]);
 }
 

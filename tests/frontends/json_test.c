@@ -89,3 +89,20 @@ TEST(decimal_comma_locale_changes_nothing) {
   ck_assert(graft_node_float(view->nodes[0], "alpha") == 0.25F);
   graft_graph_destroy(graph);
 }
+
+/* Each is the clean file, examples/dense_relu.json, after a sed script. */
+TEST_EACH(file_as_people_save_it_gives_the_same_result, 6) {
+  static const char *const changes[] = {"1s/^/\\xef\\xbb\\xbf/",
+                                        "s/$/\\r/",
+                                        "s/\\(\"id\": [0-9]*\\), \\(\"dtype\": \"f32\"\\)/\\2, \\1/",
+                                        "s/\\[4, 2\\]/[4.0, 0.2E+1]/",
+                                        "s/\"name\": \"/&caf\\xc3\\xa9 \\\\u00fc /",
+                                        "s/  /\\t/g"};
+  const char *clean = SOURCE_DIR "/examples/dense_relu.json";
+  ck_assert_int_eq(shell(format("mkdir 'my graphs' && sed '%s' '%s' >'my graphs/d\xc3\xa9 1.json' && ! cmp '%s' my*/*",
+                                changes[_i], clean, clean)),
+                   0);
+  ck_assert_msg(
+      shell(format("graft run '%s' --output a && graft run my*/* --output b && cmp a/5.npy b/5.npy", clean)) == 0, "%s",
+      shell_output);
+}

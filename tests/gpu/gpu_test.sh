@@ -13,7 +13,7 @@ export GRAFT_CACHE_DIR="${GRAFT_CACHE_DIR:-$work/cache}" POCL_WORK_GROUP_SPECIAL
 export VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
 export VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT
 corpus=$source_dir/../shared/corpus
-if [ -n "${GRAFT_TEST_ALL:-}" ]; then sample=1 graphs=100; else sample=30 graphs=4; fi
+if [ -n "${GRAFT_TEST_ALL:-}" ]; then sample=1 graphs=100 cases=; else sample=40 graphs=3 cases=--case=rules; fi
 
 # The validation layers and Oclgrind only print what they find.
 quietly() {
@@ -69,6 +69,7 @@ test_backend() {
   backend=$1 work=$work/$1
   mkdir "$work"
   "test_$backend"
+  expect "$backend: conforms" quietly ./graft conform ".libs/$backend.so" $cases
   for name in values kernels random_graph; do
     expect "$backend: the suite $name" suite $name
   done

@@ -35,7 +35,7 @@ GRAFT_API void vkCmdPipelineBarrier(VkCommandBuffer commandBuffer, VkPipelineSta
 
 /* Two reductions that do not depend on each other, and their sum. */
 TEST(run_is_recorded_once_and_a_lost_device_is_an_error) {
-  model *graph = model_of("ReduceMax axes=0", "f32[64]");
+  model *graph = model_of("ReduceMax axes=0", "f32[8]");
   OP(graph, "Add", 2, OP(graph, "ReduceMin axes=0", 1));
   graph->is_marked[2] = graph->is_marked[3] = true;
   graft_engine *engine = engine_of("gpu_vulkan");
@@ -43,7 +43,7 @@ TEST(run_is_recorded_once_and_a_lost_device_is_an_error) {
   graft_tensor *tensors[4];
   graft_stream *stream;
   for (int i = 0; i < 4; i++)
-    tensors[i] = tensor_of(engine, i ? "f32[]" : "f32[64]", NULL);
+    tensors[i] = tensor_of(engine, i ? "f32[]" : "f32[8]", NULL);
   OK(graft_stream_create(engine, &stream));
   submissions = recordings = 0;
   for (int i = 0; i < 5; i++)

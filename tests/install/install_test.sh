@@ -17,19 +17,42 @@ expect "its own backends load" prints "$work/moved/lib/graft/backends/reference.
 expect "the decoy does not" sh -c "'$graft' backends > listed && ! grep decoy listed"
 
 only_exports() {
-  nm -D --defined-only "$1" >symbols && [ -s symbols ] && ! grep -v " $2" symbols
+  nm -D --defined-only "$1" >symbols && [ -s symbols ] && ! grep -v " $2\| A GRAFT_" symbols
 }
-expect "libgraft exports graft_* alone" only_exports moved/lib/libgraft.so graft_
-expect "the drop-in exports dnnl_* alone" only_exports moved/lib/libgraft-dnnl.so dnnl_
+expect "libgraft exports graft_* alone" only_exports moved/lib/libgraft.so 'graft_.*@GRAFT_'
+expect "the drop-in exports dnnl_* alone" only_exports moved/lib/libgraft-dnnl.so 'dnnl_.*@GRAFT_DNNL_'
 for plugin in moved/lib/graft/backends/*.so; do
   expect "${plugin##*/} exports one symbol" only_exports "$plugin" 'graft_backend_query$'
 done
 
-flags=$(PKG_CONFIG_PATH=moved/lib/pkgconfig pkg-config --define-variable=prefix="$work/moved" --cflags --libs graft)
+export PKG_CONFIG_PATH="$work/moved/lib/pkgconfig"
+flags=$(pkg-config --cflags --libs graft)
 sed -n '/^```c$/,/^```$/{/^```/!p}' "$source_dir/README.md" >readme.c
 expect "the README's program builds" $CC -Wall -Wextra -Werror readme.c $flags -o readme
 expect "and runs" prints "10.5 0" env -C "$source_dir" LD_LIBRARY_PATH="$work/moved/lib" "$work/readme"
-expect "the headers are C++ too" $CXX -x c++ -Wall -Werror -fsyntax-only -Imoved/include moved/include/graft/backend.h
+for header in graft.h backend.h $(cd "$build_dir/.libs" && ls gpu_*.so 2>/dev/null | sed 's/gpu_//; s/so$/h/'); do
+  echo "#include <graft/$header>" >header.c
+  strict="-Wall -Wextra -Wpedantic -Werror -DCL_TARGET_OPENCL_VERSION=120 -fsyntax-only -Imoved/include"
+  expect "$header is C99" $CC -std=c99 $strict header.c
+  expect "$header is C++" $CXX -x c++ -std=c++11 $strict header.c
+done
+
+documents_all() {
+  for command in $("$graft" --help | sed -n 's/^  \([a-z][-a-z]*\) .*/\1/p'); do
+    for word in "$command" $("$graft" "$command" --help | sed -n 's/^  \(--[-a-z]*\) .*/\1/p'); do
+      sed 's/\\-/-/g' moved/share/man/man1/graft.1 | grep -q -e "^\.B.* $word" || { echo "$word is missing" && return 1; }
+    done
+  done
+}
+expect "the man page has each command and option" documents_all
+completes() {
+  bash -c '. moved/share/bash-completion/completions/graft; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _graft
+    echo "${COMPREPLY[*]}"' bash "$graft" "$@"
+}
+expect "the shell completes a command" prints new-backend completes ne
+expect "an option" prints --kernels completes bench --k
+expect "and an engine" prints reference completes run --engine re
+. "$source_dir/tests/install/backends.sh"
 # Without its thread caches, malloc counts exactly what is in use.
 expect "200 loads leave no growth" env GLIBC_TUNABLES=glibc.malloc.tcache_count=0 \
   "$build_dir/tests/reload" moved/lib/libgraft.so "$example"

@@ -50,6 +50,7 @@ float FMA(float a, float b, float c) {
 #define vector vec4
 #define SPLAT(x) vec4(x)
 #define VECTOR_FMA(a, b, c) fma(vec4(a), b, c)
+#define VECTOR_OF(array) vec4(array[0], array[1], array[2], array[3])
 #define SPILL(array, at, value) array[at] = (value).x, array[(at) + 1] = (value).y, array[(at) + 2] = (value).z, array[(at) + 3] = (value).w
 
 #define THREAD int(gl_LocalInvocationIndex)

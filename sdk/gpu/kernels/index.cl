@@ -1,7 +1,7 @@
 /* The ops that keep every bit: integer arithmetic, and those that pick, place or order elements by index. Tensors are
  * [outer, axis, inner]. The left operand is the data, the right one the indices, and the third a scatter's updates. */
 
-#define OPERATION CONSTANT(C_DEPTH)
+#define OPERATION CONSTANT(C_OPERATION)
 #define LENGTH PARAMETER(P_DEPTH) /* of the data's axis */
 #define IS_WHOLE is_whole_type(TYPE_OF(LEFT))
 

@@ -14,7 +14,7 @@
 #define C_ROWS 4    /* of one thread */
 #define C_VECTORS 5 /* likewise */
 #define C_DEPTH 6
-#define C_RUN 7 /* neighbours that one thread fetches */
+#define C_OPERATION 7 /* of integers */
 #define C_KIND 8
 #define C_FLAGS 9
 #define C_FIRST_AXIS 10 /* of a window's three */

@@ -91,7 +91,8 @@ FUNCTION float fold_line(CONTEXT int fold, float value) {
 /* ---- Tiles in shared memory. They are macros, as GLSL's functions cannot take a chain or an array of any size. ----
  */
 
-#define RUN CONSTANT(C_RUN)
+/* A thread fetches a vector's worth of neighbours at a time. */
+#define RUN LANES
 
 /* Fetches `rows` by `columns` values of a chain from (top, left) on, and zeros from (bottom, right) on. */
 #define FETCH_TILE(chain, batch, top, left, rows, columns, bottom, right, base, pitch)                                 \
@@ -113,8 +114,10 @@ FUNCTION float fold_line(CONTEXT int fold, float value) {
         for (int r = 0; r < RUN; r++)                                                                                  \
           values[r] = VALUE(chain, batch, row + r * down, column + r * on);                                            \
       }                                                                                                                \
+      if (down == 0)                                                                                                   \
+        SET_SHARED_VECTOR(at, VECTOR_OF(values));                                                                      \
       UNROLL                                                                                                           \
-      for (int r = 0; r < RUN; r++)                                                                                    \
+      for (int r = 0; r < RUN * down; r++)                                                                             \
         SHARED(at + r * apart) = values[r];                                                                            \
     } else {                                                                                                           \
       ROLLED                                                                                                           \

@@ -17,7 +17,7 @@ static attention_tile fit_tile(const gpu_limits *limits, int64_t key_size, int64
   int64_t keys = (int64_t)tile->across * tile->lanes;
   if (sdk_max(key_size, value_size) > 512 || tile->across * tile->along > limits->threads)
     return self;
-  tile->depth = (int32_t)sdk_round_up(key_size, tile->run);
+  tile->depth = (int32_t)sdk_round_up(key_size, tile->lanes);
   tile->vectors = (int32_t)sdk_ceil_div(value_size, keys);
   for (; tile->rows; tile->rows /= 2) {
     self.shared_floats = keys * sdk_max(tile->depth, tile->vectors * keys) +

@@ -66,7 +66,7 @@ graft_status gpu_emit_index(gpu_builder *build, const ir_node *anchor, sdk_chain
   draft_start(&draft, "index", tile_threads(&build->limits), 1);
   int32_t *constants = draft.variant.constants;
   constants[C_KIND] = kind_of(anchor);
-  constants[C_DEPTH] = origin ? sdk_integer_op_named(graft_node_attr(origin, "operation").data) : anchor->operation;
+  constants[C_OPERATION] = origin ? sdk_integer_op_named(graft_node_attr(origin, "operation").data) : anchor->operation;
   constants[C_FLAGS] = origin && graft_node_int(origin, "largest") ? FLAG_LARGEST : 0;
   draft.launch.may_fault = origin && anchor->arg_count > 1;
   if (origin)

@@ -7,7 +7,7 @@ enum { FEW_ROWS = 4, LEAST_PART = 256 };
 /* The depth is split where the tiles alone would leave compute units idle, or where a thread would loop too long. */
 static int64_t depth_of_parts(const gpu_builder *build, const gpu_tile *tile, int64_t k, int64_t groups) {
   enum { LOOPS_PER_ELEMENT = 3 };
-  int64_t fetched = tile_shared_floats(tile) / ((int64_t)tile->across * tile->along) + 2 * (int64_t)tile->run;
+  int64_t fetched = tile_shared_floats(tile) / ((int64_t)tile->across * tile->along) + 2 * (int64_t)tile->lanes;
   int64_t longest = sdk_max(build->limits.loop_count / (tile->depth + LOOPS_PER_ELEMENT * fetched) - 4, 1);
   int64_t parts = sdk_max(sdk_min(build->limits.compute_units / groups, k / LEAST_PART), 1);
   return sdk_min(sdk_max(sdk_ceil_div(k, parts * tile->depth), 1), longest) * tile->depth;
