@@ -95,7 +95,11 @@ def open_ncnn(path: Path, folder: Path) -> Callable[[Array], Array]:
 def compare(name: str, path: Path, shape: tuple[int, ...], folder: Path) -> None:
     x = np.random.default_rng(2).standard_normal(shape, np.float32)
     model = graft.load(path, engine="gpu_vulkan")
-    runners = [open_ncnn(path, folder), lambda x: next(iter(model.run({model.input_names[0]: x}).values()))]
+
+    def run_graft(x: Array) -> Array:
+        return model.run({model.input_names[0]: x})[model.output_names[0]]
+
+    runners = [open_ncnn(path, folder), run_graft]
     theirs, ours = (run(x).ravel() for run in runners)
     if not np.abs(ours - theirs).max() <= 1e-3 * np.abs(theirs).max():
         sys.exit(f"the results of {name} differ")

@@ -17,4 +17,5 @@ lib_libgraft_la_CPPFLAGS = $(AM_CPPFLAGS) $(TBB_CFLAGS) $(JANSSON_CFLAGS) $(PROT
 lib_libgraft_la_LIBADD = libsdk.la $(TBB_LIBS) $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) -ldl
 # Backends and worker threads outlive any dlclose(), so the library has to as well.
 lib_libgraft_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,--version-script,$(top_srcdir)/core/exports.map
+EXTRA_lib_libgraft_la_DEPENDENCIES = core/exports.map
 EXTRA_DIST += core/exports.map

@@ -36,6 +36,7 @@ lib_libgraft_dnnl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
 lib_libgraft_dnnl_la_LIBADD = lib/libgraft.la -ldl
 lib_libgraft_dnnl_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN' \
   -Wl,--version-script,$(top_srcdir)/frontends/dnnl/exports.map
+EXTRA_lib_libgraft_dnnl_la_DEPENDENCIES = frontends/dnnl/exports.map
 EXTRA_DIST += frontends/dnnl/exports.map
 # Linked as C: if it asked for the C++ library itself, preloading it would displace the newer one that oneDNN may bring.
 lib_libgraft_dnnl_la_CXXFLAGS = $(AM_CXXFLAGS) -fno-exceptions -fno-rtti

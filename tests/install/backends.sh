@@ -79,7 +79,7 @@ catches "it ends the process, with code 3" rules/errors $dense 's/^  \*code = ma
 catches "it leaks" rules/balance $dense 's/out_executable->destroy = free;//'
 catches "concurrent runs" rules/concurrency $dense 's/float sum = 0;/static volatile float sum; sum = 0; if (!column) usleep(10);/'
 catches "before the event that it has to wait for" rules/events "$accelerator" 's/^    event_wait(work->waits\[i\]);//'
-catches "a round trip through its opaque layout" ops/MatMul "$accelerator" 's/\[sdk_elements(to) - 1 - i\]/[(i + 1) % sdk_elements(to)]/'
+catches "a round trip through its opaque layout" ops/MatMul "$accelerator" 's/\[sdk_elements(to) - 1 - i/[to->layout_id ? i : sdk_elements(to) - 1 - i/'
 
 for name in fake reference cpu_avx; do
   expect "$name conforms" "$graft" conform moved/lib/graft/backends/$name.so
