@@ -73,7 +73,7 @@ static graft_status build_steps(builder *build, const graft_compile_args *args, 
     opaque_write(ir, i, args->outputs[i]);
   GRAFT_TRY(ir->status);
   sdk_fuse(ir);
-  sdk_nest_attention(ir, attention_accepts, NULL);
+  sdk_nest_attention(ir, attention_accepts, build);
   GRAFT_TRY(sdk_emit(ir, emit, build));
   GRAFT_TRY(sdk_plan_memory(ir, args->outputs, out));
   lay_out_scratch(build, out);

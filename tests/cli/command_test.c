@@ -40,7 +40,7 @@ static const struct {
     {"graft run absent.json", 3, "graft: absent.json: No such file"},
     {"graft run absent.json --json", 3, "\"status\": \"invalid file\""},
     {"graft run " EXAMPLE, 0, "inputs not given are random data (seed 1): 1 2 3"},
-    {"graft run --engine gpu " EXAMPLE, 3, "there is no GPU 0"},
+    {"GRAFT_BACKENDS=reference graft run --engine gpu " EXAMPLE, 3, "there is no GPU 0"},
     {"graft run --engine fake " EXAMPLE, 4, "no selected backend runs op 1 (MatMul"},
     {"graft run --input 9=x.npy " EXAMPLE, 3, "its inputs are: 1 2 3"},
     {"graft run --output /dev/null/out " EXAMPLE, 3, "cannot create /dev/null/out"},

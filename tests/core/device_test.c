@@ -13,6 +13,7 @@ TEST(software_devices_come_last_and_are_never_the_default) {
   size_t count;
   install_mock("a_soft_device");
   install_mock("b_device");
+  setenv("GRAFT_BACKENDS", "-gpu_ocl,-gpu_vulkan", 1);
   OK(graft_engine_count(GRAFT_ENGINE_GPU, &count));
   ck_assert_uint_eq(count, 3);
   ck_assert_str_eq(device_name("gpu"), "silicon");

@@ -22,7 +22,7 @@ static const char *backends_in_use(void) {
   for (size_t i = 0; i < count; i++) {
     graft_backend_info info = {.size = sizeof info};
     OK(graft_backend_describe(i, &info));
-    if (!info.skip_reason && strcmp(info.name, "cpu_avx") != 0) /* which not every machine has */
+    if (!info.skip_reason && !strstr("cpu_avx gpu_ocl gpu_vulkan", info.name)) /* which not every machine has */
       names = format("%s%s ", names, info.name);
   }
   return names;
@@ -145,6 +145,7 @@ TEST(cpu_run_starts_no_device_backend) {
 TEST(bad_settings_are_named) {
   graft_engine *engine;
   setenv("GRAFT_NUM_THREADS", "2x", 1);
+  setenv("GRAFT_BACKENDS", "reference", 1);
   REFUSED(graft_engine_open("cpu", &engine), GRAFT_INVALID_ARGUMENT, "GRAFT_NUM_THREADS is \"2x\"");
   REFUSED(graft_engine_open("cpu:x", &engine), GRAFT_INVALID_ARGUMENT, "is not cpu, gpu[:N] or BACKEND[:N]");
   REFUSED(graft_engine_open("gpu", &engine), GRAFT_NOT_FOUND, "there is no GPU 0");

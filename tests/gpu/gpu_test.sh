@@ -69,7 +69,8 @@ test_backend() {
   backend=$1 work=$work/$1
   mkdir "$work"
   "test_$backend"
-  expect "$backend: conforms" quietly ./graft conform ".libs/$backend.so" $cases
+  # Synchronisation validation keeps a record of each submission, which rules/balance would count as a leak.
+  expect "$backend: conforms" quietly env -u VK_LAYER_ENABLES ./graft conform ".libs/$backend.so" $cases
   for name in values kernels random_graph; do
     expect "$backend: the suite $name" suite $name
   done

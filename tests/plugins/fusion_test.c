@@ -124,22 +124,24 @@ static void bf16_attention(model *graph) {
   OP(graph, "MatMul", OP(graph, "SoftMax axis=-1", scores), IN("bf16[2,38,16]"));
 }
 
-static const struct {
+typedef struct family {
   void (*build)(model *graph);
   const char *kernels;
-} families[] = {{residual_block, "=conv"},
-                {large_filter_bank, "=winograd"},
-                {pointwise_then_depthwise, "=conv copy depthwise"},
-                {quantized_conv, "conv"},
-                {gated_mlp_on_4_bit_weights, "=matmul matmul matmul"},
-                {add_then_norm, "=norm"},
-                {pool_with_sum, "=pool"},
-                {reduction_with_chain, "=reduce"},
-                {heads_split_and_joined, "=matmul attention"},
-                {causal_attention, "=attention"},
-                {attention_with_a_finite_mask, "=attention"},
-                {attention_with_dropout_on_compressed_keys, "attention"},
-                {bf16_attention, "attention"}};
+} family;
+
+static const family families[] = {{residual_block, "=conv"},
+                                  {large_filter_bank, "=winograd"},
+                                  {pointwise_then_depthwise, "=conv copy depthwise"},
+                                  {quantized_conv, "conv"},
+                                  {gated_mlp_on_4_bit_weights, "=matmul matmul matmul"},
+                                  {add_then_norm, "=norm"},
+                                  {pool_with_sum, "=pool"},
+                                  {reduction_with_chain, "=reduce"},
+                                  {heads_split_and_joined, "=matmul attention"},
+                                  {causal_attention, "=attention"},
+                                  {attention_with_a_finite_mask, "=attention"},
+                                  {attention_with_dropout_on_compressed_keys, "attention"},
+                                  {bf16_attention, "attention"}};
 
 TEST(winograd_can_be_turned_off) {
   const char *engine = use_target(1);
@@ -155,16 +157,48 @@ TEST(winograd_can_be_turned_off) {
 }
 
 /* Without "=", one small step may come first: a conversion of an operand, or arithmetic on a scalar. */
-TEST_EACH(family_runs_fused, (TARGET_COUNT - 1) * COUNT(families)) {
-  const char *engine = use_target(1 + _i / COUNT(families)), *expected = families[_i % COUNT(families)].kernels;
+static void check_family(const char *engine, const family *tested) {
+  const char *expected = tested->kernels;
   if (!engine)
     return;
   model *graph = model_create();
-  families[_i % COUNT(families)].build(graph);
+  tested->build(graph);
   model_compare(graph, engine, GRAFT_POLICY_FUSION, 0);
   const char *found = kernels_of(graph, engine);
   if (*expected != '=' && strchr(found, ' '))
     found = strchr(found, ' ') + 1;
   ck_assert_str_eq(found, expected + (*expected == '='));
   model_destroy(graph);
+}
+
+TEST_EACH(family_runs_fused, (TARGET_COUNT - 1) * COUNT(families)) {
+  check_family(use_target(1 + _i / COUNT(families)), &families[_i % COUNT(families)]);
+}
+
+static void long_sum_in_place(model *graph) {
+  OP(graph, "Tanh", OP(graph, "MatMul transpose_b=1", IN("f32[3,9008]"), IN("f32[70,9008]"), IN("f32[70]")));
+}
+
+static void long_sum_packed(model *graph) {
+  OP(graph, "ReLU", OP(graph, "MatMul", IN("f32[2,19,9001]"), IN("f32[2,9001,37]c"), IN("f32[37]")));
+}
+
+static void long_window(model *graph) {
+  OP(graph, "Convolution" SAME, IN("f32[1,2,3,1100]"), IN("f32[3,3,1100,21]"));
+}
+
+static void long_decoding(model *graph) {
+  int scores = OP(graph, "MatMul transpose_b=1", IN("f32[1,4,1,64]"), IN("f32[1,1,9001,64]"));
+  OP(graph, "MatMul", OP(graph, "SoftMax axis=-1", scores), IN("f32[1,1,9001,64]"));
+}
+
+static const family long_sums[] = {{long_sum_in_place, "=matmul total"},
+                                   {long_sum_packed, "=matmul total"},
+                                   {long_window, "=conv total"},
+                                   {long_decoding, "=matmul softmax matmul total"}};
+
+TEST_EACH(threads_share_long_sums, (TARGET_COUNT - 1) * COUNT(long_sums)) {
+  const char *engine = use_target(1 + _i / COUNT(long_sums));
+  setenv("GRAFT_NUM_THREADS", "7", 1);
+  check_family(engine, &long_sums[_i % COUNT(long_sums)]);
 }

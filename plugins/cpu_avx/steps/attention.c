@@ -132,11 +132,24 @@ static graft_status run_attention(const step *base, execution *now) {
   return GRAFT_OK;
 }
 
+/* Long decoding with fewer heads than threads is left to separate steps, which share a head's keys and values among
+ * them. So few rows have few scores. */
+static bool is_better_split(const builder *build, const ir_node *scores) {
+  enum { LEAST_KEYS = 1024, MOST_HEAD_ROWS = 64 };
+  const graft_desc *shape = &scores->args[1]->desc;
+  const ir_node *keys = scores->args[1];
+  while (keys->arg_count && (keys->kind == IR_VIEW || keys->kind == IR_RESHAPE || keys->kind == IR_MAP))
+    keys = keys->args[0];
+  int64_t length = shape->dims[shape->rank - 1];
+  int64_t heads = sdk_ceil_div(sdk_elements(&keys->desc), sdk_count(shape, shape->rank - 2, shape->rank));
+  return heads < build->threads && length >= LEAST_KEYS &&
+         sdk_elements(&scores->desc) / length <= heads * MOST_HEAD_ROWS;
+}
+
 bool attention_accepts(const void *backend, const ir_node *scores, const ir_node *softmax, const ir_node *values) {
-  (void)backend;
   (void)softmax;
   return sdk_elements(&scores->args[0]->desc) && sdk_elements(&scores->desc) && sdk_elements(&values->desc) &&
-         !opaque_panels(scores->args[1]) && !opaque_panels(values->args[1]);
+         !opaque_panels(scores->args[1]) && !opaque_panels(values->args[1]) && !is_better_split(backend, scores);
 }
 
 static void cut_rows(const builder *build, attention_step *self) {

@@ -32,6 +32,8 @@ typedef struct gemm {
   int64_t depth, block_taps, block_depth, blocks_per_tap, blocks;
   int64_t strips, strip_bytes, batch_bytes; /* of the packed operand */
   int64_t task_rows;
+  int64_t splits, split_blocks; /* a sum may be cut into parts of so many blocks, for more threads to share */
+  const sdk_buffer *partials;   /* their results, [split][batch * m][strips * STRIP] */
   int64_t table_at, tile_at, padding_at, staging_at, block_at; /* in a thread's scratch memory */
 } gemm;
 
@@ -48,7 +50,7 @@ void gemm_carve(gemm *self, int64_t *scratch_bytes);
 void gemm_find_rows(const gemm *self, worker *thread, int64_t batch, int64_t first, int64_t rows);
 void gemm_pack_strip(const gemm *self, const worker *thread, int64_t batch, int64_t strip, char *packed_batch);
 typedef struct gemm_part {
-  int64_t batch, first, rows, strip;
+  int64_t batch, first, rows, strip, split;
   int64_t depth;                       /* unless 0, only so many leading elements of the rows are multiplied */
   const float *last_column, *last_row; /* unless the row is NULL, one more of each operand; it fills whole strips */
   const char *packed_batch;            /* NULL if the blocks have to be packed on the way */
@@ -60,6 +62,14 @@ typedef struct gemm_part {
 } gemm_part;
 /* Multiplies the rows that are in the thread's table. */
 void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part);
+
+/* gemm_split.c */
+/* Cuts the sums if the product's `tasks` would leave threads idle. */
+graft_status gemm_split(builder *build, gemm *self, int64_t tasks);
+/* Directs a part's raw sums to their place among the partial ones. */
+void gemm_aim_at_partials(const gemm *self, const worker *thread, gemm_part *part);
+/* The step that adds those up, and runs the epilogue. */
+graft_status emit_gemm_total(builder *build, const gemm *self);
 
 /* repacking.c */
 typedef enum packed_form { PACKED_PANELS, PACKED_WINOGRAD, PACKED_FIELDS, PACKED_PARAMETERS } packed_form;
@@ -99,7 +109,6 @@ bool quantized_pays(const builder *build, const gemm *product, const sdk_chain *
 graft_status emit_quantized(builder *build, const gemm *product, const sdk_chain *b, step *expanding);
 
 /* gemm_step.c */
-
 graft_status emit_gemm(builder *build, gemm *product, const sdk_chain *b, const sdk_chain *out);
 
 /* matmul.c */

@@ -56,13 +56,13 @@ gemm_operands gemm_choose(const builder *build, const ir_node *anchor, int64_t r
 static void cut_depth(gemm *self) {
   int64_t limit = self->panels ? self->k : cpu.cache_bytes / 4 / STRIP / flavour_lane_bytes(self->types.kind);
   self->depth = sdk_ceil_div(self->k, flavour_unit(self->types.kind));
-  self->block_taps = self->blocks_per_tap = self->blocks = 1;
+  self->block_taps = self->blocks_per_tap = self->blocks = self->splits = 1;
   if (!self->depth || !self->taps) { /* one empty block gives the zeros */
     self->depth = self->taps = 0;
     return;
   }
   self->blocks_per_tap = sdk_ceil_div(self->depth, limit);
-  self->block_depth = sdk_ceil_div(self->depth, self->blocks_per_tap);
+  self->block_depth = sdk_min(sdk_round_up(sdk_ceil_div(self->depth, self->blocks_per_tap), MAX_LANES), self->depth);
   self->blocks_per_tap = sdk_ceil_div(self->depth, self->block_depth);
   self->block_taps = sdk_ceil_div(self->taps, sdk_ceil_div(self->taps, sdk_max(limit / self->depth, 1)));
   self->blocks = sdk_ceil_div(self->taps, self->block_taps) * self->blocks_per_tap;
@@ -87,6 +87,7 @@ static bool is_skinny(const gemm *self, const sdk_chain *b) {
 
 graft_status gemm_plan(builder *build, gemm *self, const sdk_chain *b, const sdk_chain *out) {
   cut_depth(self);
+  self->split_blocks = self->blocks;
   self->strips = sdk_ceil_div(self->n, STRIP);
   self->strip_bytes = packed_bytes(self, STRIP);
   self->batch_bytes = sdk_round_up(

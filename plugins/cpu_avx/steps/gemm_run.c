@@ -91,17 +91,24 @@ static const char *pack_on_the_way(const gemm *self, worker *thread, const gemm_
 
 static void multiply_in_place(const gemm *self, const worker *thread, const gemm_part *part, const region *whole) {
   const operand_map *b = self->b.operands;
-  skinny_args args = {.a = (const float *const *)(thread->scratch + self->table_at),
-                      .b = program_address(&self->b, b, thread, part->batch * self->k, whole->column),
+  const int64_t length = self->split_blocks * self->block_depth, first = part->split * length;
+  const float *a[SKINNY_ROWS];
+  for (int64_t r = 0; r < part->rows; r++)
+    a[r] = ((const float *const *)(thread->scratch + self->table_at))[r] + first;
+  skinny_args args = {.a = a,
+                      .b = program_address(&self->b, b, thread, part->batch * self->k + first, whole->column),
                       .dtype = b->dtype,
                       .depth_stride = program_row_stride(&self->b, b),
                       .column_stride = b->strides[self->b.rank],
                       .rows = part->rows,
-                      .depth = self->k,
+                      .depth = sdk_min(length, self->k - first),
                       .columns = whole->columns,
                       .out = (float *)whole->anchor};
   cpu.kernels->skinny(&args);
-  cpu.kernels->run(&self->out.chain, thread, whole);
+  if (!part->is_raw)
+    cpu.kernels->run(&self->out.chain, thread, whole);
+  for (int64_t r = 0; r < part->rows && part->is_raw; r++)
+    memcpy(part->result + r * part->result_stride, args.out + r * STRIP, (size_t)whole->columns * sizeof(float));
 }
 
 void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
@@ -128,8 +135,12 @@ void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
                           : epilogue_tail(&self->out, thread, &whole);
   typed_tail typed = is_typed ? epilogue_typed(&self->out, thread, &whole) : (typed_tail){0};
   int64_t depth = part->depth ? sdk_ceil_div(part->depth, flavour_unit(self->types.kind)) : self->depth;
-  int64_t blocks = part->depth ? sdk_ceil_div(depth, self->block_depth) : self->blocks;
-  for (int64_t number = 0; number < blocks; number++) {
+  int64_t first_block = part->split * self->split_blocks;
+  int64_t blocks =
+      part->depth ? sdk_ceil_div(depth, self->block_depth) : sdk_min(first_block + self->split_blocks, self->blocks);
+  for (int64_t number = 0; packed && number < first_block; number++)
+    packed += block_of(self, part->strip, number).bytes;
+  for (int64_t number = first_block; number < blocks; number++) {
     block at = block_of(self, part->strip, number);
     product_args args = {.kind = self->types.kind,
                          .a = table + at.first_tap * part->rows,
@@ -141,7 +152,7 @@ void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
                          .depth = sdk_min(at.depth, depth - at.first_unit),
                          .panel_depth = at.taps * at.depth,
                          .b = packed ? packed : pack_on_the_way(self, thread, part, number, &at),
-                         .partial = number || part->last_row ? tile : NULL,
+                         .partial = number > first_block || part->last_row ? tile : NULL,
                          .is_last = number + 1 == blocks};
     args.typed = args.is_last && is_typed ? &typed : NULL;
     args.correction = self->types.zero_point ? (const int32_t *)(args.b + at.panel_bytes) : NULL;

@@ -19,9 +19,10 @@ static void multiply_task(const void *context, int64_t task, worker *thread) {
   const repacking_call *call = context;
   const gemm_step *self = (const gemm_step *)call->self;
   const gemm *product = &self->product;
-  int64_t per_batch = self->row_blocks * product->strips, within = task % per_batch;
+  int64_t per_batch = self->row_blocks * product->strips, within = task % per_batch, piece = task / per_batch;
   int64_t row_block = self->keeps_strip ? within % self->row_blocks : within / product->strips;
-  gemm_part part = {.batch = task / per_batch,
+  gemm_part part = {.batch = piece / product->splits,
+                    .split = piece % product->splits,
                     .first = row_block * product->task_rows,
                     .strip = self->keeps_strip ? within / self->row_blocks : within % product->strips};
   part.rows = sdk_min(product->task_rows, product->m - part.first);
@@ -32,6 +33,8 @@ static void multiply_task(const void *context, int64_t task, worker *thread) {
   if (thread->memo[0] != part.batch * self->row_blocks + row_block)
     gemm_find_rows(product, thread, part.batch, part.first, part.rows);
   thread->memo[0] = part.batch * self->row_blocks + row_block;
+  if (product->partials)
+    gemm_aim_at_partials(product, thread, &part);
   gemm_multiply(product, thread, &part);
 }
 
@@ -102,5 +105,8 @@ graft_status emit_gemm(builder *build, gemm *product, const sdk_chain *b, const 
   NAME_STEP(self.base, "%s %s %" PRId64 "x[%" PRId64 ",%" PRId64 "*%" PRId64 ",%" PRId64 "]%s",
             product->has_window ? "conv" : "matmul", flavours[product->types.kind], product->batch, product->m,
             product->taps, product->k, product->n, epilogue_label(&product->out));
-  return add_repacking_step(build, &self.base, sizeof self, scratch_bytes);
+  GRAFT_TRY(gemm_split(build, &self.product, self.base.tasks));
+  self.base.tasks *= self.product.splits;
+  GRAFT_TRY(add_repacking_step(build, &self.base, sizeof self, scratch_bytes));
+  return self.product.partials ? emit_gemm_total(build, &self.product) : GRAFT_OK;
 }
