@@ -78,18 +78,36 @@ typedef struct sums_tile {
 
 /* ---- Products ---- */
 
-/* The left operand's type, and the packed right one's. Integers and pairs of bf16 are multiplied 32 bits at a time. */
-typedef enum flavour { F32_F32, F32_BF16, F32_F16, BF16_PAIRS, S16_PAIRS, U8_S8_QUADS } flavour;
+/* The left operand's type, and the packed right one's. Integers and pairs of bf16 are multiplied 32 bits at a time.
+ * The last is for processors without VNNI; see `overflows`. */
+typedef enum flavour { F32_F32, F32_BF16, F32_F16, BF16_PAIRS, S16_PAIRS, U8_S8_QUADS, U8_S8_NARROW } flavour;
 
 /* Products work on strips of this many columns. A packed block of one is panels of [depth][panel width]. */
 enum { STRIP = 64, TILE_ROWS = 6 };
 
 static inline int flavour_unit(flavour kind) {
-  return kind == U8_S8_QUADS ? 4 : 1 + (kind >= BF16_PAIRS);
+  return kind >= U8_S8_QUADS ? 4 : 1 + (kind >= BF16_PAIRS);
 }
 
 static inline int flavour_lane_bytes(flavour kind) {
   return kind == F32_BF16 || kind == F32_F16 ? 2 : 4;
+}
+
+/* U8_S8_NARROW adds each pair of products in 16 bits, which is exact while the two weights add up to at most 128 in
+ * size. Few pairs of trained weights pass that. A panel's unit that has one keeps only the first weight of each pair,
+ * and the second ones are multiplied afterwards, as a further unit. */
+enum { MOST_PANELS = STRIP / 16 };
+typedef struct overflow_place {
+  int64_t tap, offset; /* the bytes into the tap's rows */
+} overflow_place;
+
+typedef struct overflows {
+  int64_t counts[8];       /* of each panel's further units; a cache line */
+  overflow_place places[]; /* [MOST_PANELS][depth], followed by the units, laid out like the block */
+} overflows;
+
+static inline char *overflow_units(const overflows *self, int64_t depth) {
+  return (char *)(self->places + MOST_PANELS * depth);
 }
 
 /* Rows times one packed block. */
@@ -101,6 +119,7 @@ typedef struct product_args {
   const char *b;
   int64_t panel_depth;       /* of the block, which may be more than is multiplied */
   const int32_t *correction; /* unless NULL, added to each row's integer sums */
+  const overflows *further;  /* of U8_S8_NARROW */
   const char *next;          /* what to fetch into the cache meanwhile */
   int64_t next_bytes;
   const float *partial; /* unless NULL, the sums of earlier blocks, STRIP apart */
@@ -222,6 +241,7 @@ typedef struct kernel_table {
   void (*run)(const program *chain, const worker *thread, const region *part);
   void (*multiply)(const product_args *args);
   void (*pack)(const pack_args *args);
+  void (*find_overflows)(char *block, int64_t taps, int64_t depth, int64_t columns, overflows *found);
   void (*finish)(const typed_tail *end, const sums_tile *tile);
   void (*skinny)(const skinny_args *args);
   /* A column times a row of STRIP, to rows that are STRIP apart. */

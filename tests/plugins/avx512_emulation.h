@@ -76,6 +76,9 @@ static inline void v_store_f16(void *to, vf value) {
 static inline vf v_dot(flavour kind, vf sums, vf a, vf b) {
   if (kind == U8_S8_QUADS)
     return (vf)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)a, (__m512i)b);
+  if (kind == U8_S8_NARROW)
+    return (vf)((vu)sums + (vu)simde_mm512_madd_epi16(simde_mm512_maddubs_epi16((__m512i)a, (__m512i)b),
+                                                      simde_mm512_set1_epi16(1)));
   if (kind == S16_PAIRS)
     return (vf)((vu)sums + (vu)simde_mm512_madd_epi16((__m512i)a, (__m512i)b));
   sums = v_fma((vf)((vu)a & 0xffff0000), (vf)((vu)b & 0xffff0000), sums);

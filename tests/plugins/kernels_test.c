@@ -39,6 +39,27 @@ TEST_EACH(product_tiles, (TARGET_COUNT - 1) * COUNT(flavours)) {
     }
 }
 
+/* Without VNNI, a pair of weights that adds up to 129 would overflow with these inputs, and one of 128 would not. */
+TEST_EACH(rare_large_byte_weights_stay_exact, TARGET_COUNT - 1) {
+  const char *engine = use_target(1 + _i);
+  if (_i == TARGET_COUNT - 2)
+    setenv("GRAFT_CPU_ISA", "avx512", 1);
+  for (int i = 0; engine && i < 2; i++) {
+    model *graph = model_create();
+    int a = operand(graph, "u8", 250 * i, i ? "[1,4,5,22]=255" : "[7,9002]=255");
+    int b = operand(graph, "s8", 0, i ? "[3,3,22,91]c=1" : "[9002,91]c=1");
+    OP(graph, i ? "Convolution strides=1,1 dilations=1,1 pads_begin=1,1 pads_end=1,1" : "MatMul", a, b);
+    results_destroy(model_run(graph, "reference", GRAFT_POLICY_FUSION));
+    guarded *weights = &graph->inputs[b - 1];
+    for (int64_t at = 0; at + 91 < sdk_elements(&weights->desc); at += 457) {
+      int sign = at % 2 ? -1 : 1;
+      set_element(weights, at, sign * 127);
+      set_element(weights, at + 91, sign * (int[]){1, 2, 127}[at % 3]);
+    }
+    compare(graph, engine);
+  }
+}
+
 /* Few rows, with the right operand read in place along either axis. */
 TEST_EACH(skinny_products, TARGET_COUNT - 1) {
   static const char *const types[] = {"f32", "bf16", "f16"};

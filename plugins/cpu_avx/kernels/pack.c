@@ -54,3 +54,34 @@ void KERNEL(pack)(const pack_args *args) {
   else
     pack_rows(U8_S8_QUADS, args);
 }
+
+/* The lanes past `columns` hold any values. */
+INLINE bool may_overflow(const char *unit, int64_t columns) {
+  vf largest = v_zero();
+  for (int64_t c = 0; c < columns; c += LANES) {
+    vu quads = (vu)v_load(unit + c * 4);
+    vi first = ((vi)(quads << 24) >> 24) + ((vi)(quads << 16) >> 24);
+    vi second = ((vi)(quads << 8) >> 24) + ((vi)quads >> 24);
+    vf size = v_max(v_abs(v_to_float(first)), v_abs(v_to_float(second)));
+    largest = v_max(largest, v_first_lanes(size, columns - c, v_zero()));
+  }
+  return v_fold_lanes(IR_MAXIMUM, largest) > 128;
+}
+
+void KERNEL(find_overflows)(char *block, int64_t taps, int64_t depth, int64_t columns, overflows *found) {
+  const int64_t units = taps * depth;
+  for (int64_t panel = 0; panel * PANEL < columns; panel++) {
+    int64_t count = 0, width = sdk_min(columns - panel * PANEL, PANEL), bytes = sdk_round_up(width, LANES) * 4;
+    char *unit = block + panel * units * PANEL * 4, *further = overflow_units(found, units) + (unit - block);
+    for (int64_t u = 0; u < units; u++, unit += bytes) {
+      if (!may_overflow(unit, width))
+        continue;
+      for (int64_t at = 0; at < bytes; at += sizeof(vu)) {
+        v_store(further + count * bytes + at, (vf)((vu)v_load(unit + at) & 0xff00ff00));
+        v_store(unit + at, (vf)((vu)v_load(unit + at) & 0x00ff00ff));
+      }
+      found->places[panel * units + count++] = (overflow_place){u / depth, u % depth * 4};
+    }
+    found->counts[panel] = count;
+  }
+}

@@ -63,6 +63,16 @@ INLINE void accumulate(flavour kind, int rows, int vectors, tile *at, vf sums[TI
   at->fetch = fetch;
 }
 
+INLINE void add_overflows(int rows, int vectors, const tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
+  const product_args *args = at->args;
+  const int64_t panel = at->column / PANEL;
+  const overflow_place *place = args->further->places + panel * args->panel_depth;
+  const char *b = overflow_units(args->further, args->panel_depth) + (at->b - args->b);
+  for (int64_t left = args->further->counts[panel]; left; left--, place++, b += vectors * sizeof(vf))
+    multiply_unit(U8_S8_NARROW, rows, vectors, args->a + place->tap * args->a_tap_stride + at->row,
+                  args->a_offset + place->offset, b, sums);
+}
+
 #define EACH_SUM                                                                                                       \
   UNROLLED                                                                                                             \
   for (int r = 0; r < rows; r++)                                                                                       \
@@ -80,7 +90,7 @@ INLINE void finish(flavour kind, int rows, int vectors, const tile *at, vf sums[
   const int64_t last_count = args->columns - at->column - (int64_t)(vectors - 1) * LANES;
 #define COUNT (v == vectors - 1 ? last_count : LANES)
 #define AT(pointer, stride) ((pointer) + (at->row + r) * (stride) + at->column + (int64_t)v * LANES)
-  if (kind == U8_S8_QUADS && args->correction)
+  if (kind >= U8_S8_QUADS && args->correction)
     EACH_SUM sums[r][v] = add_sums(kind, sums[r][v], v_load(AT(args->correction, 0)));
   if (args->partial)
     EACH_SUM sums[r][v] = add_sums(kind, sums[r][v], v_load(AT(args->partial, STRIP)));
@@ -127,6 +137,8 @@ SPECIALISED void multiply_tile(flavour kind, int rows, int vectors, tile *shared
   EACH_SUM sums[r][v] = v_zero();
   fetch_ends(rows, vectors, at);
   accumulate(kind, rows, vectors, at, sums);
+  if (kind == U8_S8_NARROW)
+    add_overflows(rows, vectors, at, sums);
   finish(kind, rows, vectors, at, sums);
   shared->fetch = at->fetch;
 }
@@ -183,6 +195,7 @@ FLAVOUR_FUNCTION(F32_F16)
 FLAVOUR_FUNCTION(BF16_PAIRS)
 FLAVOUR_FUNCTION(S16_PAIRS)
 FLAVOUR_FUNCTION(U8_S8_QUADS)
+FLAVOUR_FUNCTION(U8_S8_NARROW)
 
 void KERNEL(multiply)(const product_args *args) {
   if (args->kind == F32_F32)
@@ -193,6 +206,8 @@ void KERNEL(multiply)(const product_args *args) {
     multiply_F32_F16(args);
   else if (args->kind == S16_PAIRS)
     multiply_S16_PAIRS(args);
+  else if (args->kind == U8_S8_NARROW)
+    multiply_U8_S8_NARROW(args);
   else if (HAS_DOT_PRODUCTS && args->kind == BF16_PAIRS)
     multiply_BF16_PAIRS(args);
   else if (HAS_DOT_PRODUCTS)

@@ -115,6 +115,7 @@ INLINE void v_finish(const tail *end, int64_t row, int64_t column, int64_t count
 void KERNEL(run)(const program *chain, const worker *thread, const region *part);
 void KERNEL(multiply)(const product_args *args);
 void KERNEL(pack)(const pack_args *args);
+void KERNEL(find_overflows)(char *block, int64_t taps, int64_t depth, int64_t columns, overflows *found);
 void KERNEL(finish)(const typed_tail *end, const sums_tile *tile);
 void KERNEL(skinny)(const skinny_args *args);
 void KERNEL(outer_product)(const float *column, int64_t rows, const float *row, float *out);

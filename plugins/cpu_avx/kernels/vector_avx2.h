@@ -153,11 +153,16 @@ INLINE void v_transpose(vf *rows) {
   }
 }
 
-/* Only pairs of s16 exist here: the instruction for bytes saturates its sums at 16 bits. */
+/* Only S16_PAIRS and U8_S8_NARROW exist here. */
 INLINE vf v_dot(flavour kind, vf sums, vf a, vf b) {
-  (void)kind;
+  static const vi ones = {0x10001, 0x10001, 0x10001, 0x10001, 0x10001, 0x10001, 0x10001, 0x10001};
   vf products; /* one statement keeps the compiler from holding back the additions, and running out of registers */
-  __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(a), "x"(b));
+  if (kind == U8_S8_NARROW)
+    __asm__("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
+            : "+x"(sums), "=&x"(products)
+            : "x"(a), "x"(b), "m"(ones));
+  else
+    __asm__("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(a), "x"(b));
   return sums;
 }
 

@@ -161,6 +161,10 @@ INLINE vf v_dot(flavour kind, vf sums, vf a, vf b) {
     __asm__("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
   else if (kind == U8_S8_QUADS)
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+  else if (kind == U8_S8_NARROW)
+    __asm__("vpaddd %1, %0, %0"
+            : "+v"(sums)
+            : "v"(_mm512_madd_epi16(_mm512_maddubs_epi16((__m512i)a, (__m512i)b), _mm512_set1_epi16(1))));
   else
     __asm__("vpaddd %1, %0, %0" : "+v"(sums) : "v"(_mm512_madd_epi16((__m512i)a, (__m512i)b)));
   return sums;

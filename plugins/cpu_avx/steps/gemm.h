@@ -37,6 +37,18 @@ typedef struct gemm {
   int64_t table_at, tile_at, padding_at, staging_at, block_at; /* in a thread's scratch memory */
 } gemm;
 
+/* A packed block is its panels, the corrections if there is a zero point, and any overflows. It takes so many bytes for
+ * each unit, and so many more. */
+static inline int64_t gemm_unit_bytes(const gemm *self, int64_t columns) {
+  int64_t bytes = sdk_round_up(columns, cpu.kernels->lanes) * flavour_lane_bytes(self->types.kind);
+  return self->types.kind == U8_S8_NARROW ? 2 * bytes + MOST_PANELS * (int64_t)sizeof(overflow_place) : bytes;
+}
+
+static inline int64_t gemm_block_extra(const gemm *self) {
+  return (self->types.zero_point ? STRIP * (int64_t)sizeof(int32_t) : 0) +
+         (self->types.kind == U8_S8_NARROW ? (int64_t)sizeof(overflows) : 0);
+}
+
 /* gemm_plan.c */
 /* Chooses how to multiply `rows` rows, and rewrites `a` to give the left operand in the type that this needs. */
 gemm_operands gemm_choose(const builder *build, const ir_node *anchor, int64_t rows, sdk_chain *a, const sdk_chain *b);

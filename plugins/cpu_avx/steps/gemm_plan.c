@@ -2,7 +2,7 @@
 #include "plugins/cpu_avx/steps/gemm.h"
 
 graft_dtype gemm_left_type(flavour kind) {
-  if (kind == U8_S8_QUADS || kind == S16_PAIRS)
+  if (kind >= S16_PAIRS)
     return kind == S16_PAIRS ? SDK_S16 : GRAFT_U8;
   return kind == BF16_PAIRS ? GRAFT_BF16 : GRAFT_F32;
 }
@@ -17,16 +17,17 @@ static bool is_shifted_bytes(const sdk_chain *chain, int32_t *out_zero_point) {
   return true;
 }
 
-/* The instruction for bytes needs a right operand within s8. The left one's zero point moves into a correction. */
-static gemm_operands choose_integers(sdk_chain *a, const sdk_chain *b) {
+/* The instructions for bytes need a right operand within s8, and without VNNI a constant one, whose search for
+ * overflows is done once. The left one's zero point moves into a correction. */
+static gemm_operands choose_integers(const builder *build, sdk_chain *a, const sdk_chain *b) {
   int32_t left_zero, right_zero;
-  if (!cpu.has_vnni || !is_shifted_bytes(a, &left_zero) || !is_shifted_bytes(b, &right_zero) || right_zero != 128 ||
-      left_zero < 0 || left_zero > UINT8_MAX)
+  if (!is_shifted_bytes(a, &left_zero) || !is_shifted_bytes(b, &right_zero) || right_zero != 128 || left_zero < 0 ||
+      left_zero > UINT8_MAX || (!cpu.has_vnni && !is_constant_input(build, b->operands)))
     return (gemm_operands){S16_PAIRS, 0};
   a->length = a->operands->desc.dtype == GRAFT_S8 ? 3 : 1;
   a->code[1] = (sdk_instruction){.opcode = SDK_SCALAR, .parameters = {128}};
   a->code[2] = (sdk_instruction){.opcode = SDK_ADD, .args = {0, 1}};
-  return (gemm_operands){U8_S8_QUADS, left_zero};
+  return (gemm_operands){cpu.has_vnni ? U8_S8_QUADS : U8_S8_NARROW, left_zero};
 }
 
 static bool comes_from_integers(const sdk_chain *chain) {
@@ -38,7 +39,7 @@ gemm_operands gemm_choose(const builder *build, const ir_node *anchor, int64_t r
   graft_dtype dtype = b->target.desc.dtype;
   int64_t depth = a->target.desc.dims[a->target.desc.rank - 1];
   if (anchor->is_integer)
-    return choose_integers(a, b);
+    return choose_integers(build, a, b);
   bool may_round = (view->math_mode == GRAFT_MATH_BF16 || view->math_mode == GRAFT_MATH_ANY) && dtype == GRAFT_F32 &&
                    (view->math_applies_to_int || !comes_from_integers(b));
   /* A few rows are quicker with weights that are read in place or unpacked in registers, and those kernels take f32. */
@@ -69,9 +70,8 @@ static void cut_depth(gemm *self) {
 }
 
 static int64_t packed_bytes(const gemm *self, int64_t columns) {
-  int64_t width = sdk_round_up(columns, cpu.kernels->lanes) * flavour_lane_bytes(self->types.kind);
-  int64_t corrections = self->types.zero_point ? self->blocks * STRIP * (int64_t)sizeof(int32_t) : 0;
-  return sdk_times(sdk_times(self->taps, self->depth), width) + corrections;
+  return sdk_times(sdk_times(self->taps, self->depth), gemm_unit_bytes(self, columns)) +
+         self->blocks * gemm_block_extra(self);
 }
 
 static bool is_skinny(const gemm *self, const sdk_chain *b) {
@@ -104,5 +104,6 @@ void gemm_carve(gemm *self, int64_t *scratch_bytes) {
   self->tile_at = carve(scratch_bytes, self->task_rows * STRIP, sizeof(float));
   self->padding_at = carve(scratch_bytes, self->has_window ? self->depth : 0, 4);
   self->staging_at = carve(scratch_bytes, (int64_t)STRIP * STRIP, sizeof(float));
-  self->block_at = carve(scratch_bytes, (self->block_taps * self->block_depth + 1) * STRIP, 4);
+  self->block_at = carve(
+      scratch_bytes, self->block_taps * self->block_depth * gemm_unit_bytes(self, STRIP) + gemm_block_extra(self), 1);
 }

@@ -22,7 +22,7 @@ void gemm_find_rows(const gemm *self, worker *thread, int64_t batch, int64_t fir
 
 typedef struct block {
   int64_t first_tap, taps, first_unit, depth;
-  int64_t columns, panel_bytes, bytes; /* the corrections follow the panels */
+  int64_t columns, panel_bytes, overflows_at, bytes;
 } block;
 
 static block block_of(const gemm *self, int64_t strip, int64_t number) {
@@ -33,7 +33,8 @@ static block block_of(const gemm *self, int64_t strip, int64_t number) {
   at.depth = sdk_min(self->block_depth, self->depth - at.first_unit);
   at.panel_bytes =
       at.taps * at.depth * sdk_round_up(at.columns, cpu.kernels->lanes) * flavour_lane_bytes(self->types.kind);
-  at.bytes = at.panel_bytes + (self->types.zero_point ? STRIP * (int64_t)sizeof(int32_t) : 0);
+  at.overflows_at = at.panel_bytes + (self->types.zero_point ? STRIP * (int64_t)sizeof(int32_t) : 0);
+  at.bytes = at.taps * at.depth * gemm_unit_bytes(self, at.columns) + gemm_block_extra(self);
   return at;
 }
 
@@ -67,6 +68,8 @@ static void pack_block(const gemm *self, const worker *thread, int64_t batch, in
       memset(staging + part.rows * STRIP, 0, (size_t)(args.units * unit - part.rows) * STRIP * sizeof(float));
       cpu.kernels->pack(&args);
     }
+  if (self->types.kind == U8_S8_NARROW)
+    cpu.kernels->find_overflows(packed, at->taps, at->depth, at->columns, (overflows *)(packed + at->overflows_at));
 }
 
 void gemm_pack_strip(const gemm *self, const worker *thread, int64_t batch, int64_t strip, char *packed_batch) {
@@ -156,12 +159,13 @@ void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
                          .is_last = number + 1 == blocks};
     args.typed = args.is_last && is_typed ? &typed : NULL;
     args.correction = self->types.zero_point ? (const int32_t *)(args.b + at.panel_bytes) : NULL;
+    args.further = (const overflows *)(args.b + at.overflows_at);
     args.end = args.is_last ? end : (tail){.out = tile, .out_stride = STRIP};
     args.next = args.b;
     if (packed) {
       packed += at.bytes;
       args.next = args.is_last ? part->upcoming : packed;
-      args.next_bytes = args.is_last ? block_of(self, 0, 0).bytes : at.bytes;
+      args.next_bytes = args.is_last ? block_of(self, 0, 0).overflows_at : at.overflows_at;
     }
     cpu.kernels->multiply(&args);
   }

@@ -88,7 +88,7 @@ static graft_status emit_faster(builder *build, const gemm_step *self, int64_t s
 }
 
 graft_status emit_gemm(builder *build, gemm *product, const sdk_chain *b, const sdk_chain *out) {
-  static const char *const flavours[] = {"f32", "f32*bf16", "f32*f16", "bf16", "s16", "u8*s8"};
+  static const char *const flavours[] = {"f32", "f32*bf16", "f32*f16", "bf16", "s16", "u8*s8", "u8*s8"};
   GRAFT_TRY(gemm_plan(build, product, b, out));
   gemm_step self = {.base = {.pack = pack_task, .compute = multiply_task}, .product = *product};
   int64_t scratch_bytes = 0;
