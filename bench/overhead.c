@@ -35,7 +35,8 @@ static double partitioning(graft_engine *engine, uint64_t length) {
 static graft_tensor *zeros(graft_engine *engine, const graft_desc *desc) {
   graft_tensor *tensor;
   size_t bytes;
-  DO(graft_tensor_create(engine, desc, &tensor) || graft_desc_bytes(desc, &bytes));
+  DO(graft_desc_bytes(desc, &bytes));
+  DO(graft_tensor_create(engine, desc, &tensor));
   void *data = calloc(bytes + 1, 1);
   DO(graft_tensor_write(tensor, data, bytes));
   free(data);
@@ -52,7 +53,9 @@ static double submission(graft_engine *engine, const char *path) {
   graft_stream *stream;
   size_t count;
   double times[ROUNDS];
-  DO(graft_graph_load(path, &graph) || graft_graph_view(graph, &view) || graft_stream_create(engine, &stream));
+  DO(graft_graph_load(path, &graph));
+  DO(graft_graph_view(graph, &view));
+  DO(graft_stream_create(engine, &stream));
   DO(graft_graph_partition(graph, engine, GRAFT_POLICY_FUSION, &list, &count) || count != 1);
   const uint32_t inputs = view->input_count, outputs = view->output_count;
   DO(inputs + outputs > MOST_PORTS);

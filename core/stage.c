@@ -134,7 +134,7 @@ static graft_status adopt(plan *self, plan_stage *stage) {
     GRAFT_TRY(layout_to_global(&chosen, stage->owner));
     self->graph->tensors[stage->ports[view->input_count + i]] = chosen;
   }
-  return take_pairs(stage, code);
+  return take_pairs(stage, code); /* NOLINT(clang-analyzer-unix.Malloc): the stage owns the code */
 }
 
 static void offer_outputs(const plan *self, const graft_partition *partition, const compilation *job,

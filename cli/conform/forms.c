@@ -4,6 +4,7 @@
 #define SLIDE " strides=2,1 pads_begin=1,2 pads_end=2,0"
 #define CONV SLIDE " dilations=1,2"
 #define SAME " strides=1,1 pads_begin=1,1 pads_end=1,1 dilations=1,1"
+#define CONVOLUTION ("Convolution" SAME)
 #define VOLUME " strides=1,2,3 pads_begin=1,0,2 pads_end=0,1,1 dilations=2,1,2 data_format=NCX"
 #define PAIR "T[5,37] T[5,37]"
 
@@ -129,7 +130,7 @@ const char *const forms[][2 * FORM_OPS] = {
     {"Convolution groups=37" SAME, "T[2,5,6,37] T[3,3,1,37]c T[37]"},
     {"Convolution groups=70" CONV, "T[1,5,6,70] T[2,3,1,70]"},
     {"Convolution weights_format=OIX" VOLUME, "T[1,4,5,6,7] T[5,4,2,3,2]c"},
-    {"Convolution" SAME, "T[1,4,4,600] T[3,3,600,20]c"},
+    {CONVOLUTION, "T[1,4,4,600] T[3,3,600,20]c"},
     {"ConvTranspose output_padding=1,0 groups=2" CONV, "T[2,4,5,4] T[3,2,9,4]c T[18]"},
     {"ConvTranspose weights_format=IOX" VOLUME, "T[1,2,3,4,3] T[2,3,2,1,2]"},
     {"ConvTranspose groups=19" CONV, "T[1,4,5,19] T[3,2,1,19]"},
@@ -153,8 +154,8 @@ const char *const forms[][2 * FORM_OPS] = {
     {"MatMul", "T[2,9,20] T[20,37]c", "Add", "T[37]c", "ReLU", ""},
     {"MatMul", "T[9,20] T[20,37]c", "MatMul", "T[37,70]c", "GELU", ""},
     {"MatMul transpose_b=1", "T[2,9,20] T[2,37,20]", "SoftMax axis=-1", "", "MatMul", "T[2,37,20]"},
-    {"Convolution" SAME, "T[1,6,7,8] T[3,3,8,19]c T[19]c", "ReLU", "", "Convolution" SAME, "T[3,3,19,8]c"},
-    {"Convolution" SAME, "T[1,6,7,8] T[3,3,8,19]c", "Add", "T[1,6,7,19]", "ReLU", ""},
+    {CONVOLUTION, "T[1,6,7,8] T[3,3,8,19]c T[19]c", "ReLU", "", CONVOLUTION, "T[3,3,19,8]c"},
+    {CONVOLUTION, "T[1,6,7,8] T[3,3,8,19]c", "Add", "T[1,6,7,19]", "ReLU", ""},
     {"Add", PAIR, "LayerNorm keep_stats=0", "f32[37]c f32[37]c"},
     {"ReLU", "T[5,37]", "Multiply", "T[37]", "Abs", ""},
 };

@@ -67,7 +67,8 @@ static void run_reference(trial *self, int form, const variation *how, uint64_t 
   case_require(graft_engine_open("reference", &engine), "opening the reference");
   case_require(graft_program_create(build_graph(form, how, true, values), engine, GRAFT_POLICY_FUSION, &program),
                "the reference");
-  case_require(graft_program_describe(program, &info) || graft_context_create(program, &context), "the reference");
+  case_require(graft_program_describe(program, &info), "the reference");
+  case_require(graft_context_create(program, &context), "the reference");
   cost_error_bounds(self->view, bounds);
   for (uint32_t t = 0; t < self->view->tensor_count; t++)
     self->bounds[self->view->tensors[t].id] = bounds[t];
@@ -229,7 +230,7 @@ static void check_partition(const trial *self, graft_engine *engine, const graft
   const uint32_t inputs = view->input_count, count = inputs + view->output_count;
   graft_compiled_info info = {.size = sizeof info};
   graft_stream *stream;
-  guarded ports[TRIAL_TENSORS];
+  guarded ports[TRIAL_TENSORS] = {0};
   graft_tensor *tensors[TRIAL_TENSORS];
   graft_compiled_describe(compiled, &info);
   case_require(graft_stream_create(engine, &stream), "making a stream");

@@ -8,7 +8,7 @@ enum { SYMBOL_BYTES = 80, FORM_BYTES = 16 + GRAFT_MAX_RANK * (SYMBOL_BYTES + 1) 
 
 static void format_form(const graft_desc *desc, const Onnx__Shape *shape, char *form) {
   form += snprintf(form, 16, "%s[%s", graft_dtype_name(desc->dtype), shape ? "" : "...");
-  for (int i = 0; i < desc->rank; i++) {
+  for (int i = 0; shape && i < desc->rank; i++) {
     const char *symbol = *text_of(shape->dims[i]->symbol) ? shape->dims[i]->symbol : "?";
     if (i)
       *form++ = ',';

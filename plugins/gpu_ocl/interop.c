@@ -6,6 +6,7 @@
 static graft_status import_device(void *state, const void *native, void **out_device, graft_device_info *out_info) {
   (void)state;
   const graft_ocl_device *given = native;
+  /* NOLINTNEXTLINE(bugprone-sizeof-expression): the field is a handle */
   if (!GRAFT_HAS(graft_ocl_device, given, context) || !given->device || !given->context)
     return REFUSE("an engine needs an OpenCL device and its context");
   const graft_ocl_allocator *allocator = given->size > offsetof(graft_ocl_device, allocator) ? given->allocator : NULL;
@@ -76,6 +77,7 @@ static graft_status export_object(graft_native_kind kind, void *object, void *ou
   const ocl_device *device = object;
   const gpu_memory *memory = object;
   graft_ocl_device *out_device = out_native;
+  /* NOLINTNEXTLINE(bugprone-sizeof-expression): the field is a handle */
   if (kind == GRAFT_NATIVE_DEVICE && !GRAFT_HAS(graft_ocl_device, out_device, context))
     return REFUSE("the struct's size is not set");
   if (kind == GRAFT_NATIVE_DEVICE) {

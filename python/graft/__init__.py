@@ -58,7 +58,7 @@ def _view(dtype: np.dtype[Any], desc: Desc, address: int, owner: object) -> Arra
     shape = tuple(desc.dims[: desc.rank])
     memory = (ctypes.c_char * (int(np.prod(shape)) * dtype.itemsize)).from_address(address)
     memory.owner = owner  # type: ignore[attr-defined]  # so that the array keeps the model alive
-    return np.frombuffer(memory, dtype).reshape(shape)
+    return np.frombuffer(memoryview(memory), dtype).reshape(shape)
 
 
 class Model:

@@ -26,7 +26,8 @@ GRAFT_API cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t s
   buffer_count++;
   if (!has_no_memory)
     return real(context, flags, size, host_ptr, errcode_ret);
-  *errcode_ret = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+  if (errcode_ret)
+    *errcode_ret = CL_MEM_OBJECT_ALLOCATION_FAILURE;
   return NULL;
 }
 
