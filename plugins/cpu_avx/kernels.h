@@ -215,6 +215,13 @@ typedef struct lookahead {
   const float *rows[3];
 } lookahead;
 
+/* Rows of a few vectors. `out` is local, and may be `in`. The same number of rows after them is fetched meanwhile. */
+typedef struct short_rows {
+  const float *in;
+  float *out;
+  int64_t in_stride, out_stride, rows, count;
+} short_rows;
+
 /* Local data, whose columns are each normalised in place. */
 typedef struct columns_args {
   float *data;
@@ -263,8 +270,9 @@ typedef struct kernel_table {
   void (*scale_row)(float *row, int64_t count, float factor);
   /* `out` is local, and may be `in`. */
   void (*normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon, const lookahead *next);
+  void (*normalise_short)(const short_rows *all, bool is_centred, float epsilon);
   void (*columns)(const columns_args *args);
-  /* These two read local rows. The second folds them into `totals`, column by column. */
+  /* These two read whole vectors. The second folds rows into `totals`, column by column, and fetches the next ones. */
   float (*fold_row)(const float *in, int64_t count, ir_fold fold);
   void (*fold_rows)(const float *in, int64_t stride, int64_t rows, int64_t columns, ir_fold fold, float *totals);
 } kernel_table;

@@ -113,6 +113,32 @@ TEST_EACH(typed_tails, TARGET_COUNT - 1) {
   }
 }
 
+/* Lengths on both sides of where one kernel takes over from another, in rows that fill no block. */
+TEST_EACH(norms_of_short_rows, TARGET_COUNT - 1) {
+  static const int lengths[] = {12, 13, 16, 28, 47, 128, 130};
+  const char *engine = use_target(1 + _i);
+  for (int i = 0; engine && i < 2 * COUNT(lengths); i++) {
+    const char *op = i % 2 ? "RMSNorm" : "LayerNorm use_affine=0 keep_stats=0";
+    int length = lengths[i / 2];
+    compare(model_of(op, format("f32[137,%d]", length)), engine);
+    compare(model_of(op, format("f32[37,%d]{%d,1}", length, length + 3)), engine);
+    compare(model_of(op, format("f32[3,7,%d]{1000,131,1}", length)), engine);
+    compare(model_of(op, format("bf16[19,%d]", length)), engine);
+    compare(model_of(op, format("f32[19,%d]=1234.567", length)), engine);
+  }
+}
+
+/* Whole vectors are read in place, and a ragged edge is copied. */
+TEST_EACH(reductions_down_columns, TARGET_COUNT - 1) {
+  const char *engine = use_target(1 + _i);
+  for (int i = 0; engine && i < 6; i++) {
+    int columns = (int[]){64, 75, 1100}[i / 2];
+    compare(model_of(i % 2 ? "ReduceMax axes=0" : "ReduceSum axes=0",
+                     format("f32[301,%d]{%d,1}", columns, columns + i % 3)),
+            engine);
+  }
+}
+
 /* Sizes that fill no tile, vector or strip, and inputs with a large mean. */
 TEST_EACH(winograd_convolutions, TARGET_COUNT - 1) {
   const char *engine = use_target(1 + _i);

@@ -32,15 +32,18 @@ INLINE vf v_exp_reduced(vf x, vf *out_n) {
 
 /* Results that would be subnormal are 0: computing them costs a hundred cycles on some processors. */
 INLINE vf v_exp(vf x) {
-
   vf n, rest = v_exp_reduced(v_clamp(x, LOWEST_EXPONENT, 89), &n);
   return v_select(v_less(x, v_all(LOWEST_EXPONENT)), v_zero(), v_scale(rest + 1, n));
 }
 
-/* The same for x up to 0. */
+/* The same for x up to 0, in fewer steps. Adding `rounder` leaves n in the low bits, as the exponent field of 2^n. The
+ * terms are a minimax fit with a relative error below 1e-7. */
 INLINE vf v_exp_of_negative(vf x) {
-  vf n, rest = v_exp_reduced(v_max(v_all(LOWEST_EXPONENT), x), &n);
-  return v_select(v_less(x, v_all(LOWEST_EXPONENT)), v_zero(), v_scale(rest + 1, n));
+  const float rounder = 0x1.8p23F + 127;
+  vf bounded = v_max(v_all(LOWEST_EXPONENT), x), rounded = v_fma(bounded, v_all((float)M_LOG2E), v_all(rounder));
+  vf n = rounded - rounder, r = v_fma(n, v_all(-LN2_LOW), v_fma(n, v_all(-LN2_HIGH), bounded));
+  vf power = v_select(v_less(x, v_all(LOWEST_EXPONENT)), v_zero(), (vf)((vu)rounded << 23));
+  return power * POLYNOMIAL(r, 1, 0.999999702F, 0.499991506F, 0.166676372F, 0.0418979786F, 0.0082903076F);
 }
 
 /* For x up to 80. */
@@ -64,7 +67,7 @@ INLINE vf v_log(vf x) {
 }
 
 INLINE vf v_sigmoid(vf x) {
-  vf small = v_exp(-v_abs(x));
+  vf small = v_exp_of_negative(-v_abs(x));
   return v_select(v_less(x, v_zero()), small, v_all(1)) / (small + 1);
 }
 
@@ -75,7 +78,7 @@ INLINE vf v_tanh(vf x) {
 
 /* ln(1 + y) = ln(u) y / (u - 1) with u = 1 + y, which cancels the rounding of u. */
 INLINE vf v_softplus(vf x) {
-  vf small = v_exp(-v_abs(x)), sum = small + 1;
+  vf small = v_exp_of_negative(-v_abs(x)), sum = small + 1;
   return v_max(v_zero(), x) + v_select(v_equal(sum, v_all(1)), small, v_log(sum) * small / (sum - 1));
 }
 
@@ -83,7 +86,7 @@ INLINE vf v_softplus(vf x) {
  * with a relative error below 3.2e-8 (1 + x²/4). */
 INLINE vf v_normal_cdf(vf x) {
   vf t = 1 / v_fma(v_abs(x), v_all(0.3F), v_all(1));
-  vf beyond = v_exp(x * x * -0.5F) * t *
+  vf beyond = v_exp_of_negative(x * x * -0.5F) * t *
               POLYNOMIAL(t, 0.119631731F, 0.120750753F, 0.0997428114F, 0.1296722F, -0.0566700034F, 0.210421007F,
                          -0.159972063F, 0.0364235783F);
   return v_select(v_less(x, v_zero()), beyond, 1 - beyond);

@@ -128,6 +128,55 @@ void KERNEL(normalise)(const float *in, float *out, int64_t count, bool is_centr
   rescale(in, out, count, rest, 0, 1 / sqrtf(variance + epsilon));
 }
 
+/* The mean of a term for each of up to LANES rows, in a lane each. One transposition replaces a sum across the lanes of
+ * every row. */
+INLINE vf mean_terms(term kind, const short_rows *block, vf centres, bool keeps_terms, int64_t fetched_rows) {
+  const int64_t count = block->count, whole = count / LANES * LANES;
+  vf sums[LANES] = {0};
+  for (int64_t r = 0; r < block->rows; r++) {
+    const float *in = block->in + r * block->in_stride;
+    float *out = keeps_terms ? block->out + r * block->out_stride : NULL;
+    vf sum = v_zero();
+    for (int64_t at = 0; fetched_rows && at < count; at += MAX_LANES)
+      __builtin_prefetch(in + fetched_rows * block->in_stride + at, 0, 2);
+    for (int64_t at = 0; at < whole; at += LANES)
+      sum += term_of(kind, v_load(in + at), centres[r], out, at);
+    if (whole < count)
+      sum += v_first_lanes(term_of(kind, v_load_part(in + whole, (int)(count - whole)), centres[r], out, whole),
+                           count - whole, v_zero());
+    sums[r] = sum;
+  }
+  v_transpose(sums);
+  UNROLLED
+  for (int half = LANES / 2; half; half /= 2) {
+    UNROLLED
+    for (int i = 0; i < half; i++)
+      sums[i] += sums[i + half];
+  }
+  return sums[0] / (float)count;
+}
+
+void KERNEL(normalise_short)(const short_rows *all, bool is_centred, float epsilon) {
+  for (int64_t first = 0; first < all->rows; first += LANES) {
+    short_rows block = *all;
+    block.in += first * block.in_stride;
+    block.out += first * block.out_stride;
+    block.rows = sdk_min(LANES, all->rows - first);
+    vf rest = v_zero(), variance;
+    if (is_centred) {
+      rest = mean_terms(DISTANCE, &block, mean_terms(PLAIN, &block, v_zero(), false, all->rows), true, 0);
+      block.in = block.out;
+      block.in_stride = block.out_stride;
+      variance = mean_terms(SQUARED_DISTANCE, &block, rest, false, 0);
+    } else {
+      variance = mean_terms(SQUARED_DISTANCE, &block, rest, false, all->rows);
+    }
+    vf scale = 1 / v_sqrt(variance + epsilon);
+    for (int64_t r = 0; r < block.rows; r++)
+      rescale(block.in + r * block.in_stride, block.out + r * block.out_stride, block.count, rest[r], 0, scale[r]);
+  }
+}
+
 float KERNEL(fold_row)(const float *in, int64_t count, ir_fold fold) {
   if (fold == IR_SUM)
     return fold_terms(IR_SUM, PLAIN, in, count, 0, NULL, NULL);
@@ -140,8 +189,10 @@ float KERNEL(fold_row)(const float *in, int64_t count, ir_fold fold) {
 void KERNEL(fold_rows)(const float *in, int64_t stride, int64_t rows, int64_t columns, ir_fold fold, float *totals) {
   for (int64_t c = 0; c < columns; c += LANES) {
     vf total = neutral(fold);
-    for (int64_t r = 0; r < rows; r++)
+    for (int64_t r = 0; r < rows; r++) {
+      __builtin_prefetch(in + (rows + r) * stride + c, 0, 2);
       total = v_fold(fold, total, v_load(in + r * stride + c));
+    }
     v_store(totals + c, v_fold(fold, v_load(totals + c), total));
   }
 }

@@ -21,6 +21,7 @@ const kernel_table KERNEL(kernels) = {.name = ISA_NAME,
                                       .softmax = KERNEL(softmax),
                                       .scale_row = KERNEL(scale_row),
                                       .normalise = KERNEL(normalise),
+                                      .normalise_short = KERNEL(normalise_short),
                                       .columns = KERNEL(columns),
                                       .fold_row = KERNEL(fold_row),
                                       .fold_rows = KERNEL(fold_rows)};

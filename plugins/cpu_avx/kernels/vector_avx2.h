@@ -26,8 +26,19 @@ INLINE vf v_load_part(const float *from, int count) {
   return _mm256_maskload_ps(from, first_lanes_mask(count));
 }
 
+/* In pieces, because a masked store takes dozens of cycles on AMD's processors. */
 INLINE void v_store_part(float *to, vf value, int count) {
-  _mm256_maskstore_ps(to, first_lanes_mask(count), value);
+  __m128 rest = _mm256_castps256_ps128(value);
+  if (count & 4) {
+    _mm_storeu_ps(to, rest);
+    rest = _mm256_extractf128_ps(value, 1);
+  }
+  if (count & 2) {
+    _mm_storeu_si64(to + (count & 4), _mm_castps_si128(rest));
+    rest = _mm_movehl_ps(rest, rest);
+  }
+  if (count & 1)
+    _mm_storeu_si32(to + (count & 6), _mm_castps_si128(rest));
 }
 
 INLINE void v_fetch_bytes(void *local, const void *from, int count) {

@@ -2,7 +2,7 @@
  * short rows, and rows that are not contiguous anyway. */
 #include "plugins/cpu_avx/steps/steps.h"
 
-enum { SHORT_ROW = 48, LONGEST_ROW = 4096, WIDTH = 64 };
+enum { SHORT_SOFTMAX = 48, SHORT_NORM = 12, LONGEST_ROW = 4096, WIDTH = 64 };
 
 typedef struct columns_step {
   step base;
@@ -62,12 +62,13 @@ static bool flattens(sdk_chain *chain, int first, int end) {
   return true;
 }
 
-int columns_first_axis(sdk_chain *in, sdk_chain *out) {
+int columns_first_axis(const ir_node *anchor, sdk_chain *in, sdk_chain *out) {
   const graft_desc *source = &sdk_chain_largest(in)->desc;
   int last = source->rank - 1, first = last;
   while (first > 0 && flattens(in, first - 1, last) && flattens(out, first - 1, last))
     first--;
-  bool suits = source->dims[last] <= SHORT_ROW || (source->strides[last] > 1 && source->dims[last] <= LONGEST_ROW);
+  bool suits = source->dims[last] <= (anchor->kind == IR_SOFTMAX ? SHORT_SOFTMAX : SHORT_NORM) ||
+               (source->strides[last] > 1 && source->dims[last] <= LONGEST_ROW);
   return suits && sdk_count(source, first, last) >= MAX_LANES ? first : -1;
 }
 

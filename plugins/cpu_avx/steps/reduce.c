@@ -34,12 +34,17 @@ static void fold_down(const reduce_step *self, worker *thread, const region *res
                  .result = scratch->local,
                  .result_stride = width,
                  .result_dtype = GRAFT_F32};
+  const operand_map *map = self->in.operands;
+  bool is_in_place = program_is_plain(&self->in) && self->in.rank == 1 && part.columns == width;
+  int64_t stride = is_in_place ? program_row_stride(&self->in, map) : width;
   while (part.row < end) {
     fill_neutral(self->fold, scratch->partial, part.columns);
     for (int block = 0; block < LEVEL_BLOCKS && part.row < end; block++, part.row += part.rows) {
       part.rows = sdk_min(LOCAL_FLOATS / width, end - part.row);
-      cpu.kernels->run(&self->in, thread, &part);
-      cpu.kernels->fold_rows(scratch->local, width, part.rows, part.columns, self->fold, scratch->partial);
+      if (!is_in_place)
+        cpu.kernels->run(&self->in, thread, &part);
+      const float *in = is_in_place ? program_address(&self->in, map, thread, part.row, part.column) : scratch->local;
+      cpu.kernels->fold_rows(in, stride, part.rows, part.columns, self->fold, scratch->partial);
     }
     cpu.kernels->fold_rows(scratch->partial, 0, 1, part.columns, self->fold, scratch->results);
   }

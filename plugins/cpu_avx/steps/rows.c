@@ -1,10 +1,14 @@
 /* Softmax and normalisation: a chain, the kernel, and another chain, on a few rows while they are in the cache. */
 #include "plugins/cpu_avx/steps/steps.h"
 
+/* Rows up to this long are normalised several at once. */
+enum { SHORT_NORM = SLOT_FLOATS / 8 };
+
 typedef struct rows_step {
   step base;
   program in, out;
-  bool is_softmax, is_centred;
+  bool is_softmax, is_centred, is_short;
+  bool is_plain; /* the rows are read in place */
   ir_softmax mode;
   float epsilon;
   const operand_map *streamed[3];
@@ -22,10 +26,31 @@ static lookahead look_ahead(const rows_step *self, const worker *thread, int64_t
   return next;
 }
 
+static void work_on_rows(const rows_step *self, const worker *thread, const region *part) {
+  float *local = part->result;
+  for (int64_t r = 0; r < part->rows; r++) {
+    float *out = local + r * self->width;
+    const float *in = self->is_plain ? program_address(&self->in, self->in.operands, thread, part->row + r, 0) : out;
+    lookahead next = self->is_softmax ? (lookahead){{0}} : look_ahead(self, thread, part->row + r);
+    if (self->is_softmax)
+      cpu.kernels->softmax(&(softmax_args){.in = in, .out = out, .count = part->columns, .mode = self->mode});
+    else
+      cpu.kernels->normalise(in, out, part->columns, self->is_centred, self->epsilon, &next);
+  }
+}
+
+static void work_on_short_rows(const rows_step *self, const worker *thread, const region *part) {
+  short_rows all = {part->result, part->result, self->width, self->width, part->rows, part->columns};
+  if (self->is_plain) {
+    all.in = program_address(&self->in, self->in.operands, thread, part->row, 0);
+    all.in_stride = program_row_stride(&self->in, self->in.operands);
+  }
+  cpu.kernels->normalise_short(&all, self->is_centred, self->epsilon);
+}
+
 static void rows_task(const void *context, int64_t task, worker *thread) {
   const rows_step *self = context;
   float *local = (float *)thread->scratch;
-  bool is_plain = program_is_plain(&self->in);
   int64_t end = sdk_min((task + 1) * self->task_rows, self->in.rows);
   region part = {.columns = self->in.columns,
                  .anchor = local,
@@ -35,17 +60,9 @@ static void rows_task(const void *context, int64_t task, worker *thread) {
   for (part.row = task * self->task_rows; part.row < end; part.row += part.rows) {
     part.rows = sdk_min(self->batch_rows, end - part.row);
     part.result = local;
-    if (!is_plain)
+    if (!self->is_plain)
       cpu.kernels->run(&self->in, thread, &part);
-    for (int64_t r = 0; r < part.rows; r++) {
-      float *out = local + r * self->width;
-      const float *in = is_plain ? program_address(&self->in, self->in.operands, thread, part.row + r, 0) : out;
-      lookahead next = self->is_softmax ? (lookahead){{0}} : look_ahead(self, thread, part.row + r);
-      if (self->is_softmax)
-        cpu.kernels->softmax(&(softmax_args){.in = in, .out = out, .count = part.columns, .mode = self->mode});
-      else
-        cpu.kernels->normalise(in, out, part.columns, self->is_centred, self->epsilon, &next);
-    }
+    (self->is_short ? work_on_short_rows : work_on_rows)(self, thread, &part);
     part.result = NULL;
     cpu.kernels->run(&self->out, thread, &part);
   }
@@ -66,12 +83,14 @@ graft_status emit_rows(builder *build, const ir_node *anchor, sdk_chain *out) {
   sdk_chain in;
   int last = out->target.desc.rank - 1;
   sdk_chain_of(&build->ir, anchor->args[0], &in);
-  int first_axis = columns_first_axis(&in, out);
+  int first_axis = columns_first_axis(anchor, &in, out);
   if (first_axis >= 0)
     return emit_columns(build, anchor, &in, out, first_axis);
   GRAFT_TRY(program_build(build, &in, last, &self.in));
   GRAFT_TRY(program_build(build, out, last, &self.out));
   self.width = sdk_round_up(self.in.columns, MAX_LANES);
+  self.is_short = !self.is_softmax && self.width <= SHORT_NORM;
+  self.is_plain = program_is_plain(&self.in) && (!self.is_short || self.in.rank <= 1);
   self.batch_rows = sdk_max(SLOT_FLOATS / self.width, self.in.transposes || self.out.transposes ? MAX_LANES : 1);
   self.task_rows = sdk_round_up(sdk_ceil_div(TASK_ELEMENTS / 2, self.width), self.batch_rows);
   for (int i = 0; i <= self.in.operand_count && self.streamed_count < 3; i++) {

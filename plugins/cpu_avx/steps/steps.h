@@ -26,7 +26,7 @@ graft_status emit_reduce(builder *build, const ir_node *anchor, sdk_chain *out);
 
 /* columns.c */
 /* The first of the axes before the last that would form the columns, or -1 if rows are quicker. */
-int columns_first_axis(sdk_chain *in, sdk_chain *out);
+int columns_first_axis(const ir_node *anchor, sdk_chain *in, sdk_chain *out);
 graft_status emit_columns(builder *build, const ir_node *anchor, sdk_chain *in, sdk_chain *out, int first_axis);
 
 /* map.c */
