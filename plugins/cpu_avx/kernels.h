@@ -94,8 +94,8 @@ static inline int flavour_lane_bytes(flavour kind) {
 }
 
 /* U8_S8_NARROW adds each pair of products in 16 bits, which is exact while the two weights add up to at most 128 in
- * size. Few pairs of trained weights pass that. A panel's unit that has one keeps only the first weight of each pair,
- * and the second ones are multiplied afterwards, as a further unit. */
+ * size. A panel's unit that has a larger pair keeps only the first weight of each pair, and the second ones are
+ * multiplied afterwards, as a further unit. */
 enum { MOST_PANELS = STRIP / 16 };
 typedef struct overflow_place {
   int64_t tap, offset; /* the bytes into the tap's rows */
