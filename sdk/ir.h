@@ -35,7 +35,9 @@ typedef enum ir_kind {
   IR_POOL,    /* an image; see ir_pool */
   IR_SOFTMAX, /* along the last axis */
   IR_NORM,    /* along the last axis, to mean 0 and variance 1 */
-  IR_REDUCE,  /* [kept..., reduced...] to [kept...] */
+  /* Of data and gradient, with vectors of each row's mean and inverse deviation, and gamma. See `has_norm_gradient`. */
+  IR_NORM_GRADIENT,
+  IR_REDUCE, /* [kept..., reduced...] to [kept...] */
   IR_CONCAT,
   /* No chain follows these. */
   IR_SPREAD, /* a pool's gradient, of the small image and for the maximum the pool's input */
@@ -109,7 +111,8 @@ typedef struct ir_graph {
   const graft_node **producers; /* likewise */
   sdk_buffer *buffers;          /* the latest first */
   uint32_t buffer_count, moment, stamp;
-  int most_operands; /* of a chain; a backend may lower it before sdk_fuse(), to no less than 4 */
+  int most_operands;      /* of a chain; a backend may lower it before sdk_fuse(), to no less than 4 */
+  bool has_norm_gradient; /* a backend sets it before sdk_lower() to get IR_NORM_GRADIENT in place of reductions */
 } ir_graph;
 
 graft_status ir_start(ir_graph *ir, const graft_host *host, const graft_view *view, sdk_pool *lasting);

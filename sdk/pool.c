@@ -31,7 +31,7 @@ void *sdk_pool_allocate(sdk_pool *pool, size_t count, size_t item_bytes) {
     return NULL;
   size_t padded = bytes ? (bytes + 15) / 16 * 16 : 16;
   size_t grown = pool->block_bytes ? 2 * pool->block_bytes : FIRST_BLOCK;
-  grown = grown < LARGEST_BLOCK ? grown : LARGEST_BLOCK;
+  grown = grown > LARGEST_BLOCK ? LARGEST_BLOCK : grown;
   if (padded > pool->room && padded > grown / 2) {
     char *alone = add_block(pool, bytes);
     return alone ? memset(alone, 0, bytes) : NULL;

@@ -35,6 +35,8 @@ static graft_status emit(void *backend, const ir_node *anchor, sdk_chain *chain)
   case IR_SOFTMAX:
   case IR_NORM:
     return emit_rows(build, anchor, chain);
+  case IR_NORM_GRADIENT:
+    return emit_norm_gradient(build, anchor, chain);
   case IR_REDUCE:
     return emit_reduce(build, anchor, chain);
   case IR_GATHER:
@@ -68,6 +70,7 @@ static graft_status build_steps(builder *build, const graft_compile_args *args, 
   for (uint32_t i = 0; i < view->input_count; i++)
     if (view->tensors[view->inputs[i]].layout == GRAFT_LAYOUT_OPAQUE)
       ir->values[view->inputs[i]] = opaque_read(ir, i);
+  ir->has_norm_gradient = true;
   GRAFT_TRY(sdk_lower(ir));
   for (uint32_t i = 0; i < view->output_count; i++)
     opaque_write(ir, i, args->outputs[i]);

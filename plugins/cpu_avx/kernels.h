@@ -222,6 +222,15 @@ typedef struct short_rows {
   int64_t in_stride, out_stride, rows, count;
 } short_rows;
 
+/* One row of a layer normalisation's gradient. `out` is local. */
+typedef struct gradient_row {
+  const float *data, *gradient, *gamma;
+  float *out;
+  int64_t count;
+  float mean, scale;
+  lookahead next;
+} gradient_row;
+
 /* Local data, whose columns are each normalised in place. */
 typedef struct columns_args {
   float *data;
@@ -271,6 +280,7 @@ typedef struct kernel_table {
   /* `out` is local, and may be `in`. */
   void (*normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon, const lookahead *next);
   void (*normalise_short)(const short_rows *all, bool is_centred, float epsilon);
+  void (*norm_gradient)(const gradient_row *row);
   void (*columns)(const columns_args *args);
   /* These two read whole vectors. The second folds rows into `totals`, column by column, and fetches the next ones. */
   float (*fold_row)(const float *in, int64_t count, ir_fold fold);

@@ -91,17 +91,38 @@ static ir_node *per_part(const lowering *op, ir_node *value, int axis, bool is_l
   return spread(op, ir_reshape(op->ir, value, &shape));
 }
 
+/* The input's shape, with the axes from `axis` on as one. */
+static graft_desc as_rows(const lowering *op, int axis) {
+  graft_desc rows = *op->shape;
+  rows.rank = axis + 1;
+  rows.dims[axis] = sdk_count(op->shape, axis, op->shape->rank);
+  return rows;
+}
+
+static ir_node *gradient_anchor(const lowering *op, int axis, ir_node *scale, ir_node *gamma) {
+  graft_desc rows = as_rows(op, axis), row = {.rank = 1, .dims = {rows.dims[axis]}},
+             column = {.rank = 1, .dims = {sdk_count(&rows, 0, axis)}};
+  ir_node *args[] = {ir_reshape(op->ir, op->in[0], &rows), ir_reshape(op->ir, op->in[1], &rows),
+                     ir_reshape(op->ir, op->in[2], &column), ir_reshape(op->ir, scale, &column),
+                     gamma ? ir_reshape(op->ir, gamma, &row) : ir_broadcast(op->ir, NUMBER(1), &row)};
+  ir_node *node = ir_add(op->ir, IR_NORM_GRADIENT, &rows, 5, args);
+  node->desc.dtype = GRAFT_F32;
+  node->frame = sdk_probe(&rows);
+  return node;
+}
+
 static void layer_norm_gradient(lowering *op) {
   int axis = graft_node_axis(op->node, "begin_norm_axis", op->shape->rank);
-  norm_gradient(op, per_part(op, op->in[2], axis, true), per_part(op, inverse_deviation(op, op->in[3]), axis, true),
-                op->in[4] && is_affine(op) ? per_part(op, op->in[4], axis, false) : NULL, ~0U << axis, ~(~0U << axis));
+  ir_node *scale = inverse_deviation(op, op->in[3]), *gamma = is_affine(op) ? op->in[4] : NULL;
+  norm_gradient(op, per_part(op, op->in[2], axis, true), per_part(op, scale, axis, true),
+                gamma ? per_part(op, gamma, axis, false) : NULL, ~0U << axis, ~(~0U << axis));
+  if (op->ir->has_norm_gradient)
+    op->out[0] = gradient_anchor(op, axis, scale, gamma);
 }
 
 static void layer_norm(lowering *op) {
   int axis = graft_node_axis(op->node, "begin_norm_axis", op->shape->rank);
-  graft_desc rows = *op->shape, row = {.rank = 1, .dims = {sdk_count(&rows, axis, rows.rank)}};
-  rows.rank = axis + 1;
-  rows.dims[axis] = row.dims[0];
+  graft_desc rows = as_rows(op, axis), row = {.rank = 1, .dims = {rows.dims[axis]}};
   ir_node *node = ir_anchor(op->ir, IR_NORM, &rows, ir_reshape(op->ir, op->in[0], &rows), NULL), *affine[2] = {0};
   node->is_centred = rule_variant(op);
   node->epsilon = ATTRIBUTE("epsilon");

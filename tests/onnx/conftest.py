@@ -41,6 +41,7 @@ def open_peer(path):
     """Unoptimised, so that each op has its defined meaning."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 3  # errors, but no warning for each unused initializer
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 

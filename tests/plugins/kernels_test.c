@@ -128,6 +128,20 @@ TEST_EACH(norms_of_short_rows, TARGET_COUNT - 1) {
   }
 }
 
+/* Rows in place and through a chain, with and without gamma, along one axis and along two. */
+TEST_EACH(layer_norm_gradients, TARGET_COUNT - 1) {
+  static const char *const cases[][2] = {
+      {"> f32 f32 f32", "f32[3,41,1030] f32[3,41,1030] f32[3,41] f32[3,41] f32[1030] f32[1030]"},
+      {"> bf16 f32 f32", "bf16[300,5] bf16[300,5] f32[300] f32[300] f32[5] f32[5]"},
+      {"use_affine=0", "f32[2,19,37]{1000,40,1} f32[2,19,37]{1,2,38} f32[2,19]{1,2} f32[2,19]"},
+      {"use_affine=0 begin_norm_axis=1", "f32[7,3,11] f32[7,3,11]{40,12,1} f32[7] f32[7]"},
+      {"use_affine=0", "f32[4,1] f32[4,1] f32[4] f32[4]"},
+      {"> f32 f32 f32", "f32[0,9] f32[0,9] f32[0] f32[0] f32[9] f32[9]"}};
+  const char *engine = use_target(1 + _i);
+  for (int i = 0; engine && i < COUNT(cases); i++)
+    compare(model_of(format("LayerNormBackward %s", cases[i][0]), cases[i][1]), engine);
+}
+
 /* Whole vectors are read in place, and a ragged edge is copied. */
 TEST_EACH(reductions_down_columns, TARGET_COUNT - 1) {
   const char *engine = use_target(1 + _i);

@@ -177,6 +177,32 @@ void KERNEL(normalise_short)(const short_rows *all, bool is_centred, float epsil
   }
 }
 
+INLINE vf weighted_gradient(const gradient_row *row, int64_t at) {
+  return v_load_up_to(row->gradient + at, row->count - at) * v_load_up_to(row->gamma + at, row->count - at);
+}
+
+INLINE vf normalised(const gradient_row *row, int64_t at) {
+  return (v_load_up_to(row->data + at, row->count - at) - row->mean) * row->scale;
+}
+
+void KERNEL(norm_gradient)(const gradient_row *given) {
+  const gradient_row row = *given;
+  vf sum = v_zero(), projection = v_zero();
+  for (int64_t at = 0; at < row.count; at += LANES) {
+    vf gradient = weighted_gradient(&row, at);
+    __builtin_prefetch(row.next.rows[0] + at, 0, 2);
+    __builtin_prefetch(row.next.rows[1] + at, 0, 2);
+    sum += gradient;
+    projection = v_fma(gradient, v_first_lanes(normalised(&row, at), row.count - at, v_zero()), projection);
+  }
+  vf shift = v_all(v_fold_lanes(IR_SUM, sum) / (float)row.count);
+  vf slope = v_all(v_fold_lanes(IR_SUM, projection) / (float)row.count);
+  for (int64_t at = 0; at < row.count; at += LANES) {
+    __builtin_prefetch(row.next.rows[2] + at, 0, 2);
+    v_store(row.out + at, (weighted_gradient(&row, at) - v_fma(normalised(&row, at), slope, shift)) * row.scale);
+  }
+}
+
 float KERNEL(fold_row)(const float *in, int64_t count, ir_fold fold) {
   if (fold == IR_SUM)
     return fold_terms(IR_SUM, PLAIN, in, count, 0, NULL, NULL);

@@ -22,6 +22,7 @@ const kernel_table KERNEL(kernels) = {.name = ISA_NAME,
                                       .scale_row = KERNEL(scale_row),
                                       .normalise = KERNEL(normalise),
                                       .normalise_short = KERNEL(normalise_short),
+                                      .norm_gradient = KERNEL(norm_gradient),
                                       .columns = KERNEL(columns),
                                       .fold_row = KERNEL(fold_row),
                                       .fold_rows = KERNEL(fold_rows)};

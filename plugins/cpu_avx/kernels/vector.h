@@ -134,6 +134,7 @@ void KERNEL(scale_row)(float *row, int64_t count, float factor);
 void KERNEL(normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon,
                        const lookahead *next);
 void KERNEL(normalise_short)(const short_rows *all, bool is_centred, float epsilon);
+void KERNEL(norm_gradient)(const gradient_row *given);
 void KERNEL(columns)(const columns_args *args);
 float KERNEL(fold_row)(const float *in, int64_t count, ir_fold fold);
 void KERNEL(fold_rows)(const float *in, int64_t stride, int64_t rows, int64_t columns, ir_fold fold, float *totals);

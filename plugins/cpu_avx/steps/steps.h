@@ -22,6 +22,7 @@ graft_status emit_conv(builder *build, const ir_node *anchor, sdk_chain *out);
 graft_status emit_pool(builder *build, const ir_node *anchor, sdk_chain *out);
 graft_status emit_spread(builder *build, const ir_node *anchor, sdk_chain *out);
 graft_status emit_rows(builder *build, const ir_node *anchor, sdk_chain *out);
+graft_status emit_norm_gradient(builder *build, const ir_node *anchor, sdk_chain *out);
 graft_status emit_reduce(builder *build, const ir_node *anchor, sdk_chain *out);
 
 /* columns.c */
