@@ -4,6 +4,7 @@ CPU_AVX_SOURCES = \
   plugins/cpu_avx/steps/columns.c plugins/cpu_avx/steps/conv.c plugins/cpu_avx/steps/epilogue.c \
   plugins/cpu_avx/steps/exact.c plugins/cpu_avx/steps/gemm.h plugins/cpu_avx/steps/gemm_plan.c \
   plugins/cpu_avx/steps/gemm_run.c plugins/cpu_avx/steps/gemm_split.c plugins/cpu_avx/steps/gemm_step.c \
+  plugins/cpu_avx/steps/gemm_stream.c plugins/cpu_avx/steps/shuffle.c \
   plugins/cpu_avx/steps/map.c plugins/cpu_avx/steps/masks.c plugins/cpu_avx/steps/matmul.c \
   plugins/cpu_avx/steps/norm_gradient.c plugins/cpu_avx/steps/program.c \
   plugins/cpu_avx/steps/quantized.c plugins/cpu_avx/steps/reduce.c plugins/cpu_avx/steps/repacking.c \

@@ -50,6 +50,14 @@ typedef struct region {
   graft_dtype result_dtype;
 } region;
 
+/* Rows of 32-bit elements, each of which is gathered by the same local table of offsets. */
+typedef struct shuffle_args {
+  const float *in;
+  float *out;
+  const int32_t *offsets;
+  int64_t in_stride, out_stride, rows, count;
+} shuffle_args;
+
 /* What follows most products and windows: a bias, a tensor to add, and bounds. Any pointer but `out` may be NULL. */
 typedef struct tail {
   const float *bias, *addend;
@@ -257,9 +265,13 @@ typedef struct kernel_table {
   void (*run)(const program *chain, const worker *thread, const region *part);
   void (*multiply)(const product_args *args);
   void (*pack)(const pack_args *args);
+  /* A packed block of F32_BF16 or F32_F16 as one of F32_F32. */
+  void (*widen)(flavour kind, const char *block, int64_t count, float *out);
   void (*find_overflows)(char *block, int64_t taps, int64_t depth, int64_t columns, overflows *found);
   void (*finish)(const typed_tail *end, const sums_tile *tile);
   void (*skinny)(const skinny_args *args);
+  /* The same for any number of columns that are neighbours in memory. The rows of `out` follow each other. */
+  void (*stream)(const skinny_args *args);
   /* A column times a row of STRIP, to rows that are STRIP apart. */
   void (*outer_product)(const float *column, int64_t rows, const float *row, float *out);
   void (*pack_fields)(const float *rows, int64_t stride, int64_t count, int bits, float offset, char *out);
@@ -272,6 +284,7 @@ typedef struct kernel_table {
   /* From sums[point * plane + tile * STRIP], for tiles side by side, to up to four lines of `pixels` positions. */
   void (*winograd_output)(const float *sums, int64_t plane, int64_t columns, const tail *lines, int64_t line_count,
                           int64_t pixels);
+  void (*shuffle)(const shuffle_args *args);
   void (*integers)(const integer_args *args);
   void (*window)(const window_args *args);
   void (*spread)(const spread_args *args);

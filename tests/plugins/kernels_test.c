@@ -72,6 +72,32 @@ TEST_EACH(skinny_products, TARGET_COUNT - 1) {
   }
 }
 
+/* Long rows of the right operand, in several runs of which the last is shorter. */
+TEST_EACH(streamed_products, TARGET_COUNT - 1) {
+  static const char *const cases[] = {"f32[1,37] f32[37,4400] f32[4400]", "f32[2,8,6] f32[2,6,1040]{6600,1100,1}",
+                                      "bf16[3,19] bf16[19,1424]", "f16[3,1,2] f16[2,1056] f16[1056]"};
+  const char *engine = use_target(1 + _i);
+  for (int i = 0; engine && i < COUNT(cases); i++)
+    compare(model_of("MatMul", cases[i]), engine);
+}
+
+/* Weights of 16 bits for many rows: several blocks deep, and with a ragged last strip. */
+TEST_EACH(widened_weights, TARGET_COUNT - 1) {
+  const char *engine = use_target(1 + _i);
+  if (!engine)
+    return;
+  compare(model_of("MatMul", "bf16[50,4201] bf16[4201,71]c"), engine);
+  compare(model_of("MatMul transpose_b=1", "f16[50,33] f16[140,33]c"), engine);
+}
+
+/* Either side is the short one, and the matrices lie evenly or not. */
+TEST_EACH(shuffled_channels, TARGET_COUNT - 1) {
+  static const char *const cases[] = {"f32[700,2,29]{58,1,2}", "f32[700,29,3]{87,1,29}", "f32[5,90,4,11]{5000,50,1,4}"};
+  const char *engine = use_target(1 + _i);
+  for (int i = 0; engine && i < COUNT(cases); i++)
+    compare(model_of("Reorder", cases[i]), engine);
+}
+
 /* Positive inputs are the worst case for the offset of unsigned weights. */
 TEST_EACH(rows_times_quantized_weights, TARGET_COUNT - 1) {
   static const char *const types[] = {"u4", "s4", "u8", "s8"};

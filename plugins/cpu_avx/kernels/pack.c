@@ -55,6 +55,13 @@ void KERNEL(pack)(const pack_args *args) {
     pack_rows(U8_S8_QUADS, args);
 }
 
+void KERNEL(widen)(flavour kind, const char *block, int64_t count, float *out) {
+  for (int64_t i = 0; i < count && kind == F32_BF16; i += LANES)
+    v_store(out + i, v_load_as(GRAFT_BF16, block + 2 * i));
+  for (int64_t i = 0; i < count && kind == F32_F16; i += LANES)
+    v_store(out + i, v_load_as(GRAFT_F16, block + 2 * i));
+}
+
 /* The lanes past `columns` hold any values. */
 INLINE bool may_overflow(const char *unit, int64_t columns) {
   vf largest = v_zero();

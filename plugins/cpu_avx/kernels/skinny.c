@@ -1,7 +1,7 @@
 /* Products of a few rows, which read the right operand once, where it is. Packing it would cost more than they do. */
 #include "plugins/cpu_avx/kernels/convert.h"
 
-enum { ROWS = 4, AHEAD = 12 };
+enum { ROWS = 4, AHEAD = 12, STREAMS = 4 };
 
 #define EACH_SUM                                                                                                       \
   UNROLLED                                                                                                             \
@@ -79,6 +79,46 @@ void KERNEL(skinny)(const skinny_args *args) {
     multiply_as(GRAFT_BF16, &local);
   else
     multiply_as(GRAFT_F16, &local);
+}
+
+/* Adds `count` rows of the right operand, from number `k` on, and fetches the next ones. */
+SPECIALISED void add_streams(graft_dtype dtype, const skinny_args *args, int64_t k, int count) {
+  const int64_t bytes = element_bits(dtype) / 8, step = args->depth_stride * bytes, columns = args->columns;
+  for (int64_t r = 0; r < args->rows; r++) {
+    const char *b = args->b + k * step;
+    float *sums = args->out + r * columns;
+    vf factors[STREAMS];
+    UNROLLED
+    for (int i = 0; i < count; i++)
+      factors[i] = v_all(args->a[r][k + i]);
+    for (int64_t c = 0; c < columns; c += LANES, b += LANES * bytes) {
+      vf sum = v_load(sums + c);
+      UNROLLED
+      for (int64_t i = 0; i < count; i++) {
+        fetch(b, (i + STREAMS) * step);
+        sum = v_fma(factors[i], v_load_as(dtype, b + i * step), sum);
+      }
+      v_store(sums + c, sum);
+    }
+  }
+}
+
+INLINE void stream_as(graft_dtype dtype, const skinny_args *args) {
+  int64_t k = 0;
+  for (; k + STREAMS <= args->depth; k += STREAMS)
+    add_streams(dtype, args, k, STREAMS);
+  for (; k < args->depth; k++)
+    add_streams(dtype, args, k, 1);
+}
+
+void KERNEL(stream)(const skinny_args *args) {
+  memset(args->out, 0, (size_t)(args->rows * args->columns) * sizeof(float));
+  if (args->dtype == GRAFT_F32)
+    stream_as(GRAFT_F32, args);
+  else if (args->dtype == GRAFT_BF16)
+    stream_as(GRAFT_BF16, args);
+  else
+    stream_as(GRAFT_F16, args);
 }
 
 void KERNEL(outer_product)(const float *column, int64_t rows, const float *row, float *out) {

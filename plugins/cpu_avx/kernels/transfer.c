@@ -142,6 +142,19 @@ static void load_contiguous(const place *from, int64_t rows, float *slot) {
   }
 }
 
+static void load_transposed_as(const place *from, float *slot) {
+  if (element_bits(from->dtype) == 32)
+    load_transposed(GRAFT_F32, from, slot);
+  else if (from->dtype == GRAFT_BF16)
+    load_transposed(GRAFT_BF16, from, slot);
+  else if (from->dtype == GRAFT_S8)
+    load_transposed(GRAFT_S8, from, slot);
+  else if (from->dtype == GRAFT_U8)
+    load_transposed(GRAFT_U8, from, slot);
+  else
+    load_transposed(from->dtype, from, slot);
+}
+
 value KERNEL(load)(const place *from, float *slot) {
   int64_t rows = from->row_stride ? from->rows : 1;
   if (place_is_lanes(from))
@@ -155,12 +168,8 @@ value KERNEL(load)(const place *from, float *slot) {
   }
   if (from->base && from->column_stride == 1 && from->block == 1)
     load_contiguous(from, rows, slot);
-  else if (is_transposed(from) && element_bits(from->dtype) == 32)
-    load_transposed(GRAFT_F32, from, slot);
-  else if (is_transposed(from) && from->dtype == GRAFT_BF16)
-    load_transposed(GRAFT_BF16, from, slot);
   else if (is_transposed(from))
-    load_transposed(from->dtype, from, slot);
+    load_transposed_as(from, slot);
   else
     load_scattered(from, rows, slot);
   return (value){slot, from->row_stride ? padded_width(from->columns) : 0, LANES};
@@ -195,6 +204,10 @@ SPECIALISED void store_transposed(graft_dtype dtype, const place *given, value s
 static void store_transposed_as(const place *to, value source) {
   if (element_bits(to->dtype) == 32)
     store_transposed(GRAFT_F32, to, source);
+  else if (to->dtype == GRAFT_S8)
+    store_transposed(GRAFT_S8, to, source);
+  else if (to->dtype == GRAFT_U8)
+    store_transposed(GRAFT_U8, to, source);
   else
     store_transposed(to->dtype, to, source);
 }
@@ -221,4 +234,17 @@ void KERNEL(store)(const place *to, value source) {
     store_rows(GRAFT_U8, to, source);
   else
     store_rows(to->dtype, to, source);
+}
+
+void KERNEL(shuffle)(const shuffle_args *given) {
+  const shuffle_args args = *given;
+  for (int64_t r = 0; r < args.rows; r++)
+    for (int64_t c = 0; c < args.count; c += LANES) {
+      const int32_t *in = (const int32_t *)args.in + r * args.in_stride;
+      vi lanes = {0};
+      UNROLLED
+      for (int i = 0; i < LANES; i++)
+        lanes[i] = in[args.offsets[c + i]];
+      v_store_up_to(args.out + r * args.out_stride + c, (vf)lanes, args.count - c);
+    }
 }

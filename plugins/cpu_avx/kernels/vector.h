@@ -115,9 +115,12 @@ INLINE void v_finish(const tail *end, int64_t row, int64_t column, int64_t count
 void KERNEL(run)(const program *chain, const worker *thread, const region *part);
 void KERNEL(multiply)(const product_args *args);
 void KERNEL(pack)(const pack_args *args);
+void KERNEL(widen)(flavour kind, const char *block, int64_t count, float *out);
 void KERNEL(find_overflows)(char *block, int64_t taps, int64_t depth, int64_t columns, overflows *found);
 void KERNEL(finish)(const typed_tail *end, const sums_tile *tile);
 void KERNEL(skinny)(const skinny_args *args);
+void KERNEL(stream)(const skinny_args *args);
+void KERNEL(shuffle)(const shuffle_args *given);
 void KERNEL(outer_product)(const float *column, int64_t rows, const float *row, float *out);
 void KERNEL(pack_fields)(const float *rows, int64_t stride, int64_t count, int bits, float offset, char *out);
 void KERNEL(multiply_fields)(const fields_args *args);

@@ -122,18 +122,14 @@ INLINE vi v_widen_u16(const void *from) {
   return (vi)_mm256_cvtepu16_epi32(_mm_loadu_si128(from));
 }
 
-INLINE __m128i low_halves(vi value) {
-  __m256i low = (__m256i)(value & 0xffff);
-  return _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1));
-}
-
 INLINE void v_narrow_16(void *to, vi value) {
-  _mm_storeu_si128(to, low_halves(value));
+  __m256i low = (__m256i)(value & 0xffff);
+  _mm_storeu_si128(to, _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));
 }
 
 INLINE void v_narrow_8(void *to, vi value) {
-  __m128i halves = low_halves(value & 0xff);
-  _mm_storel_epi64(to, _mm_packus_epi16(halves, halves));
+  __m256i quads = _mm256_shuffle_epi8((__m256i)value, _mm256_set1_epi32(0x0c080400));
+  _mm_storel_epi64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(quads), _mm256_extracti128_si256(quads, 1)));
 }
 
 INLINE vf v_load_f16(const void *from) {

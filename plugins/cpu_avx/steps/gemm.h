@@ -34,7 +34,7 @@ typedef struct gemm {
   int64_t task_rows;
   int64_t splits, split_blocks; /* a sum may be cut into parts of so many blocks, for more threads to share */
   const sdk_buffer *partials;   /* their results, [split][batch * m][strips * STRIP] */
-  int64_t table_at, tile_at, padding_at, staging_at, block_at; /* in a thread's scratch memory */
+  int64_t table_at, tile_at, padding_at, staging_at, block_at, widened_at; /* in a thread's scratch memory */
 } gemm;
 
 /* A packed block is its panels, the corrections if there is a zero point, and any overflows. It takes so many bytes for
@@ -47,6 +47,11 @@ static inline int64_t gemm_unit_bytes(const gemm *self, int64_t columns) {
 static inline int64_t gemm_block_extra(const gemm *self) {
   return (self->types.zero_point ? STRIP * (int64_t)sizeof(int32_t) : 0) +
          (self->types.kind == U8_S8_NARROW ? (int64_t)sizeof(overflows) : 0);
+}
+
+/* Weights of 16 bits are converted once for a task with many rows, and in the registers for one with few. */
+static inline bool gemm_widens(const gemm *self) {
+  return flavour_lane_bytes(self->types.kind) == 2 && self->task_rows >= 4 * (int64_t)TILE_ROWS;
 }
 
 /* gemm_plan.c */
@@ -82,6 +87,11 @@ graft_status gemm_split(builder *build, gemm *self, int64_t tasks);
 void gemm_aim_at_partials(const gemm *self, const worker *thread, gemm_part *part);
 /* The step that adds those up, and runs the epilogue. */
 graft_status emit_gemm_total(builder *build, const gemm *self);
+
+/* gemm_stream.c */
+bool streaming_pays(const builder *build, const gemm *product);
+/* Makes the step, for the runs in which there is no packed copy. */
+graft_status streaming_step(builder *build, const gemm *product, const step **out_step);
 
 /* repacking.c */
 typedef enum packed_form { PACKED_PANELS, PACKED_WINOGRAD, PACKED_FIELDS, PACKED_PARAMETERS } packed_form;

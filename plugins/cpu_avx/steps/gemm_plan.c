@@ -48,7 +48,8 @@ gemm_operands gemm_choose(const builder *build, const ir_node *anchor, int64_t r
   if (cpu.has_bf16 && (rows > SKINNY_ROWS || is_kept) && depth % 2 == 0 &&
       (may_round || (dtype == GRAFT_BF16 && a->target.desc.dtype == GRAFT_BF16)))
     return (gemm_operands){BF16_PAIRS, 0};
-  if (dtype == GRAFT_BF16 || dtype == GRAFT_F16)
+  /* Only a kept copy gains from staying small. Other chains need the packing to round their results. */
+  if ((dtype == GRAFT_BF16 || dtype == GRAFT_F16) && (is_kept || !sdk_chain_plain(b)))
     return (gemm_operands){dtype == GRAFT_BF16 ? F32_BF16 : F32_F16, 0};
   return (gemm_operands){F32_F32, 0};
 }
@@ -106,4 +107,6 @@ void gemm_carve(gemm *self, int64_t *scratch_bytes) {
   self->staging_at = carve(scratch_bytes, (int64_t)STRIP * STRIP, sizeof(float));
   self->block_at = carve(
       scratch_bytes, self->block_taps * self->block_depth * gemm_unit_bytes(self, STRIP) + gemm_block_extra(self), 1);
+  self->widened_at =
+      carve(scratch_bytes, gemm_widens(self) * self->block_taps * self->block_depth * STRIP, sizeof(float));
 }

@@ -167,6 +167,11 @@ void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
       args.next = args.is_last ? part->upcoming : packed;
       args.next_bytes = args.is_last ? block_of(self, 0, 0).overflows_at : at.overflows_at;
     }
+    if (gemm_widens(self)) {
+      cpu.kernels->widen(args.kind, args.b, at.panel_bytes / 2, (float *)(thread->scratch + self->widened_at));
+      args.kind = F32_F32;
+      args.b = thread->scratch + self->widened_at;
+    }
     cpu.kernels->multiply(&args);
   }
   if (!is_typed && !part->is_raw)

@@ -107,6 +107,8 @@ graft_status emit_gemm(builder *build, gemm *product, const sdk_chain *b, const 
             product->taps, product->k, product->n, epilogue_label(&product->out));
   GRAFT_TRY(gemm_split(build, &self.product, self.base.tasks));
   self.base.tasks *= self.product.splits;
+  if (!self.product.partials && streaming_pays(build, product))
+    GRAFT_TRY(streaming_step(build, product, &self.base.otherwise));
   GRAFT_TRY(add_repacking_step(build, &self.base, sizeof self, scratch_bytes));
   return self.product.partials ? emit_gemm_total(build, &self.product) : GRAFT_OK;
 }

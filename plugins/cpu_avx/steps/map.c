@@ -51,6 +51,8 @@ static graft_status add_map(builder *build, sdk_chain *chain) {
   map_step self = {.base.run = run_map};
   order_axes(chain);
   GRAFT_TRY(program_build(build, chain, 0, &self.chain));
+  if (is_shuffle(&self.chain))
+    return emit_shuffle(build, &self.chain);
   self.copies_bytes = sdk_chain_plain(chain) && sdk_bits(chain->target.desc.dtype) < 32 &&
                       self.chain.columns >= 2 * (int64_t)MAX_LANES &&
                       program_has_rows(&self.chain, self.chain.target) &&

@@ -39,6 +39,10 @@ graft_status emit_fill(builder *build, const sdk_ref *to, float value);
 /* Stores a chain's value, and makes the chain load that. */
 graft_status chain_store(builder *build, sdk_chain *chain);
 
+/* shuffle.c */
+bool is_shuffle(const program *chain);
+graft_status emit_shuffle(builder *build, const program *chain);
+
 /* program.c */
 /* The columns are the chain's last axis, and as many of those from `first_column_axis` on as are contiguous with it. */
 graft_status program_build(builder *build, const sdk_chain *chain, int first_column_axis, program *out_program);
