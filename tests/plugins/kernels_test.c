@@ -168,6 +168,19 @@ TEST_EACH(layer_norm_gradients, TARGET_COUNT - 1) {
     compare(model_of(format("LayerNormBackward %s", cases[i][0]), cases[i][1]), engine);
 }
 
+/* Few results of many elements, which the threads share: by rows, within one row, and down columns. */
+TEST_EACH(shared_reductions, TARGET_COUNT - 1) {
+  static const char *const cases[][2] = {{"ReduceSum axes=0,1", "f32[401,499]{512,1}"},
+                                         {"ReduceMax axes=1", "f32[2,200003]"},
+                                         {"ReduceL2 axes=0", "bf16[140001]"},
+                                         {"ReduceMin axes=0", "f32[301,1000]"},
+                                         {"ReduceMean axes=1", "f32[2,9001,19]"}};
+  const char *engine = use_target(1 + _i);
+  setenv("GRAFT_NUM_THREADS", "7", 1);
+  for (int i = 0; engine && i < COUNT(cases); i++)
+    compare(model_of(cases[i][0], cases[i][1]), engine);
+}
+
 /* Whole vectors are read in place, and a ragged edge is copied. */
 TEST_EACH(reductions_down_columns, TARGET_COUNT - 1) {
   const char *engine = use_target(1 + _i);

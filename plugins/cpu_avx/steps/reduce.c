@@ -1,10 +1,11 @@
 /* Reductions. The input is read along its fastest axis: if that one is kept, rows fold into each other, and if not,
- * each row folds into a number. A task gives a run of results along the output's last axis. */
+ * each row folds into a number. A task gives a run of results along the output's last axis. If those are too few for
+ * the threads, it folds only a share of their elements, and a second round of tasks folds the shares. */
 #include "plugins/cpu_avx/steps/steps.h"
 
 #include <math.h>
 
-enum { RUN = 1024, LOCAL_FLOATS = 4096, LEVEL_BLOCKS = 64 };
+enum { RUN = 1024, LOCAL_FLOATS = 4096, LEVEL_BLOCKS = 64, LEAST_SHARE = 4 * TASK_ELEMENTS };
 
 typedef struct reduce_step {
   step base;
@@ -12,7 +13,13 @@ typedef struct reduce_step {
   ir_fold fold;
   bool keeps_columns;
   int64_t rows_per_result, task_columns, tasks_across;
+  int64_t shares;
+  const sdk_buffer *partials; /* [run][share][RUN], if there are several shares */
 } reduce_step;
+
+typedef struct span {
+  int64_t first, end;
+} span;
 
 typedef struct reduce_scratch {
   float local[LOCAL_FLOATS], partial[RUN], results[RUN];
@@ -24,11 +31,17 @@ static void fill_neutral(ir_fold fold, float *values, int64_t count) {
     values[i] = neutrals[fold];
 }
 
+static span share_of(const reduce_step *self, int64_t share, int64_t count) {
+  int64_t size = sdk_ceil_div(count, self->shares);
+  return (span){sdk_min(share * size, count), sdk_min((share + 1) * size, count)};
+}
+
 /* Sums are formed on three levels, so that their error grows slowly with their length. */
-static void fold_down(const reduce_step *self, worker *thread, const region *results) {
+static void fold_down(const reduce_step *self, worker *thread, const region *results, int64_t share) {
   reduce_scratch *scratch = (reduce_scratch *)thread->scratch;
-  int64_t width = sdk_round_up(results->columns, MAX_LANES), end = (results->row + 1) * self->rows_per_result;
-  region part = {.row = end - self->rows_per_result,
+  span rows = share_of(self, share, self->rows_per_result);
+  int64_t width = sdk_round_up(results->columns, MAX_LANES), end = results->row * self->rows_per_result + rows.end;
+  region part = {.row = results->row * self->rows_per_result + rows.first,
                  .column = results->column,
                  .columns = results->columns,
                  .result = scratch->local,
@@ -56,19 +69,21 @@ static double combine(ir_fold fold, double total, double x) {
   return isnan(x) || (fold == IR_MAXIMUM ? x > total : x < total) ? x : total;
 }
 
-static void fold_across(const reduce_step *self, worker *thread, const region *results) {
+static void fold_across(const reduce_step *self, worker *thread, const region *results, int64_t share) {
   reduce_scratch *scratch = (reduce_scratch *)thread->scratch;
   double totals[RUN] = {0};
   int64_t width = sdk_min(sdk_round_up(self->in.columns, MAX_LANES), LOCAL_FLOATS);
   int64_t first = (results->row * self->out.columns + results->column) * self->rows_per_result;
-  int64_t end = first + results->columns * self->rows_per_result;
+  span rows = {0, results->columns * self->rows_per_result}, columns = {0, self->in.columns};
+  span *shared = rows.end >= self->shares ? &rows : &columns; /* with shares, a run is one result */
+  *shared = share_of(self, share, shared->end);
   region part = {.result = scratch->local, .result_stride = width, .result_dtype = GRAFT_F32};
   for (int64_t i = 0; i < results->columns; i++)
     totals[i] = scratch->results[i];
-  for (part.row = first; part.row < end; part.row += part.rows) {
-    part.rows = sdk_min(LOCAL_FLOATS / width, end - part.row);
-    for (part.column = 0; part.column < self->in.columns; part.column += width) {
-      part.columns = sdk_min(width, self->in.columns - part.column);
+  for (part.row = first + rows.first; part.row < first + rows.end; part.row += part.rows) {
+    part.rows = sdk_min(LOCAL_FLOATS / width, first + rows.end - part.row);
+    for (part.column = columns.first; part.column < columns.end; part.column += width) {
+      part.columns = sdk_min(width, columns.end - part.column);
       cpu.kernels->run(&self->in, thread, &part);
       for (int64_t r = 0; r < part.rows; r++) {
         double *total = &totals[(part.row + r - first) / self->rows_per_result];
@@ -81,23 +96,64 @@ static void fold_across(const reduce_step *self, worker *thread, const region *r
     scratch->results[i] = (float)totals[i];
 }
 
+static region start_run(const reduce_step *self, const worker *thread, int64_t run) {
+  float *values = ((reduce_scratch *)thread->scratch)->results;
+  region results = {run / self->tasks_across, 1, run % self->tasks_across * self->task_columns, .anchor = values};
+  results.columns = sdk_min(self->task_columns, self->out.columns - results.column);
+  fill_neutral(self->fold, values, results.columns);
+  return results;
+}
+
+static float *partial_of(const reduce_step *self, const worker *thread, int64_t task) {
+  return (float *)thread->buffers[self->partials->number] + task * RUN;
+}
+
 static void reduce_task(const void *context, int64_t task, worker *thread) {
   const reduce_step *self = context;
-  reduce_scratch *scratch = (reduce_scratch *)thread->scratch;
-  region results = {.row = task / self->tasks_across,
-                    .rows = 1,
-                    .column = task % self->tasks_across * self->task_columns,
-                    .anchor = scratch->results};
-  results.columns = sdk_min(self->task_columns, self->out.columns - results.column);
-  fill_neutral(self->fold, scratch->results, results.columns);
+  region results = start_run(self, thread, task / self->shares);
   if (self->rows_per_result)
-    (self->keeps_columns ? fold_down : fold_across)(self, thread, &results);
+    (self->keeps_columns ? fold_down : fold_across)(self, thread, &results, task % self->shares);
+  if (self->partials)
+    memcpy(partial_of(self, thread, task), results.anchor,
+           (size_t)sdk_round_up(results.columns, MAX_LANES) * sizeof(float));
+  else
+    cpu.kernels->run(&self->out, thread, &results);
+}
+
+static void total_task(const void *context, int64_t run, worker *thread) {
+  const reduce_step *self = context;
+  region results = start_run(self, thread, run);
+  cpu.kernels->fold_rows(partial_of(self, thread, run * self->shares), RUN, self->shares, results.columns, self->fold,
+                         (float *)results.anchor);
   cpu.kernels->run(&self->out, thread, &results);
 }
 
 static graft_status run_reduce(const step *base, execution *now) {
   const reduce_step *self = (const reduce_step *)base;
-  run_tasks(now, self->out.rows * self->tasks_across, reduce_task, self);
+  run_tasks(now, self->out.rows * self->tasks_across * self->shares, reduce_task, self);
+  if (self->partials)
+    run_tasks(now, self->out.rows * self->tasks_across, total_task, self);
+  return GRAFT_OK;
+}
+
+/* Threads rather share the rows than the columns, so that each reads its memory in order. */
+static graft_status cut_tasks(builder *build, reduce_step *self, int64_t length) {
+  int64_t whole_run = self->keeps_columns ? sdk_min(RUN, self->out.columns) : 1;
+  int64_t runs = self->out.rows * sdk_ceil_div(self->out.columns, whole_run);
+  self->shares = sdk_max(sdk_min(sdk_ceil_div(build->threads, runs), length * whole_run / LEAST_SHARE), 1);
+  int64_t columns = sdk_ceil_div(self->out.columns, sdk_ceil_div(build->threads, self->out.rows * self->shares));
+  if (self->keeps_columns)
+    self->task_columns = sdk_min(RUN, sdk_round_up(columns, MAX_LANES));
+  else
+    self->task_columns = self->shares > 1 ? 1 : sdk_min(RUN, columns);
+  self->tasks_across = sdk_ceil_div(self->out.columns, self->task_columns);
+  if (self->shares == 1)
+    return GRAFT_OK;
+  graft_desc desc = {.dtype = GRAFT_F32, .rank = 3, .dims = {self->out.rows * self->tasks_across, self->shares, RUN}};
+  sdk_ref partials;
+  sdk_make_dense(&desc);
+  GRAFT_TRY(sdk_temporary(&build->ir, &desc, &partials));
+  self->partials = partials.buffer;
   return GRAFT_OK;
 }
 
@@ -129,9 +185,7 @@ graft_status emit_reduce(builder *build, const ir_node *anchor, sdk_chain *out) 
   GRAFT_TRY(program_build(build, &in, self.keeps_columns ? rank - 1 : kept, &self.in));
   GRAFT_TRY(program_build(build, out, kept - 1, &self.out));
   self.rows_per_result = self.keeps_columns || !length ? length : length / self.in.columns;
-  int64_t share = sdk_ceil_div(self.out.columns, sdk_ceil_div(build->threads, self.out.rows));
-  self.task_columns = sdk_min(RUN, self.keeps_columns ? sdk_round_up(share, MAX_LANES) : share);
-  self.tasks_across = sdk_ceil_div(self.out.columns, self.task_columns);
+  GRAFT_TRY(cut_tasks(build, &self, length));
   NAME_STEP(self, "reduce %" PRId64 "x%" PRId64, self.out.rows * self.out.columns, length);
   return add_step(build, &self.base, sizeof self, sizeof(reduce_scratch));
 }
