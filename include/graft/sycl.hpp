@@ -39,7 +39,7 @@ inline void *allocate(void *user, size_t bytes, size_t alignment, cl_device_id, 
 
 inline void deallocate(void *user, void *pointer, cl_device_id, cl_context, cl_event event) noexcept {
   auto *self = static_cast<allocator *>(user);
-  self->deallocate(pointer, event ? sycl::make_event<opencl>(event, self->context) : sycl::event());
+  self->deallocate(pointer, event ? sycl::make_event<opencl>({event}, self->context) : sycl::event());
 }
 
 using event_handle = std::unique_ptr<graft_event, decltype(&graft_event_destroy)>;
@@ -108,7 +108,7 @@ inline graft_status execute(graft_engine *engine, const sycl::context &context, 
   cl_event native = nullptr;
   GRAFT_TRY(graft_ocl_event_get(done, &native));
   if (out_event)
-    *out_event = native ? sycl::make_event<opencl>(native, context) : sycl::event();
+    *out_event = native ? sycl::make_event<opencl>({native}, context) : sycl::event();
   return GRAFT_OK;
 }
 

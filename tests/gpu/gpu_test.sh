@@ -36,7 +36,7 @@ race_free() {
 sycl_client() {
   libraries="$build_dir/lib/.libs" sycl=$(dirname "$(dirname "$SYCL_CXX")")
   "$SYCL_CXX" -fsycl -I"$source_dir/include" "$source_dir/tests/gpu/sycl_client.cc" -L"$libraries" -lgraft -lOpenCL \
-    -Wl,-rpath,"$libraries:$sycl/lib" -o "$work/sycl" && "$work/sycl"
+    -Wl,-rpath,"$libraries" -o "$work/sycl" && LD_LIBRARY_PATH=$sycl/lib "$work/sycl"
 }
 
 test_gpu_ocl() {
