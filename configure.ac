@@ -36,8 +36,9 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors
 AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan, or with =thread TSan])])
 GRAFT_FLAGS="-Wall -Wextra -fvisibility=hidden -pthread"
 AS_IF([test "$enable_werror" = yes], [GRAFT_FLAGS="$GRAFT_FLAGS -Werror"])
+dnl GCC defines the macro by itself, but Clang does not.
 AS_IF([test "$enable_sanitizers" = yes],
-  [SANITIZER_FLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+  [SANITIZER_FLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -D__SANITIZE_ADDRESS__"])
 AS_IF([test "$enable_sanitizers" = thread], [SANITIZER_FLAGS=-fsanitize=thread])
 AC_SUBST([GRAFT_FLAGS])
 AC_SUBST([SANITIZER_FLAGS])

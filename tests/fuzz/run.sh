@@ -7,7 +7,9 @@ shift 2
 flags="-O1 -g -fsanitize=fuzzer-no-link -Wno-missing-field-initializers"
 mkdir -p fuzz
 cd fuzz
-[ -f Makefile ] || "$sources/configure" --quiet --enable-sanitizers CC=clang CXX=clang++ CFLAGS="$flags" CXXFLAGS="$flags"
+# The check of virtual calls needs a C++ runtime, which the C programs do not link.
+[ -f Makefile ] || "$sources/configure" --quiet --enable-sanitizers CC=clang CXX=clang++ CFLAGS="$flags" \
+  CXXFLAGS="$flags -fno-sanitize=vptr"
 make -s -j "$(nproc)" all tests/fuzz/program tests/fuzz/array
 
 seed_onnx() {

@@ -9,7 +9,7 @@
 #define INLINE static inline __attribute__((always_inline))
 
 /* Emulated and sanitized builds would take many minutes with a copy of each loop for each case. */
-#if defined(EMULATE_AVX512) || defined(__SANITIZE_ADDRESS__)
+#if defined(EMULATE_AVX512) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define SPECIALISED static __attribute__((noinline))
 #define UNROLLED
 #else
