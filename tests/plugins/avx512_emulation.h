@@ -64,6 +64,18 @@ static inline void v_narrow_8(void *to, vi value) {
     ((uint8_t *)to)[i] = (uint8_t)value[i];
 }
 
+static inline void v_narrow_panel(graft_dtype dtype, void *to, const vi *values) {
+  for (int i = 0; i < PANEL_VECTORS * LANES; i++)
+    sdk_store(dtype, to, i, values[i / LANES][i % LANES]);
+}
+
+static inline void v_store_bf16_pair(void *to, vf first, vf second) {
+  for (int i = 0; i < 2 * LANES; i++) {
+    float value = i < LANES ? first[i] : second[i - LANES];
+    sdk_store(GRAFT_BF16, to, i, fpclassify(value) == FP_SUBNORMAL ? value * 0 : value);
+  }
+}
+
 static inline vf v_load_f16(const void *from) {
   LANEWISE(vf, (float)sdk_load(GRAFT_F16, from, i));
 }

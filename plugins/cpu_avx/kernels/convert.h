@@ -112,6 +112,28 @@ INLINE void v_store_as(graft_dtype dtype, void *to, vf x) {
     v_store(to, x);
 }
 
+/* Stores a panel's vectors as bf16, on a processor that multiplies those, or as bytes if they are within s32 or NaN. */
+INLINE void v_store_panel(graft_dtype dtype, char *to, const vf *values) {
+#ifdef HAS_BF16_PAIR_STORE
+  if (dtype == GRAFT_BF16) {
+    v_store_bf16_pair(to, values[0], values[1]);
+    v_store_bf16_pair(to + sizeof(vf), values[2], values[3]);
+    return;
+  }
+#endif
+  vi whole[PANEL_VECTORS];
+  UNROLLED
+  for (int v = 0; v < PANEL_VECTORS; v++) /* NaN becomes INT32_MIN, which is 0 only as u8 */
+    whole[v] = v_to_int(dtype == GRAFT_U8 ? values[v] : v_select(v_is_nan(values[v]), v_zero(), values[v]));
+  v_narrow_panel(dtype, to, whole);
+}
+
+/* x / divisor by a multiplication and one correction, which rounds as the division does. */
+INLINE vf v_divide_by(vf x, vf divisor, vf reciprocal) {
+  vf rough = x * reciprocal;
+  return v_fma(v_fma(-rough, divisor, x), reciprocal, rough);
+}
+
 /* The nearest value that the type holds. */
 INLINE vf v_round_to(graft_dtype dtype, vf x) {
   uint32_t elements[LANES];

@@ -1,12 +1,6 @@
 /* The tail of a product or a window in its general form: any types, scales and quantization, in one pass. */
 #include "plugins/cpu_avx/kernels/convert.h"
 
-/* x / divisor by a multiplication and one correction, which rounds as the division does. */
-INLINE vf v_divide_by(vf x, vf divisor, vf reciprocal) {
-  vf rough = x * reciprocal;
-  return v_fma(v_fma(-rough, divisor, x), reciprocal, rough);
-}
-
 SPECIALISED void finish_as(graft_dtype addend_dtype, graft_dtype out_dtype, const typed_tail *given,
                            const sums_tile *tile) {
   const typed_tail end = *given;

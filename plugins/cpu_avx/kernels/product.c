@@ -83,13 +83,61 @@ INLINE vf add_sums(flavour kind, vf a, vf b) {
   return kind >= S16_PAIRS ? (vf)((vu)a + (vu)b) : a + b;
 }
 
+#define AT(pointer, stride) ((pointer) + (at->row + r) * (stride) + at->column + (int64_t)v * LANES)
+#define TYPED_AT(dtype, pointer, stride) ((pointer) + AT(0, stride) * (element_bits(dtype) / 8))
+
+/* What finish.c does, for a whole panel that stays in the registers. */
+INLINE void finish_typed(graft_dtype dtype, int rows, const tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
+  const typed_tail end = *at->args->typed;
+  const int vectors = PANEL_VECTORS;
+  UNROLLED
+  for (int v = 0; v < vectors; v++) {
+    const int64_t column = at->column + (int64_t)v * LANES;
+    vf scale = end.scales ? v_load(end.scales + column) : v_all(end.scale), bias = v_zero();
+    if (end.bias)
+      bias = end.bias_dtype == GRAFT_F32 ? v_load(end.bias + column * 4) : v_load_as(GRAFT_BF16, end.bias + column * 2);
+    UNROLLED
+    for (int r = 0; r < rows; r++)
+      sums[r][v] = v_fma(sums[r][v], scale, bias);
+  }
+  if (end.addend)
+    EACH_SUM sums[r][v] = v_fma(v_load_as(dtype, TYPED_AT(dtype, end.addend, end.addend_stride)) - end.addend_zero,
+                                v_all(end.addend_scale), sums[r][v]);
+  EACH_SUM sums[r][v] = v_clamp(sums[r][v], end.low, end.high);
+  if (dtype != GRAFT_BF16)
+    EACH_SUM sums[r][v] = v_divide_by(sums[r][v], v_all(end.divisor), v_all(1 / end.divisor)) + end.zero_point;
+  UNROLLED
+  for (int r = 0, v = 0; r < rows; r++)
+    v_store_panel(dtype, TYPED_AT(dtype, end.out, end.out_stride), sums[r]);
+}
+
+INLINE bool is_all_of(const typed_tail *end, graft_dtype dtype) {
+  return end->out_dtype == dtype && (!end->addend || end->addend_dtype == dtype) &&
+         (end->bias_dtype == GRAFT_F32 || end->bias_dtype == GRAFT_BF16);
+}
+
+INLINE void choose_typed(flavour kind, int rows, int vectors, const tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
+  const typed_tail *end = at->args->typed;
+  const bool is_large = vectors == PANEL_VECTORS && rows > 2;
+  if (is_large && kind == BF16_PAIRS && is_all_of(end, GRAFT_BF16)) {
+    finish_typed(GRAFT_BF16, rows, at, sums);
+  } else if (is_large && kind >= U8_S8_QUADS && is_all_of(end, GRAFT_U8)) {
+    finish_typed(GRAFT_U8, rows, at, sums);
+  } else if (is_large && kind >= U8_S8_QUADS && is_all_of(end, GRAFT_S8)) {
+    finish_typed(GRAFT_S8, rows, at, sums);
+  } else {
+    float local[TILE_ROWS][PANEL];
+    EACH_SUM v_store(&local[r][v * LANES], sums[r][v]);
+    KERNEL(finish)(end, &(sums_tile){local[0], PANEL, at->row, rows, at->column, (int64_t)vectors * LANES});
+  }
+}
+
 /* Only a panel's last vector can be cut short. */
 INLINE void finish(flavour kind, int rows, int vectors, const tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
   const product_args *args = at->args;
   const tail end = args->end;
   const int64_t last_count = args->columns - at->column - (int64_t)(vectors - 1) * LANES;
 #define COUNT (v == vectors - 1 ? last_count : LANES)
-#define AT(pointer, stride) ((pointer) + (at->row + r) * (stride) + at->column + (int64_t)v * LANES)
   if (kind >= U8_S8_QUADS && args->correction)
     EACH_SUM sums[r][v] = add_sums(kind, sums[r][v], v_load(AT(args->correction, 0)));
   if (args->partial)
@@ -97,9 +145,7 @@ INLINE void finish(flavour kind, int rows, int vectors, const tile *at, vf sums[
   if (kind >= S16_PAIRS && args->is_last)
     EACH_SUM sums[r][v] = v_to_float((vi)sums[r][v]);
   if (args->typed) {
-    float local[TILE_ROWS][PANEL];
-    EACH_SUM v_store(&local[r][v * LANES], sums[r][v]);
-    KERNEL(finish)(args->typed, &(sums_tile){local[0], PANEL, at->row, rows, at->column, (int64_t)vectors * LANES});
+    choose_typed(kind, rows, vectors, at, sums);
     return;
   }
   if (end.bias)

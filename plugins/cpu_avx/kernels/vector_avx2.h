@@ -132,6 +132,13 @@ INLINE void v_narrow_8(void *to, vi value) {
   _mm_storel_epi64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(quads), _mm256_extracti128_si256(quads, 1)));
 }
 
+INLINE void v_narrow_panel(graft_dtype dtype, void *to, const vi *values) {
+  __m256i words = _mm256_packs_epi32((__m256i)values[0], (__m256i)values[1]);
+  __m128i low = _mm256_castsi256_si128(words), high = _mm256_extracti128_si256(words, 1);
+  __m128i bytes = dtype == GRAFT_U8 ? _mm_packus_epi16(low, high) : _mm_packs_epi16(low, high);
+  _mm_storeu_si128(to, _mm_shuffle_epi32(bytes, 0xd8));
+}
+
 INLINE vf v_load_f16(const void *from) {
   return _mm256_cvtph_ps(_mm_loadu_si128(from));
 }

@@ -11,6 +11,7 @@
 
 #define KERNEL(name) name##_avx512
 #define ISA_NAME "avx512"
+#define HAS_BF16_PAIR_STORE
 enum { LANES = 16, PANEL_VECTORS = 4, HAS_DOT_PRODUCTS = true };
 
 typedef float vf __attribute__((vector_size(64)));
@@ -144,6 +145,21 @@ INLINE void v_narrow_16(void *to, vi value) {
 
 INLINE void v_narrow_8(void *to, vi value) {
   _mm_storeu_si128(to, _mm512_cvtepi32_epi8((__m512i)value));
+}
+
+/* Stores a panel's vectors as u8 or s8, with saturation. */
+INLINE void v_narrow_panel(graft_dtype dtype, void *to, const vi *values) {
+  const vi order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+  __m512i low = _mm512_packs_epi32((__m512i)values[0], (__m512i)values[1]);
+  __m512i high = _mm512_packs_epi32((__m512i)values[2], (__m512i)values[3]);
+  __m512i bytes = dtype == GRAFT_U8 ? _mm512_packus_epi16(low, high) : _mm512_packs_epi16(low, high);
+  _mm512_storeu_si512(to, _mm512_permutexvar_epi32((__m512i)order, bytes));
+}
+
+/* Only for processors with BF16. Subnormals become 0. */
+INLINE void v_store_bf16_pair(void *to, vf first, vf second) {
+  __asm__("vcvtne2ps2bf16 %0, %1, %0" : "+v"(first) : "v"(second));
+  _mm512_storeu_ps(to, first);
 }
 
 INLINE vf v_load_f16(const void *from) {
