@@ -4,7 +4,8 @@ CPU_AVX_SOURCES = \
   plugins/cpu_avx/steps/columns.c plugins/cpu_avx/steps/conv.c plugins/cpu_avx/steps/epilogue.c \
   plugins/cpu_avx/steps/exact.c plugins/cpu_avx/steps/gemm.h plugins/cpu_avx/steps/gemm_plan.c \
   plugins/cpu_avx/steps/gemm_run.c plugins/cpu_avx/steps/gemm_split.c plugins/cpu_avx/steps/gemm_step.c \
-  plugins/cpu_avx/steps/gemm_stream.c plugins/cpu_avx/steps/shuffle.c \
+  plugins/cpu_avx/steps/gemm_stream.c plugins/cpu_avx/steps/shuffle.c plugins/cpu_avx/steps/banded.c \
+  plugins/cpu_avx/steps/slide.c plugins/cpu_avx/steps/slide.h \
   plugins/cpu_avx/steps/map.c plugins/cpu_avx/steps/masks.c plugins/cpu_avx/steps/matmul.c \
   plugins/cpu_avx/steps/norm_gradient.c plugins/cpu_avx/steps/program.c \
   plugins/cpu_avx/steps/quantized.c plugins/cpu_avx/steps/reduce.c plugins/cpu_avx/steps/repacking.c \
@@ -17,7 +18,7 @@ CPU_AVX_KERNELS = \
   plugins/cpu_avx/kernels/quantized.c plugins/cpu_avx/kernels/rows.c plugins/cpu_avx/kernels/skinny.c \
   plugins/cpu_avx/kernels/table.c plugins/cpu_avx/kernels/transfer.c plugins/cpu_avx/kernels/transfer.h \
   plugins/cpu_avx/kernels/vector.h plugins/cpu_avx/kernels/vector_avx2.h plugins/cpu_avx/kernels/vector_avx512.h \
-  plugins/cpu_avx/kernels/window.c plugins/cpu_avx/kernels/winograd.c
+  plugins/cpu_avx/kernels/slide.c plugins/cpu_avx/kernels/window.c plugins/cpu_avx/kernels/winograd.c
 # The kernels read constants at any address, as x86 allows.
 AVX2_CFLAGS = -mavx2 -mfma -mf16c -fno-sanitize=alignment
 AVX512_CFLAGS = $(AVX2_CFLAGS) -mavx512f -mavx512vl -mavx512bw -mavx512dq

@@ -1,5 +1,5 @@
 /* From a partition to an executable. */
-#include "plugins/cpu_avx/steps/steps.h"
+#include "plugins/cpu_avx/steps/slide.h"
 #include "sdk/lower.h"
 
 #include <stdlib.h>
@@ -27,9 +27,9 @@ static graft_status emit(void *backend, const ir_node *anchor, sdk_chain *chain)
   case IR_MATMUL:
     return anchor->args[0]->is_nested ? emit_attention(build, anchor, chain) : emit_matmul(build, anchor, chain);
   case IR_CONV:
-    return emit_conv(build, anchor, chain);
+    return nested_source(anchor) ? emit_conv_and_slide(build, anchor, chain) : emit_conv(build, anchor, chain);
   case IR_POOL:
-    return emit_pool(build, anchor, chain);
+    return nested_source(anchor) ? emit_conv_and_slide(build, anchor, chain) : emit_pool(build, anchor, chain);
   case IR_SPREAD:
     return emit_spread(build, anchor, chain);
   case IR_SOFTMAX:
@@ -77,6 +77,7 @@ static graft_status build_steps(builder *build, const graft_compile_args *args, 
   GRAFT_TRY(ir->status);
   sdk_fuse(ir);
   sdk_nest_attention(ir, attention_accepts, build);
+  nest_bands(build);
   GRAFT_TRY(sdk_emit(ir, emit, build));
   GRAFT_TRY(sdk_plan_memory(ir, args->outputs, out));
   lay_out_scratch(build, out);

@@ -183,6 +183,20 @@ typedef struct window_args {
   tail end;
 } window_args;
 
+/* Lines of a two-dimensional window's result, for at least a vector of channels. A depthwise filter is 3, 5 or 7 wide,
+ * and a maximum 2 or 3. Along a line the stride is 1 or 2, and there is no dilation. */
+enum { MOST_SLIDE_KERNEL = 7 };
+typedef struct slide_args {
+  const sdk_window *window;
+  graft_dtype dtype;
+  float zero, scale;            /* bytes stand for (byte - zero) * scale */
+  const char *source, *padding; /* the start of line `source_line`, and one position outside */
+  int64_t source_line, line_bytes, position_bytes;
+  const float *weights; /* [tap][channel], or NULL for the maximum */
+  int64_t weights_stride, first_line, lines, channels;
+  tail end;
+} slide_args;
+
 /* The gradient of a window: adds each row to its sources, by weight or at the first largest of `inputs`. */
 typedef struct spread_args {
   float *const *sources;
@@ -278,15 +292,16 @@ typedef struct kernel_table {
   void (*multiply_fields)(const fields_args *args);
   /* One input channel's 9 taps, STRIP apart, go to their row of a packed block for each point. */
   void (*winograd_filter)(const float *taps, int64_t channel, int64_t channels, int64_t columns, float *packed);
-  /* From sources[point][tile] to out[point * plane + tile * width]. */
-  void (*winograd_input)(const float *const *sources, int64_t tiles, int64_t channels, float *out, int64_t width,
-                         int64_t plane);
+  /* From sources[point][tile] to out[point * plane + tile * width]. They are f32, or whole vectors of bf16. */
+  void (*winograd_input)(graft_dtype dtype, const char *const *sources, int64_t tiles, int64_t channels, float *out,
+                         int64_t width, int64_t plane);
   /* From sums[point * plane + tile * STRIP], for tiles side by side, to up to four lines of `pixels` positions. */
   void (*winograd_output)(const float *sums, int64_t plane, int64_t columns, const tail *lines, int64_t line_count,
                           int64_t pixels);
   void (*shuffle)(const shuffle_args *args);
   void (*integers)(const integer_args *args);
   void (*window)(const window_args *args);
+  void (*slide)(const slide_args *args);
   void (*spread)(const spread_args *args);
   softmax_result (*softmax)(const softmax_args *args);
   void (*scale_row)(float *row, int64_t count, float factor);

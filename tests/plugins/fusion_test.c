@@ -45,12 +45,23 @@ static void large_filter_bank(model *graph) {
 }
 
 static void pointwise_then_depthwise(model *graph) {
-  int x = IN("f32[1,8,6,7]{336,1,56,8}");
+  int x = IN("f32[12,8,6,7]{336,1,56,8}");
   x = OP(graph, "Convolution data_format=NCX weights_format=OIX" SAME " pads_begin=0,0 pads_end=0,0", x,
          IN("f32[40,8,1,1]c"));
   x = OP(graph, "Convolution data_format=NCX weights_format=OIX groups=40" SAME, OP(graph, "Clamp min=0 max=6", x),
          IN("f32[40,1,3,3]c"));
   OP(graph, "Multiply", x, OP(graph, "Sigmoid", x));
+}
+
+static void first_layer_then_pool(model *graph) {
+  int x = OP(graph, "Convolution" SAME " strides=2,2", IN("f32[12,21,19,3]"), IN("f32[3,3,3,32]c"));
+  OP(graph, "MaxPool kernel=3,3" SAME " strides=2,2", OP(graph, "ReLU", x));
+}
+
+static void quantized_depthwise(model *graph) {
+  int x = OP(graph, "Dequantize scales=0.01 zps=120 > f32", IN("u8[1,7,9,32]"));
+  int w = OP(graph, "Dequantize scales=0.002 > f32", IN("s8[3,3,1,32]c"));
+  OP(graph, "Quantize scales=0.02 zps=5 > u8", OP(graph, "Convolution groups=32" SAME, x, w));
 }
 
 static void quantized_conv(model *graph) {
@@ -131,7 +142,9 @@ typedef struct family {
 
 static const family families[] = {{residual_block, "=conv"},
                                   {large_filter_bank, "=winograd"},
-                                  {pointwise_then_depthwise, "=conv copy depthwise"},
+                                  {pointwise_then_depthwise, "=kept conv+depthwise"},
+                                  {first_layer_then_pool, "=copy copy conv+pool"},
+                                  {quantized_depthwise, "=kept depthwise"},
                                   {quantized_conv, "conv"},
                                   {gated_mlp_on_4_bit_weights, "=matmul matmul matmul"},
                                   {add_then_norm, "=norm"},

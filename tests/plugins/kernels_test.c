@@ -139,6 +139,72 @@ TEST_EACH(typed_tails, TARGET_COUNT - 1) {
   }
 }
 
+/* The types that stay in the registers, in every tile height, with results beyond their range. */
+TEST_EACH(whole_panels_of_narrow_results, TARGET_COUNT - 1) {
+  static const char *const types[] = {"u8", "s8", "bf16"};
+  const char *engine = use_target(1 + _i);
+  for (int i = 0; engine && i < 4 * COUNT(types); i++) {
+    const char *type = types[i % 3];
+    int rows = 9 + i / 3;
+    model *graph = model_create();
+    int a = operand(graph, type, 3, format("[%d,20]", rows)),
+        b = operand(graph, i % 3 < 2 ? "s8" : type, 0, "[20,128]c");
+    int sum = OP(graph, "MatMul", a, b, model_input(graph, i % 3 < 2 ? "f32[128]" : "bf16[128]"));
+    if (i % 2)
+      sum = OP(graph, "ReLU", OP(graph, "Add", sum, operand(graph, type, 7, format("[%d,128]{131,1}", rows))));
+    if (i % 3 < 2)
+      OP(graph, format("Quantize scales=0.011 zps=9 > %s", type), sum);
+    compare(graph, engine);
+  }
+}
+
+static const char *const slides[] = {"3,3", "5,5", "7,7", "2,5", "2,2", "3,3"};
+enum { FILTERED_SLIDES = 4 };
+
+/* A depthwise filter or a maximum, with the strides, padding and dilation that `variant` picks. */
+static int slide_over(model *graph, int image, int channels, int form, int variant) {
+  const char *window = format("strides=%d,%d dilations=%d,1 pads_begin=%d,1 pads_end=1,%d", 1 + variant % 3,
+                              1 + variant % 2, form == 3 ? 2 : 1, variant % 2, variant / 2 % 2);
+  if (form >= FILTERED_SLIDES)
+    return OP(graph, format("MaxPool kernel=%s %s", slides[form], window), image);
+  const char *type = graft_dtype_name(graph->descs[image].dtype);
+  return OP(graph, format("Convolution groups=%d %s", channels, window), image,
+            model_input(graph, format("%s[%s,1,%d]%s", type, slides[form], channels, variant % 3 ? "c" : "")),
+            model_input(graph, format("%s[%d]", type, channels)));
+}
+
+/* Each width and stride on each type, with ragged groups, vectors and blocks of channels. */
+TEST_EACH(sliding_windows, TARGET_COUNT - 1) {
+  static const char *const types[] = {"f32", "bf16", "f16", "u8", "s8"};
+  const char *engine = use_target(1 + _i);
+  for (int i = 0; engine && i < COUNT(types) * COUNT(slides) * 2; i++) {
+    int channels = (int[]){16, 27, 48, 283, 32, 21, 19}[i % 7];
+    model *graph = model_create();
+    int image = operand(graph, types[i / 2 % 5], 5, format("[2,8,%d,%d]", 14 + i % 11, channels));
+    int result = slide_over(graph, image, channels, i / 10, i);
+    if (i % 3 == 0)
+      OP(graph, "ReLU", OP(graph, "Add", result, model_input(graph, graft_desc_format(&graph->descs[result]).text)));
+    compare(graph, engine);
+  }
+}
+
+/* A convolution that is computed in bands for its reader: several bands, strips and images. */
+TEST_EACH(banded_convolutions, TARGET_COUNT - 1) {
+  static const char *const types[] = {"f32", "bf16", "f16"};
+  const char *engine = use_target(1 + _i);
+  setenv("GRAFT_NUM_THREADS", "3", 1);
+  for (int i = 0; engine && i < 2 * COUNT(slides); i++) {
+    const char *type = types[i % 3];
+    int channels = (int[]){16, 83, 128, 40}[i % 4], size = i % 5 ? 1 : 3;
+    model *graph = model_create();
+    int image = model_input(graph, format("%s[%d,%d,%d,6]", type, 1 + i % 2, 61 - i, 15 + i));
+    image = OP(graph, format("Convolution strides=1,1 dilations=1,1 pads_begin=%d,0 pads_end=0,0", i % 2), image,
+               model_input(graph, format("%s[%d,%d,6,%d]%s", type, size, size, channels, i % 7 ? "c" : "")));
+    slide_over(graph, OP(graph, i % 4 == 1 ? "HardSwish" : "ReLU", image), channels, i / 2, i);
+    compare(graph, engine);
+  }
+}
+
 /* Lengths on both sides of where one kernel takes over from another, in rows that fill no block. */
 TEST_EACH(norms_of_short_rows, TARGET_COUNT - 1) {
   static const int lengths[] = {12, 13, 16, 28, 47, 128, 130};
@@ -204,6 +270,14 @@ TEST_EACH(winograd_convolutions, TARGET_COUNT - 1) {
     OP(graph, i % 2 ? "ReLU" : "Abs", sum);
     compare(graph, engine);
   }
+}
+
+TEST_EACH(winograd_on_bf16, TARGET_COUNT - 1) {
+  const char *engine = use_target(1 + _i);
+  if (engine)
+    compare(model_of("Convolution strides=1,1 dilations=1,1 pads_begin=1,1 pads_end=1,0",
+                     "bf16[1,24,25,80] bf16[3,3,80,72]c bf16[72]"),
+            engine);
 }
 
 static const char *laid_out(graft_desc desc, int style, const char *values) {

@@ -14,7 +14,7 @@
 #define UNROLLED
 #else
 #define SPECIALISED INLINE
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED _Pragma("GCC unroll 24")
 #endif
 
 #if defined(EMULATE_AVX512) || defined(__AVX512F__)
@@ -125,12 +125,13 @@ void KERNEL(outer_product)(const float *column, int64_t rows, const float *row, 
 void KERNEL(pack_fields)(const float *rows, int64_t stride, int64_t count, int bits, float offset, char *out);
 void KERNEL(multiply_fields)(const fields_args *args);
 void KERNEL(winograd_filter)(const float *taps, int64_t channel, int64_t channels, int64_t columns, float *packed);
-void KERNEL(winograd_input)(const float *const *sources, int64_t tiles, int64_t channels, float *out, int64_t width,
-                            int64_t plane);
+void KERNEL(winograd_input)(graft_dtype dtype, const char *const *sources, int64_t tiles, int64_t channels, float *out,
+                            int64_t width, int64_t plane);
 void KERNEL(winograd_output)(const float *sums, int64_t plane, int64_t columns, const tail *lines, int64_t line_count,
                              int64_t pixels);
 void KERNEL(integers)(const integer_args *args);
 void KERNEL(window)(const window_args *args);
+void KERNEL(slide)(const slide_args *args);
 void KERNEL(spread)(const spread_args *args);
 softmax_result KERNEL(softmax)(const softmax_args *given);
 void KERNEL(scale_row)(float *row, int64_t count, float factor);

@@ -1,6 +1,6 @@
 /* The transforms of Winograd's F(4x4, 3x3), at the points 0, ±A, ±B and infinity. These round several times less than
  * the usual ±1 and ±2, and their powers are exact in f32. */
-#include "plugins/cpu_avx/kernels/vector.h"
+#include "plugins/cpu_avx/kernels/convert.h"
 
 #define A 0.625F
 #define B 1.5F
@@ -57,14 +57,17 @@ void KERNEL(winograd_filter)(const float *taps, int64_t channel, int64_t channel
   }
 }
 
-SPECIALISED void transform_patch(const float *const *sources, int64_t tiles, int64_t c, int64_t count, float *out,
-                                 int64_t plane) {
+SPECIALISED void transform_patch(graft_dtype dtype, const char *const *sources, int64_t tiles, int64_t c, int64_t count,
+                                 float *out, int64_t plane) {
   vf d[WINOGRAD_POINTS];
   UNROLLED
   for (int64_t y = 0; y < 6; y++) {
     UNROLLED
-    for (int64_t x = 0; x < 6; x++)
-      d[6 * y + x] = v_load_up_to(sources[(6 * y + x) * tiles] + c, count);
+    for (int64_t x = 0; x < 6; x++) {
+      const char *source = sources[(6 * y + x) * tiles];
+      d[6 * y + x] =
+          dtype == GRAFT_F32 ? v_load_up_to((const float *)source + c, count) : v_load_as(dtype, source + 2 * c);
+    }
     spread_input(d + 6 * y, 1);
   }
   UNROLLED
@@ -76,14 +79,16 @@ SPECIALISED void transform_patch(const float *const *sources, int64_t tiles, int
   }
 }
 
-void KERNEL(winograd_input)(const float *const *sources, int64_t tiles, int64_t channels, float *out, int64_t width,
-                            int64_t plane) {
+void KERNEL(winograd_input)(graft_dtype dtype, const char *const *sources, int64_t tiles, int64_t channels, float *out,
+                            int64_t width, int64_t plane) {
   for (int64_t tile = 0; tile < tiles; tile++) {
     int64_t c = 0;
+    for (; dtype == GRAFT_BF16 && c < channels; c += LANES)
+      transform_patch(GRAFT_BF16, sources + tile, tiles, c, LANES, out + tile * width, plane);
     for (; c + LANES <= channels; c += LANES)
-      transform_patch(sources + tile, tiles, c, LANES, out + tile * width, plane);
+      transform_patch(GRAFT_F32, sources + tile, tiles, c, LANES, out + tile * width, plane);
     if (c < channels)
-      transform_patch(sources + tile, tiles, c, channels - c, out + tile * width, plane);
+      transform_patch(GRAFT_F32, sources + tile, tiles, c, channels - c, out + tile * width, plane);
   }
 }
 

@@ -1,12 +1,14 @@
 /* Convolutions and their gradients, all as forward products. */
 #include "plugins/cpu_avx/steps/gemm.h"
+#include "plugins/cpu_avx/steps/slide.h"
 
 /* What all the steps of one convolution share. */
 typedef struct convolution {
   gemm_operands types;
   int64_t groups;
   bool is_depthwise;
-  sdk_ref image; /* [groups, batch, depth, height, width, channels of a group], or if depthwise not split */
+  sdk_ref image;         /* [groups, batch, depth, height, width, channels of a group], or if depthwise not split */
+  const sliding *reader; /* unless NULL, takes the result a band at a time */
 } convolution;
 
 /* `filter` is [groups, depth, height, width, channels in, channels out], and `out` an image. */
@@ -27,7 +29,7 @@ static graft_status emit_forward(builder *build, const convolution *conv, const 
                .batch_rank = 1,
                .has_window = true,
                .window = *window};
-  return emit_gemm(build, &self, filter, out);
+  return conv->reader ? emit_banded(build, &self, filter, out, conv->reader) : emit_gemm(build, &self, filter, out);
 }
 
 static int64_t greatest_divisor(int64_t a, int64_t b) {
@@ -183,18 +185,24 @@ static graft_status emit_by_lines(builder *build, convolution *conv, sdk_window 
   return emit_forward(build, conv, &window, filter, out);
 }
 
-graft_status emit_conv(builder *build, const ir_node *anchor, sdk_chain *out) {
-  if (anchor->conv == IR_TO_FILTER)
-    return emit_to_filter(build, anchor, out);
+/* With the axes that emit_forward() takes. */
+static graft_status chain_of_filter(builder *build, const ir_node *anchor, sdk_chain *out_chain) {
+  GRAFT_TRY(chain_of_argument(build, anchor, 1, out_chain));
+  sdk_chain_group(out_chain, 0, anchor->groups);
+  sdk_chain_move_axis(out_chain, 1, anchor->conv == IR_TO_SMALL ? 5 : 4);
+  return GRAFT_OK;
+}
+
+static graft_status emit_to_image(builder *build, const ir_node *anchor, sdk_chain *out, const sliding *reader) {
   sdk_chain image, filter;
   GRAFT_TRY(chain_of_argument(build, anchor, 0, &image));
-  GRAFT_TRY(chain_of_argument(build, anchor, 1, &filter));
-  convolution conv = {.groups = anchor->groups};
+  GRAFT_TRY(chain_of_filter(build, anchor, &filter));
+  if (slide_knows(anchor))
+    return emit_slide(build, anchor, &image, &filter, out);
+  convolution conv = {.groups = anchor->groups, .reader = reader};
   /* Sums of integers are exact in f32 while they stay below 2^24. */
   conv.is_depthwise = conv.groups > 1 && image.target.desc.dims[4] == conv.groups &&
                       out->target.desc.dims[4] == conv.groups && (!anchor->is_integer || anchor->window.taps <= 256);
-  sdk_chain_group(&filter, 0, conv.groups);
-  sdk_chain_move_axis(&filter, 1, anchor->conv == IR_TO_SMALL ? 5 : 4);
   if (!conv.is_depthwise) {
     sdk_chain_group(&image, 4, conv.groups);
     conv.types = gemm_choose(build, anchor, INT64_MAX, &image, &filter);
@@ -206,4 +214,20 @@ graft_status emit_conv(builder *build, const ir_node *anchor, sdk_chain *out) {
   if (anchor->conv == IR_TO_SMALL)
     return emit_forward(build, &conv, &anchor->window, &filter, out);
   return emit_transposed(build, &conv, &anchor->window, &filter, out);
+}
+
+graft_status emit_conv(builder *build, const ir_node *anchor, sdk_chain *out) {
+  return anchor->conv == IR_TO_FILTER ? emit_to_filter(build, anchor, out) : emit_to_image(build, anchor, out, NULL);
+}
+
+graft_status emit_conv_and_slide(builder *build, const ir_node *anchor, const sdk_chain *out) {
+  ir_node *source = nested_source(anchor);
+  sliding reader = {.band_lines = choose_band(build, anchor)};
+  sdk_chain chain;
+  if (anchor->kind == IR_CONV)
+    GRAFT_TRY(chain_of_filter(build, anchor, &chain));
+  GRAFT_TRY(slide_plan(build, anchor, source->desc.dtype, anchor->kind == IR_CONV ? &chain : NULL, out, &reader));
+  const ir_node *conv = sdk_nested_chain(&build->ir, source, &chain);
+  sdk_chain_view(&chain, &conv->frame);
+  return emit_to_image(build, conv, &chain, &reader);
 }

@@ -120,12 +120,13 @@ static bool bound_quantization(typed_tail *form) {
   return size > 0x1p-60F && reach < 0x1p60F;
 }
 
-graft_status epilogue_build(builder *build, const sdk_chain *chain, int64_t run_rows, epilogue *out_epilogue) {
+static graft_status build_epilogue(builder *build, const sdk_chain *chain, int64_t run_rows, bool is_local,
+                                   epilogue *out_epilogue) {
   epilogue self = {0};
   GRAFT_TRY(program_build(build, chain, chain->target.desc.rank - 1, &self.chain));
   const program *built = &self.chain;
   const typed_tail *form = &self.form;
-  if (program_has_rows(built, built->target) && is_simple_type(built->target->dtype) &&
+  if ((is_local || program_has_rows(built, built->target)) && is_simple_type(built->target->dtype) &&
       (built->rank <= 1 || built->dims[built->rank - 1] % run_rows == 0) && recognise(&self)) {
     self.is_tail =
         form->out_dtype == GRAFT_F32 && form->bias_dtype == GRAFT_F32 && !self.scales && form->scale == 1 &&
@@ -136,11 +137,20 @@ graft_status epilogue_build(builder *build, const sdk_chain *chain, int64_t run_
   return GRAFT_OK;
 }
 
+graft_status epilogue_build(builder *build, const sdk_chain *chain, int64_t run_rows, epilogue *out_epilogue) {
+  return build_epilogue(build, chain, run_rows, false, out_epilogue);
+}
+
+graft_status epilogue_build_local(builder *build, const sdk_chain *chain, int64_t run_rows, epilogue *out_epilogue) {
+  return build_epilogue(build, chain, run_rows, true, out_epilogue);
+}
+
 typed_tail epilogue_typed(const epilogue *self, const worker *thread, const region *part) {
   const program *chain = &self->chain;
   typed_tail end = self->form;
-  end.out = program_address(chain, chain->target, thread, part->row, part->column);
-  end.out_stride = program_row_stride(chain, chain->target);
+  bool is_local = chain->target->buffer < 0;
+  end.out = is_local ? part->result : program_address(chain, chain->target, thread, part->row, part->column);
+  end.out_stride = is_local ? part->result_stride : program_row_stride(chain, chain->target);
   if (self->scales)
     end.scales = program_address(chain, self->scales, thread, part->row, part->column);
   if (self->bias)

@@ -27,6 +27,7 @@ typedef struct gemm {
   bool is_skinny;           /* without a packed copy, `b` is read in place */
   program b;                /* rows [batch, tap, k] */
   epilogue out;
+  bool has_local_result; /* each part has a `result`, of the type of the chain's target */
 
   /* A block is several whole taps, or a part of one. Depths count 32-bit units of the left operand. */
   int64_t depth, block_taps, block_depth, blocks_per_tap, blocks;
@@ -94,7 +95,7 @@ bool streaming_pays(const builder *build, const gemm *product);
 graft_status streaming_step(builder *build, const gemm *product, const step **out_step);
 
 /* repacking.c */
-typedef enum packed_form { PACKED_PANELS, PACKED_WINOGRAD, PACKED_FIELDS, PACKED_PARAMETERS } packed_form;
+typedef enum packed_form { PACKED_PANELS, PACKED_WINOGRAD, PACKED_FIELDS, PACKED_PARAMETERS, PACKED_DENSE } packed_form;
 
 /* The start of a step that packs a constant once, and then computes with that copy. Its tasks get a repacking_call. */
 typedef struct repacking_step {
@@ -131,6 +132,15 @@ bool quantized_pays(const builder *build, const gemm *product, const sdk_chain *
 graft_status emit_quantized(builder *build, const gemm *product, const sdk_chain *b, step *expanding);
 
 /* gemm_step.c */
+typedef struct gemm_step {
+  repacking_step base;
+  gemm product;
+  int64_t row_blocks;
+  bool keeps_strip; /* neighbouring tasks share their strip, and otherwise their rows */
+} gemm_step;
+
+/* Plans the product, and sets up the packing of a constant. The tasks that compute are left to the caller. */
+graft_status gemm_step_start(builder *build, gemm *product, const sdk_chain *b, const sdk_chain *out, gemm_step *self);
 graft_status emit_gemm(builder *build, gemm *product, const sdk_chain *b, const sdk_chain *out);
 
 /* matmul.c */

@@ -97,7 +97,7 @@ graft_status gemm_plan(builder *build, gemm *self, const sdk_chain *b, const sdk
     self->image = image_map_of(&self->a, 1);
   GRAFT_TRY(program_build(build, b, b->target.desc.rank - 1, &self->b));
   self->is_skinny = is_skinny(self, b);
-  return epilogue_build(build, out, self->m, &self->out);
+  return (self->has_local_result ? epilogue_build_local : epilogue_build)(build, out, self->m, &self->out);
 }
 
 void gemm_carve(gemm *self, int64_t *scratch_bytes) {

@@ -126,7 +126,7 @@ void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
                   .anchor_stride = STRIP,
                   .result = part->result,
                   .result_stride = part->result_stride,
-                  .result_dtype = GRAFT_F32};
+                  .result_dtype = self->has_local_result ? self->out.chain.target->dtype : GRAFT_F32};
   if (!packed && self->is_skinny) {
     multiply_in_place(self, thread, part, &whole);
     return;

@@ -1,13 +1,6 @@
 /* A product as a step: its tasks, and the packed copy of a constant. */
 #include "plugins/cpu_avx/steps/gemm.h"
 
-typedef struct gemm_step {
-  repacking_step base;
-  gemm product;
-  int64_t row_blocks;
-  bool keeps_strip; /* neighbouring tasks share their strip, and otherwise their rows */
-} gemm_step;
-
 static void pack_task(const void *context, int64_t task, worker *thread) {
   const repacking_call *call = context;
   const gemm *product = &((const gemm_step *)call->self)->product;
@@ -87,18 +80,25 @@ static graft_status emit_faster(builder *build, const gemm_step *self, int64_t s
   return emit_quantized(build, &self->product, b, &backup->base.base);
 }
 
+graft_status gemm_step_start(builder *build, gemm *product, const sdk_chain *b, const sdk_chain *out, gemm_step *self) {
+  GRAFT_TRY(gemm_plan(build, product, b, out));
+  self->product = *product;
+  self->base.panels = product->panels;
+  self->base.pack = pack_task;
+  self->base.pack_tasks = product->batch * product->strips;
+  self->base.bytes = sdk_times(product->batch, product->batch_bytes);
+  if (!product->panels)
+    find_constant(build, self, b);
+  return GRAFT_OK;
+}
+
 graft_status emit_gemm(builder *build, gemm *product, const sdk_chain *b, const sdk_chain *out) {
   static const char *const flavours[] = {"f32", "f32*bf16", "f32*f16", "bf16", "s16", "u8*s8", "u8*s8"};
-  GRAFT_TRY(gemm_plan(build, product, b, out));
-  gemm_step self = {.base = {.pack = pack_task, .compute = multiply_task}, .product = *product};
+  gemm_step self = {.base.compute = multiply_task};
   int64_t scratch_bytes = 0;
-  self.base.panels = product->panels;
-  if (!product->panels)
-    find_constant(build, &self, b);
+  GRAFT_TRY(gemm_step_start(build, product, b, out, &self));
   cut_rows(build, &self);
   gemm_carve(&self.product, &scratch_bytes);
-  self.base.bytes = sdk_times(product->batch, product->batch_bytes);
-  self.base.pack_tasks = product->batch * product->strips;
   self.base.tasks = self.base.pack_tasks * self.row_blocks;
   if (product->has_window ? self.base.constant && winograd_pays(product) : quantized_pays(build, product, b))
     return emit_faster(build, &self, scratch_bytes, b, out);

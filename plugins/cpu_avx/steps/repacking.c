@@ -52,3 +52,43 @@ graft_status add_repacking_step(builder *build, repacking_step *added, size_t by
     build->constant_bytes = sdk_times(build->constant_bytes + added->bytes, 1);
   return add_step(build, &added->base, bytes, scratch_bytes);
 }
+
+typedef struct dense_step {
+  repacking_step base;
+  program chain;
+} dense_step;
+
+/* The one task, which fills the kept copy if there is one, and else the temporary. */
+static void dense_task(const void *context, int64_t task, worker *thread) {
+  (void)task;
+  const repacking_call *call = context;
+  const program *chain = &((const dense_step *)call->self)->chain;
+  if (call->packed)
+    call->now->buffers[chain->target->buffer] = call->packed;
+  cpu.kernels->run(chain, thread, &(region){.rows = chain->rows, .columns = chain->columns});
+}
+
+static graft_status run_dense(const step *base, execution *now) {
+  const dense_step *self = (const dense_step *)base;
+  repacking_call call;
+  GRAFT_TRY(repacking_fetch(&self->base, now, &call));
+  if (call.packed)
+    now->buffers[self->chain.target->buffer] = call.packed;
+  else
+    run_tasks(now, 1, dense_task, &call);
+  return GRAFT_OK;
+}
+
+graft_status emit_kept_map(builder *build, sdk_chain *chain) {
+  if (chain->length != 1 || chain->code->opcode != SDK_LOAD || !is_constant_input(build, chain->operands) ||
+      !sdk_elements(&chain->target.desc))
+    return emit_map(build, chain);
+  dense_step self = {.base = {.base.run = run_dense,
+                              .pack = dense_task,
+                              .pack_tasks = 1,
+                              .bytes = (int64_t)chain->target.buffer->life.bytes}};
+  GRAFT_TRY(program_build(build, chain, 0, &self.chain));
+  repacking_identify(&self.base, PACKED_DENSE, chain, &self.chain);
+  NAME_STEP(self.base, "kept %" PRId64 "x%" PRId64, self.chain.rows, self.chain.columns);
+  return add_repacking_step(build, &self.base, sizeof self, 0);
+}

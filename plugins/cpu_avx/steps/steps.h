@@ -39,6 +39,10 @@ graft_status emit_fill(builder *build, const sdk_ref *to, float value);
 /* Stores a chain's value, and makes the chain load that. */
 graft_status chain_store(builder *build, sdk_chain *chain);
 
+/* repacking.c */
+/* emit_map() to a small, dense temporary of f32. If the chain just loads a constant, a kept copy takes its place. */
+graft_status emit_kept_map(builder *build, sdk_chain *chain);
+
 /* shuffle.c */
 bool is_shuffle(const program *chain);
 graft_status emit_shuffle(builder *build, const program *chain);
@@ -81,6 +85,8 @@ typedef struct epilogue {
 } epilogue;
 /* The regions that it gets never cross a multiple of `run_rows`. */
 graft_status epilogue_build(builder *build, const sdk_chain *chain, int64_t run_rows, epilogue *out_epilogue);
+/* The same for a chain without a target, whose regions each have a `result`. */
+graft_status epilogue_build_local(builder *build, const sdk_chain *chain, int64_t run_rows, epilogue *out_epilogue);
 /* Where a kernel has to leave a region: in the target, or else in the region's anchor buffer. */
 tail epilogue_tail(const epilogue *self, const worker *thread, const region *part);
 typed_tail epilogue_typed(const epilogue *self, const worker *thread, const region *part);
@@ -104,5 +110,7 @@ void taps_of_window(const sdk_window *window, const image_map *image, char *base
 /* `weights` is the filter's chain, [channels, depth, height, width, 1, 1]. */
 graft_status emit_depthwise(builder *build, const sdk_window *window, const sdk_ref *image, sdk_chain *weights,
                             sdk_chain *out);
+/* Stores such a filter as f32, [tap][channel]. */
+graft_status emit_depthwise_filter(builder *build, sdk_chain *weights, const sdk_buffer **out_filter);
 
 #endif

@@ -1,5 +1,5 @@
 /* Pools, resampling and depthwise convolution, and the gradients of the first two. */
-#include "plugins/cpu_avx/steps/steps.h"
+#include "plugins/cpu_avx/steps/slide.h"
 
 #include <math.h>
 
@@ -122,17 +122,21 @@ static graft_status emit_window(builder *build, window_step *self, const char *n
   return add_step(build, &self->base, sizeof *self, scratch_bytes);
 }
 
-graft_status emit_depthwise(builder *build, const sdk_window *window, const sdk_ref *image, sdk_chain *weights,
-                            sdk_chain *out) {
-  window_step self = {.kind = WINDOW_DEPTHWISE, .window = *window};
+graft_status emit_depthwise_filter(builder *build, sdk_chain *weights, const sdk_buffer **out_filter) {
   graft_desc probe = sdk_probe(&weights->target.desc);
   sdk_move_axis(&probe, 0, 5);
   sdk_chain_view(weights, &probe);
   probe.dtype = GRAFT_F32;
   sdk_make_dense(&probe);
   GRAFT_TRY(sdk_temporary(&build->ir, &probe, &weights->target));
-  self.filter = weights->target.buffer;
-  GRAFT_TRY(emit_map(build, weights));
+  *out_filter = weights->target.buffer;
+  return emit_kept_map(build, weights);
+}
+
+graft_status emit_depthwise(builder *build, const sdk_window *window, const sdk_ref *image, sdk_chain *weights,
+                            sdk_chain *out) {
+  window_step self = {.kind = WINDOW_DEPTHWISE, .window = *window};
+  GRAFT_TRY(emit_depthwise_filter(build, weights, &self.filter));
   return emit_window(build, &self, "depthwise", image, out);
 }
 
@@ -153,6 +157,8 @@ graft_status emit_pool(builder *build, const ir_node *anchor, sdk_chain *out) {
   sdk_chain source;
   sdk_ref image;
   sdk_chain_of(&build->ir, anchor->args[0], &source);
+  if (slide_knows(anchor))
+    return emit_slide(build, anchor, &source, NULL, out);
   GRAFT_TRY(chain_in_memory(build, &source, GRAFT_F32, 1, &image));
   return emit_window(build, &self, self.pool == IR_RESAMPLE ? "resample" : "pool", &image, out);
 }

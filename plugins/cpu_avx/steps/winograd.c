@@ -8,6 +8,7 @@ typedef struct winograd_step {
   repacking_step base;
   sdk_window patches; /* 6x6 at a stride of 4 */
   image_map image;
+  graft_dtype dtype;
   program filter;
   epilogue out;
   int64_t height, width, channels, columns; /* of the result, but the input's channels */
@@ -46,7 +47,7 @@ static void transform_inputs(const winograd_step *self, const worker *thread, in
   char *padding = memset(thread->scratch + self->padding_at, 0, (size_t)self->channels * sizeof(float));
   float *inputs = (float *)(thread->scratch + self->inputs_at);
   taps_of_window(&self->patches, &self->image, thread->buffers[self->image.buffer], first, tiles, padding, table);
-  cpu.kernels->winograd_input((const float *const *)table, tiles, self->channels, inputs, self->row_floats,
+  cpu.kernels->winograd_input(self->dtype, (const char *const *)table, tiles, self->channels, inputs, self->row_floats,
                               self->inputs_plane);
   for (int64_t tile = 0; tile < tiles; tile++)
     rows[tile] = (char *)(inputs + tile * self->row_floats);
@@ -110,20 +111,22 @@ static int64_t count_tiles(const gemm *product) {
   return product->m / (size[1] * size[2]) * sdk_ceil_div(size[1], 4) * sdk_ceil_div(size[2], 4);
 }
 
-/* Costs are in multiply-adds. Fetching a transformed weight from memory takes as long as about 16 of them. */
+/* Costs are in multiply-adds. Fetching a transformed weight from memory takes as long as about 16 of them.
+ * The transformed product is always in f32, so the direct way costs half where it multiplies pairs of bf16. */
 bool winograd_pays(const gemm *product) {
   enum { FETCH_COST = 16, TRANSFORM_COST = 250, MOST_CHANNELS = 1024 };
   const sdk_window *window = &product->window;
+  const bool has_pairs = product->types.kind == BF16_PAIRS;
   for (int i = 1; i < 3; i++)
     if (window->kernel[i] != 3 || window->stride[i] != 1 || window->dilation[i] != 1)
       return false;
-  if (!cpu.uses_winograd || product->taps != 9 || product->batch != 1 || product->types.kind >= BF16_PAIRS ||
-      product->k > MOST_CHANNELS)
+  if (!cpu.uses_winograd || product->taps != 9 || product->batch != 1 || product->types.kind > BF16_PAIRS ||
+      (has_pairs && product->k % cpu.kernels->lanes) || product->k > MOST_CHANNELS)
     return false;
   double tiles = (double)count_tiles(product), weights = (double)product->k * (double)product->n;
   double cost = 1.1 * WINOGRAD_POINTS * weights * fmax(tiles, FETCH_COST) +
                 TRANSFORM_COST * tiles * (double)(sdk_round_up(product->k, MAX_LANES) + product->n);
-  return cost < 0.8 * 9 * weights * (double)product->m;
+  return cost < (has_pairs ? 0.37 : 0.8) * 9 * weights * (double)product->m;
 }
 
 /* The transformed inputs and sums of a block stay in the cache if that leaves enough rows for each weight. */
@@ -154,6 +157,7 @@ graft_status emit_winograd(builder *build, const gemm *product, const sdk_chain 
                            step *direct) {
   winograd_step self = {.patches = product->window,
                         .image = product->image,
+                        .dtype = gemm_left_type(product->types.kind),
                         .filter = product->b,
                         .height = product->window.small[1],
                         .width = product->window.small[2],
