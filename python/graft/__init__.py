@@ -1,6 +1,7 @@
 """Runs ONNX models and JSON graphs on NumPy arrays: graft.load("model.onnx").run({"input_ids": ids})."""
 
 import ctypes
+import functools
 import os
 import threading
 import weakref
@@ -10,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graft._abi import DTYPES, Desc, ProgramInfo, library
+from graft._abi import DTYPES, MAX_RANK, Desc, ProgramInfo, library
 
 __all__ = ["Array", "Error", "Model", "load"]
 
 Array = NDArray[Any]
+_Dims = ctypes.c_int64 * MAX_RANK
 
 
 class Error(Exception):
@@ -30,10 +32,16 @@ def _check(status: int) -> None:
         raise Error(library().graft_status_name(status).decode(), library().graft_last_error().decode(errors="replace"))
 
 
+@functools.cache
+def _graft_type(dtype: np.dtype[Any]) -> int | None:
+    return DTYPES.get(dtype.name)
+
+
 def _describe(name: str, array: Array) -> Desc:
-    if array.dtype.name not in DTYPES:
+    dtype = _graft_type(array.dtype)
+    if dtype is None:
         raise Error("invalid type", f"input {name} is {array.dtype.name}, which graft does not have")
-    desc: Desc = library().graft_desc_dense(0, DTYPES[array.dtype.name], array.ndim, array.ctypes.shape)
+    desc: Desc = library().graft_desc_dense(0, dtype, array.ndim, _Dims(*array.shape[:MAX_RANK]))
     if not array.flags.c_contiguous:
         desc.strides[: array.ndim] = [stride // array.itemsize for stride in array.strides]
     return desc
@@ -42,23 +50,32 @@ def _describe(name: str, array: Array) -> Desc:
 def _readable(given: Array) -> Array:
     """The array itself, unless it is reversed, misaligned or in the other byte order."""
     array = np.asarray(given)
-    if array.dtype.isnative and array.flags.aligned and all(stride >= 0 for stride in array.strides):
+    if array.dtype.isnative and array.flags.aligned and min(array.strides, default=0) >= 0:
         return array
     return np.array(array, array.dtype.newbyteorder("="), order="C")
 
 
-def _numpy_type(name: str, desc: Desc) -> np.dtype[Any]:
+@functools.cache
+def _numpy_type(number: int) -> np.dtype[Any]:
+    return np.dtype(next(name for name, known in DTYPES.items() if known == number))
+
+
+class _Memory:
+    """An output as NumPy sees it. The array that is made from it keeps the model alive."""
+
+    def __init__(self, shape: tuple[int, ...], item_bytes: int, address: int, owner: object) -> None:
+        self.__array_interface__ = {"version": 3, "shape": shape, "typestr": f"u{item_bytes}", "data": (address, False)}
+        self.owner = owner
+
+
+def _view(name: str, desc: Desc, address: int | None, owner: object) -> Array:
     try:
-        return np.dtype(next(known for known, number in DTYPES.items() if number == desc.dtype))
+        dtype, shape = _numpy_type(desc.dtype), tuple(desc.dims[: desc.rank])
     except (StopIteration, TypeError):
         raise Error("invalid type", f"NumPy lacks the type of output {name}; ml_dtypes adds bf16 and f8") from None
-
-
-def _view(dtype: np.dtype[Any], desc: Desc, address: int, owner: object) -> Array:
-    shape = tuple(desc.dims[: desc.rank])
-    memory = (ctypes.c_char * (int(np.prod(shape)) * dtype.itemsize)).from_address(address)
-    memory.owner = owner  # type: ignore[attr-defined]  # so that the array keeps the model alive
-    return np.frombuffer(memoryview(memory), dtype).reshape(shape)
+    if not address:
+        return np.empty(shape, dtype)
+    return np.asarray(_Memory(shape, dtype.itemsize, address, owner)).view(dtype)
 
 
 class Model:
@@ -98,7 +115,7 @@ class Model:
         for name in self.output_names:
             desc, data = Desc(), ctypes.c_void_p()
             _check(api.graft_context_output(self._context, name.encode(), ctypes.byref(desc), ctypes.byref(data)))
-            view = _view(_numpy_type(name, desc), desc, data.value or 0, self)
+            view = _view(name, desc, data.value, self)
             outputs[name] = view.copy() if copy else view
         return outputs
 
