@@ -82,7 +82,8 @@ CASES: dict[str, tuple[str, Callable[[], Job]]] = {
     "ResNet-50": ("resnet50", classify),
     "ViT-base": ("vit", classify),
     "distilgpt2, a prompt of 64": ("distilgpt2", lambda: generate(64, 1)),
-    "distilgpt2, 32 steps": ("distilgpt2", lambda: generate(8, 32)),
+    "distilgpt2, 32 steps at known lengths": ("distilgpt2", lambda: generate(8, 32)),
+    "distilgpt2, 80 steps at new lengths": ("distilgpt2", lambda: generate(8, 80)),  # more than a program keeps
 }
 RUNTIMES = {"onnxruntime": open_onnxruntime, "graft": open_graft}
 

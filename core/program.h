@@ -19,7 +19,7 @@ typedef struct variant {
   binding **constants; /* likewise */
 } variant;
 
-enum { PROGRAM_VARIANTS = 16 };
+enum { PROGRAM_VARIANTS = 64 };
 
 struct graft_program {
   object base;
