@@ -111,11 +111,32 @@ static void trace_node(tracer *t, const onnx_node *node) {
   }
 }
 
+/* A run's weights push the nodes out of every cache. Each stage follows the pointers that the one before has fetched.
+ */
+static void fetch_nodes(const tracer *t, onnx_node *const *next, size_t count) {
+  enum { FAR = 12, MIDDLE = 8, NEAR = 4, LINE = 64, PROTO_BYTES = 12 * LINE };
+  if (count <= FAR)
+    return;
+  __builtin_prefetch(next[FAR]);
+  __builtin_prefetch(next[MIDDLE]->inputs);
+  for (uintptr_t at = 0; at < PROTO_BYTES; at += LINE) /* its name and its attributes follow it in the pool */
+    __builtin_prefetch((const void *)((uintptr_t)next[MIDDLE]->proto + at)); /* NOLINT(performance-no-int-to-ptr) */
+  for (size_t i = 0; i < next[NEAR]->proto->n_inputs; i++) {
+    const weight *fixed = next[NEAR]->inputs[i] == NO_SLOT ? NULL : t->owner->fixed[next[NEAR]->inputs[i]];
+    if (fixed) {
+      __builtin_prefetch(fixed);
+      __builtin_prefetch(&fixed->data);
+    }
+  }
+}
+
 value **trace_graph(tracer *t, const onnx_graph *graph) {
   value **outputs = allocate(t, graph->output_count, sizeof(value *));
-  for (size_t i = 0; i < graph->node_count; i++)
+  for (size_t i = 0; i < graph->node_count; i++) {
+    fetch_nodes(t, graph->nodes + i, graph->node_count - i);
     if (!is_settled(t, graph->nodes[i]))
       trace_node(t, graph->nodes[i]);
+  }
   t->node = NULL;
   for (size_t i = 0; i < graph->output_count; i++)
     outputs[i] = value_in(t, graph->outputs[i]);
