@@ -23,13 +23,17 @@ static graft_attr default_attr(const attr_schema *schema) {
 
 static graft_status body_create(uint64_t id, const op_schema *schema, const char *name, op_body **out_body) {
   size_t name_bytes = strlen(name) + 1;
-  op_body *body = object_create(sizeof *body + name_bytes, TAG_OP_BODY);
+  uint32_t count = 0;
+  while (count < SCHEMA_MAX_ATTRS && schema->attrs[count])
+    count++;
+  op_body *body = object_create(sizeof *body + count * (sizeof(graft_attr) + sizeof(void *)) + name_bytes, TAG_OP_BODY);
   if (!body)
     return FAIL_MEMORY();
-  body->name = memcpy(body + 1, name, name_bytes);
+  body->values = (void **)(body->attrs + count);
+  body->name = memcpy(body->values + count, name, name_bytes);
   body->id = id;
   body->schema = schema;
-  for (; body->attr_count < SCHEMA_MAX_ATTRS && schema->attrs[body->attr_count]; body->attr_count++)
+  for (; body->attr_count < count; body->attr_count++)
     body->attrs[body->attr_count] = default_attr(schema->attrs[body->attr_count]);
   *out_body = body;
   return GRAFT_OK;

@@ -12,8 +12,8 @@ typedef struct op_body {
   const op_schema *schema;
   char *name;
   uint32_t attr_count;
-  graft_attr attrs[SCHEMA_MAX_ATTRS];
-  void *values[SCHEMA_MAX_ATTRS]; /* the memory of the attributes that were set */
+  void **values;      /* the memory of the attributes that were set */
+  graft_attr attrs[]; /* followed by the values' pointers and the name */
 } op_body;
 
 typedef struct op_ports {

@@ -171,6 +171,9 @@ graft_status stream_reserve(graft_stream *stream, size_t scratch_bytes, size_t w
     return FAIL_MEMORY();
   if (scratch_bytes <= stream->scratch_bytes)
     return GRAFT_OK;
+  /* Lengths often grow run by run, and each new buffer's pages have to be faulted in. Untouched ones cost nothing. */
+  const bool has_headroom = stream->scratch && !stream->engine->devices && !stream->engine->user_allocator.size;
+  scratch_bytes += has_headroom && scratch_bytes < 64 << 20 ? scratch_bytes / 2 : 0;
   engine_free(stream->engine, stream->scratch); /* a device keeps it for the work that is under way */
   stream->scratch_bytes = 0;
   GRAFT_TRY(engine_allocate(stream->engine, scratch_bytes, GRAFT_MEMORY_TEMPORARY, &stream->scratch));
