@@ -153,7 +153,7 @@ TEST_EACH(whole_panels_of_narrow_results, TARGET_COUNT - 1) {
     if (i % 2)
       sum = OP(graph, "ReLU", OP(graph, "Add", sum, operand(graph, type, 7, format("[%d,128]{131,1}", rows))));
     if (i % 3 < 2)
-      OP(graph, format("Quantize scales=0.011 zps=9 > %s", type), sum);
+      OP(graph, format("Quantize scales=0.011 zps=%s > %s", i < 10 ? "9" : "2147483647", type), sum);
     compare(graph, engine);
   }
 }

@@ -110,14 +110,15 @@ static bool recognise(epilogue *found) {
   return code_at(&self, self.at)->opcode == SDK_ANCHOR && (!found->scales || found->scales->dtype == GRAFT_F32);
 }
 
-/* The kernel's division needs finite values, so bytes are first clamped to a little beyond their range. */
+/* The kernel's division needs finite values, and its conversion ones within s32, so bytes are first clamped to a
+ * little beyond their range. */
 static bool bound_quantization(typed_tail *form) {
   float size = fabsf(form->divisor), reach = size * (fabsf(form->zero_point) + 256);
   if (sdk_bits(form->out_dtype) != 8)
     return true;
   form->low = fminf(fmaxf(form->low, -reach), reach);
   form->high = fmaxf(fminf(form->high, reach), -reach);
-  return size > 0x1p-60F && reach < 0x1p60F;
+  return size > 0x1p-60F && reach < 0x1p60F && fabsf(form->zero_point) < 0x1p24F;
 }
 
 static graft_status build_epilogue(builder *build, const sdk_chain *chain, int64_t run_rows, bool is_local,
