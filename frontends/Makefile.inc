@@ -11,15 +11,14 @@ READER_SOURCES = frontends/file.c frontends/file.h frontends/json/parser.c front
   frontends/onnx/tensors.c frontends/onnx/trace.c frontends/onnx/trace.h frontends/onnx/values.c \
   frontends/onnx/wire.c frontends/onnx/wire.h
 
-ONNX_FIELDS = frontends/onnx/fields.pb-c
-nodist_lib_libgraft_la_SOURCES = $(ONNX_FIELDS).c $(ONNX_FIELDS).h
+nodist_lib_libgraft_la_SOURCES = frontends/onnx/fields.pb-c.c frontends/onnx/fields.pb-c.h
 BUILT_SOURCES = $(nodist_lib_libgraft_la_SOURCES)
 CLEANFILES = $(nodist_lib_libgraft_la_SOURCES)
 EXTRA_DIST += frontends/onnx/fields.proto
-$(ONNX_FIELDS).h: frontends/onnx/fields.proto
+frontends/onnx/fields.pb-c.h: frontends/onnx/fields.proto
 	$(AM_V_GEN)$(PROTOC_C) --proto_path=$(top_srcdir) --c_out=. $(top_srcdir)/frontends/onnx/fields.proto
-$(ONNX_FIELDS).c: $(ONNX_FIELDS).h
-	@test -f $@ || { rm -f $(ONNX_FIELDS).h && $(MAKE) $(ONNX_FIELDS).h; }
+frontends/onnx/fields.pb-c.c: frontends/onnx/fields.pb-c.h
+	@test -f $@ || { rm -f frontends/onnx/fields.pb-c.h && $(MAKE) frontends/onnx/fields.pb-c.h; }
 
 lib_LTLIBRARIES += lib/libgraft-dnnl.la
 pkgconfig_DATA += frontends/dnnl/graft-dnnl.pc
