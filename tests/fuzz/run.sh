@@ -10,7 +10,8 @@ cd fuzz
 # The check of virtual calls needs a C++ runtime, which the C programs do not link.
 [ -f Makefile ] || "$sources/configure" --quiet --enable-sanitizers CC=clang CXX=clang++ CFLAGS="$flags" \
   CXXFLAGS="$flags -fno-sanitize=vptr"
-make -s -j "$(nproc)" all tests/fuzz/program tests/fuzz/array
+make -s -j "$(nproc)"
+make -s -j "$(nproc)" tests/fuzz/program tests/fuzz/array
 
 seed_onnx() {
   for model in /usr/share/libonnx-testdata/data/node/*/model.onnx; do
