@@ -4,14 +4,18 @@
 
 #include <stdlib.h>
 
-graft_status add_step(builder *build, const step *added, size_t bytes, int64_t scratch_bytes) {
-  step *copy = sdk_pool_allocate(&build->code->pool, 1, bytes);
-  if (!copy)
+graft_status keep_step(builder *build, const step *kept, size_t bytes, int64_t scratch_bytes, step **out_copy) {
+  *out_copy = sdk_pool_allocate(&build->code->pool, 1, bytes);
+  if (!*out_copy)
     return host->fail(GRAFT_OUT_OF_MEMORY, "out of memory");
-  memcpy(copy, added, bytes);
-  *build->link = copy;
-  build->link = &copy->next;
+  memcpy(*out_copy, kept, bytes);
   build->scratch_bytes = sdk_max(build->scratch_bytes, scratch_bytes);
+  return GRAFT_OK;
+}
+
+graft_status add_step(builder *build, const step *added, size_t bytes, int64_t scratch_bytes) {
+  GRAFT_TRY(keep_step(build, added, bytes, scratch_bytes, build->link));
+  build->link = &(*build->link)->next;
   return GRAFT_OK;
 }
 

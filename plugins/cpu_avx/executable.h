@@ -50,6 +50,8 @@ typedef struct builder {
 graft_status compile_partition(void *state, const graft_compile_args *args, graft_executable *out_executable);
 /* Appends a copy of a step of `bytes` bytes, which needs `scratch_bytes` for each thread. */
 graft_status add_step(builder *build, const step *added, size_t bytes, int64_t scratch_bytes);
+/* The same for a step that is not appended, because another one runs it. */
+graft_status keep_step(builder *build, const step *kept, size_t bytes, int64_t scratch_bytes, step **out_copy);
 /* Reserves an aligned part of a thread's scratch memory, and gives its offset. */
 int64_t carve(int64_t *total, int64_t count, int64_t item_bytes);
 

@@ -59,23 +59,16 @@ INLINE void take_line(slide_form form, const slide_args *args, const char *const
 /* The first `count` of a group, in one vector of channels. */
 INLINE void slide_group(slide_form form, const slide_args *args, const char *sources[][MOST_COLUMNS], int64_t row,
                         int64_t count, int64_t channel) {
-  const tail *end = &args->end;
   vf sums[GROUP];
   UNROLLED
   for (int i = 0; i < GROUP; i++)
     sums[i] = form.is_largest ? v_all(-INFINITY) : v_zero();
   for (int64_t tap = 0; tap < args->window->kernel[1]; tap++)
     take_line(form, args, sources[tap], tap, channel, sums);
-  const vf bias = end->bias ? v_load(end->bias + channel) : v_all(-0.0F);
   UNROLLED
-  for (int i = 0; i < GROUP; i++) {
-    if (i >= count)
-      break;
-    vf x = (element_bits(form.dtype) == 8 ? sums[i] * args->scale : sums[i]) + bias;
-    if (end->addend)
-      x += v_load(end->addend + (row + i) * end->addend_stride + channel);
-    v_store(end->out + (row + i) * end->out_stride + channel, end->clamps ? v_clamp(x, end->low, end->high) : x);
-  }
+  for (int i = 0; i < GROUP; i++)
+    if (i < count)
+      v_finish(&args->end, row + i, channel, LANES, element_bits(form.dtype) == 8 ? sums[i] * args->scale : sums[i]);
 }
 
 /* A ragged last vector overlaps the one before it. */

@@ -123,7 +123,7 @@ graft_status emit_banded(builder *build, gemm *product, const sdk_chain *b, cons
   const int64_t rows =
       sdk_min(lines_under(&slide->window, slide->band_lines), slide->window.large[1]) * slide->window.large[2];
   self.band_at = carve(&scratch_bytes, rows * slide->block_channels, sizeof(float));
-  self.first.product.task_rows = sdk_min(rows, 44 * (int64_t)TILE_ROWS);
+  self.first.product.task_rows = sdk_min(rows, MOST_STRIP_ROWS);
   gemm_carve(&self.first.product, &scratch_bytes);
   self.first.base.compute = band_task;
   self.first.base.tasks = slide->images * slide->bands * slide->blocks;

@@ -185,6 +185,12 @@ static graft_status emit_by_lines(builder *build, convolution *conv, sdk_window 
   return emit_forward(build, conv, &window, filter, out);
 }
 
+/* Sums of integers are exact in f32 while they stay below 2^24. */
+bool conv_is_depthwise(const ir_node *anchor) {
+  return anchor->groups > 1 && anchor->args[0]->desc.dims[4] == anchor->groups &&
+         anchor->frame.dims[4] == anchor->groups && (!anchor->is_integer || anchor->window.taps <= 256);
+}
+
 /* With the axes that emit_forward() takes. */
 static graft_status chain_of_filter(builder *build, const ir_node *anchor, sdk_chain *out_chain) {
   GRAFT_TRY(chain_of_argument(build, anchor, 1, out_chain));
@@ -199,10 +205,7 @@ static graft_status emit_to_image(builder *build, const ir_node *anchor, sdk_cha
   GRAFT_TRY(chain_of_filter(build, anchor, &filter));
   if (slide_knows(anchor))
     return emit_slide(build, anchor, &image, &filter, out);
-  convolution conv = {.groups = anchor->groups, .reader = reader};
-  /* Sums of integers are exact in f32 while they stay below 2^24. */
-  conv.is_depthwise = conv.groups > 1 && image.target.desc.dims[4] == conv.groups &&
-                      out->target.desc.dims[4] == conv.groups && (!anchor->is_integer || anchor->window.taps <= 256);
+  convolution conv = {.groups = anchor->groups, .is_depthwise = conv_is_depthwise(anchor), .reader = reader};
   if (!conv.is_depthwise) {
     sdk_chain_group(&image, 4, conv.groups);
     conv.types = gemm_choose(build, anchor, INT64_MAX, &image, &filter);

@@ -9,6 +9,8 @@
 
 /* Up to this many rows may be multiplied without packing. */
 enum { SKINNY_ROWS = 8 };
+/* The most rows that a task multiplies by a strip at once. */
+enum { MOST_STRIP_ROWS = 44 * TILE_ROWS };
 
 typedef struct gemm_operands {
   flavour kind;
@@ -92,7 +94,7 @@ graft_status emit_gemm_total(builder *build, const gemm *self);
 /* gemm_stream.c */
 bool streaming_pays(const builder *build, const gemm *product);
 /* Makes the step, for the runs in which there is no packed copy. */
-graft_status streaming_step(builder *build, const gemm *product, const step **out_step);
+graft_status streaming_step(builder *build, const gemm *product, step **out_step);
 
 /* repacking.c */
 typedef enum packed_form { PACKED_PANELS, PACKED_WINOGRAD, PACKED_FIELDS, PACKED_PARAMETERS, PACKED_DENSE } packed_form;
@@ -102,7 +104,7 @@ typedef struct repacking_step {
   step base;
   const sdk_buffer *constant; /* NULL if there is none */
   const sdk_buffer *panels;   /* unless NULL, an input that is packed already */
-  const step *otherwise;      /* runs if no copy is kept; without it, `compute` has to do without */
+  step *otherwise;            /* runs if no copy is kept; without it, `compute` has to do without */
   struct {
     int64_t form, offset, dims[GRAFT_MAX_RANK], strides[GRAFT_MAX_RANK], details[6];
   } key; /* all that the copy depends on */

@@ -55,7 +55,7 @@ static void cut_rows(const builder *build, gemm_step *self) {
   enum { TABLE_ENTRIES = 8192, LEAST_ROWS = 4 * TILE_ROWS, TASKS_PER_THREAD = 4 };
   gemm *product = &self->product;
   self->keeps_strip = product->n * product->taps >= product->m || !(self->base.constant || self->base.panels);
-  int64_t most = sdk_min(self->keeps_strip ? 44 * TILE_ROWS : 16 * TILE_ROWS,
+  int64_t most = sdk_min(self->keeps_strip ? MOST_STRIP_ROWS : 16 * TILE_ROWS,
                          sdk_max(TABLE_ENTRIES / sdk_max(product->taps, 1), TILE_ROWS));
   int64_t blocks = sdk_ceil_div(product->m, most), columns = sdk_times(product->batch, product->strips);
   while (sdk_times(blocks, columns) % build->threads &&
@@ -68,16 +68,14 @@ static void cut_rows(const builder *build, gemm_step *self) {
 /* Adds a faster step, and keeps this one, without its packed copy, for runs in which no copy is kept. */
 static graft_status emit_faster(builder *build, const gemm_step *self, int64_t scratch_bytes, const sdk_chain *b,
                                 const sdk_chain *out) {
-  gemm_step *backup = sdk_pool_allocate(&build->code->pool, 1, sizeof *backup);
-  if (!backup)
-    return host->fail(GRAFT_OUT_OF_MEMORY, "out of memory");
-  *backup = *self;
-  backup->base.constant = NULL;
-  backup->base.base.run = repacking_run;
-  build->scratch_bytes = sdk_max(build->scratch_bytes, scratch_bytes);
+  gemm_step unpacked = *self;
+  step *backup;
+  unpacked.base.constant = NULL;
+  unpacked.base.base.run = repacking_run;
+  GRAFT_TRY(keep_step(build, &unpacked.base.base, sizeof unpacked, scratch_bytes, &backup));
   if (self->product.has_window)
-    return emit_winograd(build, &self->product, b, out, &backup->base.base);
-  return emit_quantized(build, &self->product, b, &backup->base.base);
+    return emit_winograd(build, &self->product, b, out, backup);
+  return emit_quantized(build, &self->product, b, backup);
 }
 
 graft_status gemm_step_start(builder *build, gemm *product, const sdk_chain *b, const sdk_chain *out, gemm_step *self) {

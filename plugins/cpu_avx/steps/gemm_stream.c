@@ -44,19 +44,14 @@ static graft_status run_stream(const step *base, execution *now) {
   return GRAFT_OK;
 }
 
-graft_status streaming_step(builder *build, const gemm *product, const step **out_step) {
-  stream_step *self = sdk_pool_allocate(&build->code->pool, 1, sizeof *self);
-  if (!self)
-    return host->fail(GRAFT_OUT_OF_MEMORY, "out of memory");
+graft_status streaming_step(builder *build, const gemm *product, step **out_step) {
   int64_t scratch_bytes = 0, sharers = sdk_ceil_div(build->threads, product->batch);
   int64_t pieces = sdk_round_up(sdk_ceil_div(product->n, SUM_FLOATS / product->m), sharers);
-  *self = (stream_step){.base.run = run_stream, .product = *product};
-  self->task_columns = sdk_round_up(sdk_ceil_div(product->n, pieces), STRIP);
-  self->tasks_across = sdk_ceil_div(product->n, self->task_columns);
-  self->product.table_at = carve(&scratch_bytes, product->m, sizeof(char *));
-  self->product.padding_at = carve(&scratch_bytes, product->has_window ? product->depth : 0, 4);
-  self->sums_at = carve(&scratch_bytes, product->m * self->task_columns, sizeof(float));
-  build->scratch_bytes = sdk_max(build->scratch_bytes, scratch_bytes);
-  *out_step = &self->base;
-  return GRAFT_OK;
+  stream_step self = {.base.run = run_stream, .product = *product};
+  self.task_columns = sdk_round_up(sdk_ceil_div(product->n, pieces), STRIP);
+  self.tasks_across = sdk_ceil_div(product->n, self.task_columns);
+  self.product.table_at = carve(&scratch_bytes, product->m, sizeof(char *));
+  self.product.padding_at = carve(&scratch_bytes, product->has_window ? product->depth : 0, 4);
+  self.sums_at = carve(&scratch_bytes, product->m * self.task_columns, sizeof(float));
+  return keep_step(build, &self.base, sizeof self, scratch_bytes, out_step);
 }

@@ -6,11 +6,6 @@ static const graft_desc *image_of(const ir_node *anchor) {
   return &anchor->args[0]->desc;
 }
 
-static bool is_depthwise(const ir_node *anchor) {
-  return anchor->kind == IR_CONV && anchor->conv == IR_TO_SMALL && anchor->groups == image_of(anchor)->dims[4] &&
-         anchor->groups == anchor->frame.dims[4];
-}
-
 /* Bytes have no infinity to pad with, so each window has to meet the image. */
 static bool always_meets_image(const sdk_window *window, int axis) {
   return window->dilation[axis] == 1 && window->padding[axis] < window->kernel[axis] &&
@@ -26,9 +21,10 @@ bool slide_knows(const ir_node *anchor) {
   enum { LEAST_WIDTH = 4 };
   const sdk_window *window = &anchor->window;
   const int64_t width = window->kernel[2];
-  if (anchor->kind == IR_POOL ? anchor->pool != IR_LARGEST || (width != 2 && width != 3) ||
-                                    !always_meets_image(window, 1) || !always_meets_image(window, 2)
-                              : !is_depthwise(anchor) || (width != 3 && width != 5 && width != 7))
+  if (anchor->kind == IR_POOL
+          ? anchor->pool != IR_LARGEST || (width != 2 && width != 3) || !always_meets_image(window, 1) ||
+                !always_meets_image(window, 2)
+          : anchor->conv != IR_TO_SMALL || !conv_is_depthwise(anchor) || (width != 3 && width != 5 && width != 7))
     return false;
   return sdk_elements(image_of(anchor)) && sdk_elements(&anchor->desc) && slide_cuts(anchor, MOST_SLIDE_CHANNELS) &&
          window->large[0] == 1 && window->small[0] == 1 && window->kernel[0] == 1 && !window->padding[0] &&

@@ -48,6 +48,7 @@ graft_status emit_banded(builder *build, struct gemm *product, const sdk_chain *
                          const sliding *reader);
 
 /* conv.c */
+bool conv_is_depthwise(const ir_node *anchor);
 /* An anchor whose source is nested. */
 graft_status emit_conv_and_slide(builder *build, const ir_node *anchor, const sdk_chain *out);
 
