@@ -4,9 +4,7 @@
 static uint32_t random_bits(uint64_t number, uint64_t seed, uint64_t offset) {
   uint64_t block = number & ~UINT64_C(3);
   uint32_t counter[4] = {(uint32_t)offset, (uint32_t)(offset >> 32), (uint32_t)block, (uint32_t)(block >> 32)};
-  uint32_t key[2] = {(uint32_t)seed, (uint32_t)(offset ? seed >> 32 : seed)};
-  for (uint32_t i = 0; i < 4 && !offset; i++)
-    counter[i] = (uint32_t)block + i % 2 * i;
+  uint32_t key[2] = {(uint32_t)seed, (uint32_t)(seed >> 32)};
   for (int round = 0; round < 10; round++) {
     uint64_t low = counter[0] * UINT64_C(0xd2511f53), high = counter[2] * UINT64_C(0xcd9e8d57);
     counter[0] = (uint32_t)(high >> 32) ^ counter[1] ^ key[0];
@@ -16,7 +14,7 @@ static uint32_t random_bits(uint64_t number, uint64_t seed, uint64_t offset) {
     key[0] += 0x9e3779b9;
     key[1] += 0xbb67ae85;
   }
-  return counter[offset ? number % 4 : 2];
+  return counter[number % 4];
 }
 
 /* A double cannot hold every seed, so these come straight from the tensors. */

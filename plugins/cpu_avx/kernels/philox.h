@@ -18,9 +18,7 @@ INLINE vu v_random_bits(uint64_t first, uint64_t step, uint64_t seed, uint64_t o
     high[i] = (uint32_t)(first >> 32);
   }
   vu block = low & ~3U, words[4] = {(vu){0} + (uint32_t)offset, (vu){0} + (uint32_t)(offset >> 32), block, high};
-  uint32_t key[2] = {(uint32_t)seed, (uint32_t)(offset ? seed >> 32 : seed)};
-  for (uint32_t i = 0; i < 4 && !offset; i++)
-    words[i] = block + i % 2 * i;
+  uint32_t key[2] = {(uint32_t)seed, (uint32_t)(seed >> 32)};
   for (int round = 0; round < 10; round++) {
     vu third = v_multiply_high(words[0], 0xd2511f53) ^ words[3] ^ key[1];
     words[3] = words[0] * 0xd2511f53;
@@ -30,8 +28,6 @@ INLINE vu v_random_bits(uint64_t first, uint64_t step, uint64_t seed, uint64_t o
     key[0] += 0x9e3779b9;
     key[1] += 0xbb67ae85;
   }
-  if (!offset)
-    return words[2];
   vi bits = (vi)words[0];
   for (int i = 1; i < 4; i++)
     bits = vi_select(vi_greater((vi)(low & 3), vi_all(i - 1)), (vi)words[i], bits);

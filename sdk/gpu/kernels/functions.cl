@@ -166,10 +166,8 @@ FUNCTION float remainder_of(float x, float y) {
 
 /* Dropout's choice, from Philox4x32-10. docs/ops.md gives the counter and the key. */
 FUNCTION uint keep(uint number, uint seed_low, uint seed_high, uint offset_low, uint offset_high, uint probability) {
-  bool has_offset = (offset_low | offset_high) != 0u;
-  uint block = number & ~3u, key_0 = seed_low, key_1 = has_offset ? seed_high : seed_low;
-  uint word_0 = has_offset ? offset_low : block, word_1 = has_offset ? offset_high : block + 1u;
-  uint word_2 = block, word_3 = has_offset ? 0u : block + 3u, lane = has_offset ? number & 3u : 2u;
+  uint key_0 = seed_low, key_1 = seed_high, lane = number & 3u;
+  uint word_0 = offset_low, word_1 = offset_high, word_2 = number & ~3u, word_3 = 0u;
   UNROLL
   for (int i = 0; i < 10; i++, key_0 += 0x9e3779b9u, key_1 += 0xbb67ae85u) {
     uint third = MULTIPLY_HIGH(word_0, 0xd2511f53u) ^ word_3 ^ key_1;
