@@ -10,7 +10,8 @@ CPU_AVX_SOURCES = \
   plugins/cpu_avx/steps/norm_gradient.c plugins/cpu_avx/steps/program.c \
   plugins/cpu_avx/steps/quantized.c plugins/cpu_avx/steps/reduce.c plugins/cpu_avx/steps/repacking.c \
   plugins/cpu_avx/steps/rows.c plugins/cpu_avx/steps/steps.h plugins/cpu_avx/steps/taps.c \
-  plugins/cpu_avx/steps/window.c plugins/cpu_avx/steps/winograd.c
+  plugins/cpu_avx/steps/window.c plugins/cpu_avx/steps/winograd.c \
+  plugins/cpu_avx/steps/winograd.h plugins/cpu_avx/steps/winograd_guard.c
 CPU_AVX_KERNELS = \
   plugins/cpu_avx/kernels/chain.c plugins/cpu_avx/kernels/columns.c plugins/cpu_avx/kernels/convert.h \
   plugins/cpu_avx/kernels/finish.c plugins/cpu_avx/kernels/functions.h plugins/cpu_avx/kernels/integers.c \

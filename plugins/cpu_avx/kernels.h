@@ -161,6 +161,11 @@ typedef struct fields_args {
 
 enum { WINOGRAD_POINTS = 36 };
 
+/* Sums of squares over all channels: of a patch's pixels, and of each of the four in its centre. */
+typedef struct patch_energy {
+  float whole, centre[4];
+} patch_energy;
+
 /* Moves rows of f32, STRIP apart, to their place in a packed block of `block_depth` units. */
 typedef struct pack_args {
   flavour kind;
@@ -294,7 +299,8 @@ typedef struct kernel_table {
   void (*winograd_filter)(const float *taps, int64_t channel, int64_t channels, int64_t columns, float *packed);
   /* From sources[point][tile] to out[point * plane + tile * width]. They are f32, or whole vectors of bf16. */
   void (*winograd_input)(graft_dtype dtype, const char *const *sources, int64_t tiles, int64_t channels, float *out,
-                         int64_t width, int64_t plane);
+                         int64_t width, int64_t plane, patch_energy *energies);
+  float (*pixel_energy)(graft_dtype dtype, const char *source, int64_t channels);
   /* From sums[point * plane + tile * STRIP], for tiles side by side, to up to four lines of `pixels` positions. */
   void (*winograd_output)(const float *sums, int64_t plane, int64_t columns, const tail *lines, int64_t line_count,
                           int64_t pixels);
@@ -310,9 +316,11 @@ typedef struct kernel_table {
   void (*normalise_short)(const short_rows *all, bool is_centred, float epsilon);
   void (*norm_gradient)(const gradient_row *row);
   void (*columns)(const columns_args *args);
-  /* These two read whole vectors. The second folds rows into `totals`, column by column, and fetches the next ones. */
+  /* These two read whole vectors. The second folds rows times `factor` into `totals`, column by column, and fetches the
+   * next ones. */
   float (*fold_row)(const float *in, int64_t count, ir_fold fold);
-  void (*fold_rows)(const float *in, int64_t stride, int64_t rows, int64_t columns, ir_fold fold, float *totals);
+  void (*fold_rows)(const float *in, int64_t stride, int64_t rows, int64_t columns, ir_fold fold, float factor,
+                    float *totals);
 } kernel_table;
 
 extern const kernel_table kernels_avx2, kernels_avx512;

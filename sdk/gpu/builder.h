@@ -145,6 +145,7 @@ typedef struct gpu_product {
   const sdk_window *window;
   int64_t k, channels;
   ir_fold fold;
+  bool is_exact; /* whole numbers, whose sum fits in 32 bits */
   const char *name;
 } gpu_product;
 

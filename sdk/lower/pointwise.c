@@ -62,14 +62,18 @@ static ir_node *whole_power(const lowering *op, ir_node *x, unsigned exponent) {
   return result ? result : ir_broadcast(op->ir, NUMBER(1), op->shape);
 }
 
-/* The whole part goes by squaring, which keeps the sign, and keeps the argument of exp() small and so accurate. */
+/* The whole part goes by squaring, which keeps the sign, and keeps the argument of exp() small and so accurate. Each
+ * squaring doubles the error, so that is only for small exponents. */
 static void power(lowering *op) {
-  float exponent = ATTRIBUTE("beta"), size = fabsf(exponent), whole = size < 0x1p31F ? floorf(size) : 0;
+  enum { MOST_SQUARED = 16 };
+  float exponent = ATTRIBUTE("beta"), size = fabsf(exponent), whole = floorf(size);
+  if (!(size <= MOST_SQUARED)) {
+    op->out[0] = COMBINE(POWER, op->in[0], NUMBER(exponent));
+    return;
+  }
   ir_node *x = op->in[0], *result = whole_power(op, x, (unsigned)whole);
   if (size != whole) {
-    ir_node *rest = size - whole == 0.5F
-                        ? APPLY(SQRT, x)
-                        : APPLY(EXP, TIMES(APPLY(LOG, size < 0x1p31F ? x : APPLY(ABS, x)), NUMBER(size - whole)));
+    ir_node *rest = size - whole == 0.5F ? APPLY(SQRT, x) : APPLY(EXP, TIMES(APPLY(LOG, x), NUMBER(size - whole)));
     result = whole ? TIMES(result, rest) : rest;
   }
   op->out[0] = exponent < 0 ? OVER(NUMBER(1), result) : result;

@@ -16,17 +16,33 @@ static void fold(lowering *op) {
   op->out[0] = reduce(op, (ir_fold)rule_variant(op), op->in[0]);
 }
 
+static bool has_small_range(const lowering *op) {
+  return op->ir->view->tensors[op->node->inputs[0]].dtype == GRAFT_F16;
+}
+
+/* The terms are first scaled down by a power of two, which is exact, so that their sum cannot overflow. */
 static void mean(lowering *op) {
   int64_t count = sdk_elements(&op->in[0]->desc) / sdk_max(sdk_elements(op->shape), 1);
-  op->out[0] = OVER(reduce(op, IR_SUM, op->in[0]), NUMBER(count));
+  double scale = has_small_range(op) || count < 2 ? 1 : ldexp(1, -1 - ilogb((double)count));
+  op->out[0] = OVER(reduce(op, IR_SUM, TIMES(op->in[0], NUMBER(scale))), NUMBER((double)count * scale));
 }
 
 static void l1_norm(lowering *op) {
   op->out[0] = reduce(op, IR_SUM, APPLY(ABS, op->in[0]));
 }
 
+/* Values whose squares would leave the range of f32 are first scaled by a power of two. */
 static void l2_norm(lowering *op) {
-  op->out[0] = APPLY(SQRT, reduce(op, IR_SUM, TIMES(op->in[0], op->in[0])));
+  ir_node *x = op->in[0];
+  if (has_small_range(op)) {
+    op->out[0] = APPLY(SQRT, reduce(op, IR_SUM, TIMES(x, x)));
+    return;
+  }
+  ir_node *largest = ir_reduce(op->ir, IR_MAXIMUM, APPLY(ABS, x), sdk_reduced_axes(op->node, x->desc.rank));
+  ir_node *scale = CHOOSE(ABOVE(largest, NUMBER(0x1p40)), NUMBER(0x1p-80),
+                          CHOOSE(ABOVE(largest, NUMBER(0x1p-45)), NUMBER(1), NUMBER(0x1p90)));
+  ir_node *scaled = TIMES(x, ir_broadcast(op->ir, scale, &x->desc));
+  op->out[0] = OVER(APPLY(SQRT, reduce(op, IR_SUM, TIMES(scaled, scaled))), ir_reshape(op->ir, scale, op->shape));
 }
 
 static void bias_gradient(lowering *op) {

@@ -212,12 +212,13 @@ float KERNEL(fold_row)(const float *in, int64_t count, ir_fold fold) {
                             : fold_terms(IR_MINIMUM, PLAIN, in, count, 0, NULL, NULL);
 }
 
-void KERNEL(fold_rows)(const float *in, int64_t stride, int64_t rows, int64_t columns, ir_fold fold, float *totals) {
+void KERNEL(fold_rows)(const float *in, int64_t stride, int64_t rows, int64_t columns, ir_fold fold, float factor,
+                       float *totals) {
   for (int64_t c = 0; c < columns; c += LANES) {
     vf total = neutral(fold);
     for (int64_t r = 0; r < rows; r++) {
       __builtin_prefetch(in + (rows + r) * stride + c, 0, 2);
-      total = v_fold(fold, total, v_load(in + r * stride + c));
+      total = v_fold(fold, total, v_load(in + r * stride + c) * factor);
     }
     v_store(totals + c, v_fold(fold, v_load(totals + c), total));
   }

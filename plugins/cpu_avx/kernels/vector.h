@@ -126,7 +126,8 @@ void KERNEL(pack_fields)(const float *rows, int64_t stride, int64_t count, int b
 void KERNEL(multiply_fields)(const fields_args *args);
 void KERNEL(winograd_filter)(const float *taps, int64_t channel, int64_t channels, int64_t columns, float *packed);
 void KERNEL(winograd_input)(graft_dtype dtype, const char *const *sources, int64_t tiles, int64_t channels, float *out,
-                            int64_t width, int64_t plane);
+                            int64_t width, int64_t plane, patch_energy *energies);
+float KERNEL(pixel_energy)(graft_dtype dtype, const char *source, int64_t channels);
 void KERNEL(winograd_output)(const float *sums, int64_t plane, int64_t columns, const tail *lines, int64_t line_count,
                              int64_t pixels);
 void KERNEL(integers)(const integer_args *args);
@@ -141,6 +142,7 @@ void KERNEL(normalise_short)(const short_rows *all, bool is_centred, float epsil
 void KERNEL(norm_gradient)(const gradient_row *given);
 void KERNEL(columns)(const columns_args *args);
 float KERNEL(fold_row)(const float *in, int64_t count, ir_fold fold);
-void KERNEL(fold_rows)(const float *in, int64_t stride, int64_t rows, int64_t columns, ir_fold fold, float *totals);
+void KERNEL(fold_rows)(const float *in, int64_t stride, int64_t rows, int64_t columns, ir_fold fold, float factor,
+                       float *totals);
 
 #endif

@@ -57,16 +57,26 @@ void KERNEL(winograd_filter)(const float *taps, int64_t channel, int64_t channel
   }
 }
 
+INLINE vf load_channels(graft_dtype dtype, const char *source, int64_t c, int64_t count) {
+  return dtype == GRAFT_F32 ? v_load_up_to((const float *)source + c, count) : v_load_as(dtype, source + 2 * c);
+}
+
+/* The squares of the central pixels have a sum each. Those of the others have two, which halves their latency. */
+enum { CENTRAL_SUMS = 4, SQUARE_SUMS = CENTRAL_SUMS + 2 };
+
+INLINE int sum_for_pixel(int64_t y, int64_t x) {
+  return (int)(y / 2 == 1 && x / 2 == 1 ? y % 2 * 2 + x % 2 : CENTRAL_SUMS + x % 2);
+}
+
 SPECIALISED void transform_patch(graft_dtype dtype, const char *const *sources, int64_t tiles, int64_t c, int64_t count,
-                                 float *out, int64_t plane) {
+                                 float *out, int64_t plane, vf *squares) {
   vf d[WINOGRAD_POINTS];
   UNROLLED
   for (int64_t y = 0; y < 6; y++) {
     UNROLLED
     for (int64_t x = 0; x < 6; x++) {
-      const char *source = sources[(6 * y + x) * tiles];
-      d[6 * y + x] =
-          dtype == GRAFT_F32 ? v_load_up_to((const float *)source + c, count) : v_load_as(dtype, source + 2 * c);
+      vf pixel = d[6 * y + x] = load_channels(dtype, sources[(6 * y + x) * tiles], c, count);
+      squares[sum_for_pixel(y, x)] = v_fma(pixel, pixel, squares[sum_for_pixel(y, x)]);
     }
     spread_input(d + 6 * y, 1);
   }
@@ -80,16 +90,30 @@ SPECIALISED void transform_patch(graft_dtype dtype, const char *const *sources, 
 }
 
 void KERNEL(winograd_input)(graft_dtype dtype, const char *const *sources, int64_t tiles, int64_t channels, float *out,
-                            int64_t width, int64_t plane) {
+                            int64_t width, int64_t plane, patch_energy *energies) {
   for (int64_t tile = 0; tile < tiles; tile++) {
+    vf squares[SQUARE_SUMS] = {0};
     int64_t c = 0;
     for (; dtype == GRAFT_BF16 && c < channels; c += LANES)
-      transform_patch(GRAFT_BF16, sources + tile, tiles, c, LANES, out + tile * width, plane);
+      transform_patch(GRAFT_BF16, sources + tile, tiles, c, LANES, out + tile * width, plane, squares);
     for (; c + LANES <= channels; c += LANES)
-      transform_patch(GRAFT_F32, sources + tile, tiles, c, LANES, out + tile * width, plane);
+      transform_patch(GRAFT_F32, sources + tile, tiles, c, LANES, out + tile * width, plane, squares);
     if (c < channels)
-      transform_patch(GRAFT_F32, sources + tile, tiles, c, channels - c, out + tile * width, plane);
+      transform_patch(GRAFT_F32, sources + tile, tiles, c, channels - c, out + tile * width, plane, squares);
+    energies[tile].whole = v_fold_lanes(IR_SUM, squares[CENTRAL_SUMS] + squares[CENTRAL_SUMS + 1]);
+    UNROLLED
+    for (int i = 0; i < CENTRAL_SUMS; i++)
+      energies[tile].whole += energies[tile].centre[i] = v_fold_lanes(IR_SUM, squares[i]);
   }
+}
+
+float KERNEL(pixel_energy)(graft_dtype dtype, const char *source, int64_t channels) {
+  vf squares = v_zero();
+  for (int64_t c = 0; c < channels; c += LANES) {
+    vf pixel = load_channels(dtype == GRAFT_F32 ? GRAFT_F32 : GRAFT_BF16, source, c, channels - c);
+    squares = v_fma(pixel, pixel, squares);
+  }
+  return v_fold_lanes(IR_SUM, squares);
 }
 
 void KERNEL(winograd_output)(const float *sums, int64_t plane, int64_t columns, const tail *lines, int64_t line_count,

@@ -68,7 +68,7 @@ static const float *sum_values_from(const attention_step *self, worker *thread, 
     for (; part.column < values->n; part.column += STRIP) {
       part.columns = sdk_min(STRIP, values->n - part.column);
       cpu.kernels->run(&values->b, thread, &part);
-      cpu.kernels->fold_rows(staging, STRIP, part.rows, part.columns, IR_SUM, sums + strip * width + part.column);
+      cpu.kernels->fold_rows(staging, STRIP, part.rows, part.columns, IR_SUM, 1, sums + strip * width + part.column);
     }
   }
   thread->memo[2] = batch;

@@ -126,13 +126,6 @@ graft_status repacking_fetch(const repacking_step *self, const execution *now, r
 graft_status repacking_run(const step *base, execution *now);
 graft_status add_repacking_step(builder *build, repacking_step *added, size_t bytes, int64_t scratch_bytes);
 
-/* winograd.c and quantized.c: faster ways for some planned products, which the last argument backs up. */
-bool winograd_pays(const gemm *product);
-graft_status emit_winograd(builder *build, const gemm *product, const sdk_chain *filter, const sdk_chain *out,
-                           step *direct);
-bool quantized_pays(const builder *build, const gemm *product, const sdk_chain *b);
-graft_status emit_quantized(builder *build, const gemm *product, const sdk_chain *b, step *expanding);
-
 /* gemm_step.c */
 typedef struct gemm_step {
   repacking_step base;
@@ -144,6 +137,13 @@ typedef struct gemm_step {
 /* Plans the product, and sets up the packing of a constant. The tasks that compute are left to the caller. */
 graft_status gemm_step_start(builder *build, gemm *product, const sdk_chain *b, const sdk_chain *out, gemm_step *self);
 graft_status emit_gemm(builder *build, gemm *product, const sdk_chain *b, const sdk_chain *out);
+
+/* winograd.c and quantized.c: faster ways for some planned products, which the last argument backs up. */
+bool winograd_pays(const gemm *product);
+graft_status emit_winograd(builder *build, const gemm_step *direct, const sdk_chain *filter, const sdk_chain *out,
+                           step *unpacked);
+bool quantized_pays(const builder *build, const gemm *product, const sdk_chain *b);
+graft_status emit_quantized(builder *build, const gemm *product, const sdk_chain *b, step *expanding);
 
 /* matmul.c */
 /* Sets the sizes from chains that have been folded. */

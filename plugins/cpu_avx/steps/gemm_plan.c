@@ -12,6 +12,8 @@ static bool is_shifted_bytes(const sdk_chain *chain, int32_t *out_zero_point) {
   bool is_shifted = chain->length == 3 && chain->code[1].opcode == SDK_SCALAR && chain->code[2].opcode == SDK_SUBTRACT;
   if ((chain->length != 1 && !is_shifted) || chain->code[0].opcode != SDK_LOAD)
     return false;
+  if (chain->operands->desc.dtype != GRAFT_S8 && chain->operands->desc.dtype != GRAFT_U8)
+    return false;
   *out_zero_point =
       (is_shifted ? (int32_t)chain->code[1].parameters[0] : 0) + (chain->operands->desc.dtype == GRAFT_S8 ? 128 : 0);
   return true;

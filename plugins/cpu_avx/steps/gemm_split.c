@@ -49,7 +49,7 @@ static void total_task(const void *context, int64_t task, worker *thread) {
   part.anchor = partial_row(self, thread, 0, part.row);
   for (int64_t row = part.row; row < part.row + part.rows; row++)
     cpu.kernels->fold_rows(partial_row(self, thread, 1, row), rows * row_floats(self), self->splits - 1, self->n,
-                           IR_SUM, partial_row(self, thread, 0, row));
+                           IR_SUM, 1, partial_row(self, thread, 0, row));
   cpu.kernels->run(&self->out.chain, thread, &part);
 }
 

@@ -74,7 +74,7 @@ static graft_status emit_faster(builder *build, const gemm_step *self, int64_t s
   unpacked.base.base.run = repacking_run;
   GRAFT_TRY(keep_step(build, &unpacked.base.base, sizeof unpacked, scratch_bytes, &backup));
   if (self->product.has_window)
-    return emit_winograd(build, &self->product, b, out, backup);
+    return emit_winograd(build, self, b, out, backup);
   return emit_quantized(build, &self->product, b, backup);
 }
 

@@ -12,6 +12,7 @@ typedef struct reduce_step {
   program in, out;
   ir_fold fold;
   bool keeps_columns;
+  float factor; /* of each element, if columns are kept */
   int64_t rows_per_result, task_columns, tasks_across;
   int64_t shares;
   const sdk_buffer *partials; /* [run][share][RUN], if there are several shares */
@@ -57,9 +58,9 @@ static void fold_down(const reduce_step *self, worker *thread, const region *res
       if (!is_in_place)
         cpu.kernels->run(&self->in, thread, &part);
       const float *in = is_in_place ? program_address(&self->in, map, thread, part.row, part.column) : scratch->local;
-      cpu.kernels->fold_rows(in, stride, part.rows, part.columns, self->fold, scratch->partial);
+      cpu.kernels->fold_rows(in, stride, part.rows, part.columns, self->fold, self->factor, scratch->partial);
     }
-    cpu.kernels->fold_rows(scratch->partial, 0, 1, part.columns, self->fold, scratch->results);
+    cpu.kernels->fold_rows(scratch->partial, 0, 1, part.columns, self->fold, 1, scratch->results);
   }
 }
 
@@ -124,7 +125,7 @@ static void total_task(const void *context, int64_t run, worker *thread) {
   const reduce_step *self = context;
   region results = start_run(self, thread, run);
   cpu.kernels->fold_rows(partial_of(self, thread, run * self->shares), RUN, self->shares, results.columns, self->fold,
-                         (float *)results.anchor);
+                         1, (float *)results.anchor);
   cpu.kernels->run(&self->out, thread, &results);
 }
 
@@ -175,6 +176,15 @@ static bool order_axes(sdk_chain *in, sdk_chain *out) {
   return keeps_columns;
 }
 
+/* Without its factor, the chain of a mean only loads, and its rows can be read in place. */
+static float take_factor(sdk_chain *in) {
+  if (in->length != 3 || in->code[0].opcode != SDK_LOAD || in->code[1].opcode != SDK_SCALAR ||
+      in->code[2].opcode != SDK_MULTIPLY)
+    return 1;
+  in->length = 1;
+  return in->code[1].parameters[0];
+}
+
 graft_status emit_reduce(builder *build, const ir_node *anchor, sdk_chain *out) {
   reduce_step self = {.base.run = run_reduce, .fold = anchor->fold};
   sdk_chain in;
@@ -182,6 +192,7 @@ graft_status emit_reduce(builder *build, const ir_node *anchor, sdk_chain *out) 
   int kept = out->target.desc.rank, rank = in.target.desc.rank;
   int64_t length = sdk_count(&in.target.desc, kept, rank);
   self.keeps_columns = order_axes(&in, out);
+  self.factor = self.keeps_columns ? take_factor(&in) : 1;
   GRAFT_TRY(program_build(build, &in, self.keeps_columns ? rank - 1 : kept, &self.in));
   GRAFT_TRY(program_build(build, out, kept - 1, &self.out));
   self.rows_per_result = self.keeps_columns || !length ? length : length / self.in.columns;

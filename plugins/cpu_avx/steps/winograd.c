@@ -1,6 +1,7 @@
 /* 3x3 convolutions by Winograd's F(4x4, 3x3): 36 products for a tile of 16 positions, where the direct way has 144.
- * A task transforms a block of tiles, multiplies it by a strip of the transformed filter, and transforms it back. */
-#include "plugins/cpu_avx/steps/gemm.h"
+ * A task transforms a block of tiles, multiplies it by a strip of the transformed filter, and transforms it back.
+ * Tiles whose pixels are too uneven for that are left out, and a second round of tasks computes them directly. */
+#include "plugins/cpu_avx/steps/winograd.h"
 
 #include <math.h>
 
@@ -11,10 +12,13 @@ typedef struct winograd_step {
   graft_dtype dtype;
   program filter;
   epilogue out;
+  gemm_step direct;
+  const sdk_buffer *uneven;                 /* a flag for each tile */
   int64_t height, width, channels, columns; /* of the result, but the input's channels */
   int64_t tiles, task_tiles, strips;
   int64_t row_floats, inputs_plane, sums_plane;
-  int64_t table_at, rows_at, padding_at, inputs_at, sums_at, lines_at; /* in a thread's scratch memory */
+  int64_t table_at, rows_at, padding_at, inputs_at, sums_at, lines_at, energies_at,
+      uneven_at; /* in a thread's scratch memory */
 } winograd_step;
 
 static int64_t columns_of(const winograd_step *self, int64_t strip) {
@@ -42,13 +46,46 @@ static void pack_task(const void *context, int64_t strip, worker *thread) {
   }
 }
 
+/* Where a tile's results are. */
+typedef struct tile_place {
+  int64_t row;                            /* of its first result, among all positions */
+  int64_t height, width_left, tiles_left; /* the last two are up to the end of its line */
+} tile_place;
+
+static tile_place place_of(const winograd_step *self, int64_t tile) {
+  int64_t across = self->patches.small[2], down = self->patches.small[1];
+  int64_t x = tile % across * 4, y = tile / across % down * 4, plane = tile / across / down;
+  return (tile_place){(plane * self->height + y) * self->width + x, sdk_min(4, self->height - y), self->width - x,
+                      across - tile % across};
+}
+
+/* How many tiles from the first on have the first one's flag. */
+static int64_t run_of(const bool *flags, int64_t most) {
+  const bool *other = memchr(flags, !*flags, (size_t)most);
+  return other ? other - flags : most;
+}
+
+static void find_uneven(const winograd_step *self, const worker *thread, int64_t first, int64_t tiles) {
+  const char *const *table = (const char *const *)(thread->scratch + self->table_at);
+  const patch_energy *energies = (const patch_energy *)(thread->scratch + self->energies_at);
+  bool *uneven = (bool *)(thread->scratch + self->uneven_at);
+  for (int64_t done = 0; done < tiles;) {
+    tile_place place = place_of(self, first + done);
+    for (int64_t left = place.width_left; left > 0 && done < tiles; left -= 4, done++) {
+      patch pixels = {self->dtype, table + done, tiles, self->channels, place.height, sdk_min(left, 4)};
+      uneven[done] = !patch_is_even(&pixels, &energies[done]);
+    }
+  }
+}
+
 static void transform_inputs(const winograd_step *self, const worker *thread, int64_t first, int64_t tiles) {
   char **table = (char **)(thread->scratch + self->table_at), **rows = (char **)(thread->scratch + self->rows_at);
   char *padding = memset(thread->scratch + self->padding_at, 0, (size_t)self->channels * sizeof(float));
   float *inputs = (float *)(thread->scratch + self->inputs_at);
   taps_of_window(&self->patches, &self->image, thread->buffers[self->image.buffer], first, tiles, padding, table);
   cpu.kernels->winograd_input(self->dtype, (const char *const *)table, tiles, self->channels, inputs, self->row_floats,
-                              self->inputs_plane);
+                              self->inputs_plane, (patch_energy *)(thread->scratch + self->energies_at));
+  find_uneven(self, thread, first, tiles);
   for (int64_t tile = 0; tile < tiles; tile++)
     rows[tile] = (char *)(inputs + tile * self->row_floats);
 }
@@ -56,16 +93,18 @@ static void transform_inputs(const winograd_step *self, const worker *thread, in
 /* Goes through the tiles by runs along the width, each of which gives up to four lines of the result. */
 static void transform_results(const winograd_step *self, const worker *thread, int64_t first, int64_t tiles,
                               int64_t strip) {
-  int64_t across = self->patches.small[2], down = self->patches.small[1];
+  const bool *uneven = (const bool *)(thread->scratch + self->uneven_at);
   for (int64_t done = 0, run; done < tiles; done += run) {
-    int64_t tile = first + done, x = tile % across * 4, y = tile / across % down * 4, plane = tile / across / down;
-    int64_t line_count = sdk_min(4, self->height - y);
+    tile_place place = place_of(self, first + done);
     region lines[4];
     tail ends[4];
-    run = sdk_min(tiles - done, across - tile % across);
-    for (int64_t i = 0; i < line_count; i++) {
-      lines[i] = (region){.row = (plane * self->height + y + i) * self->width + x,
-                          .rows = sdk_min(4 * run, self->width - x),
+    run = run_of(uneven + done, sdk_min(tiles - done, place.tiles_left));
+    if (uneven[done])
+      continue;
+    int64_t pixels = sdk_min(4 * run, place.width_left);
+    for (int64_t i = 0; i < place.height; i++) {
+      lines[i] = (region){.row = place.row + i * self->width,
+                          .rows = pixels,
                           .column = strip * STRIP,
                           .columns = columns_of(self, strip),
                           .anchor = (float *)(thread->scratch + self->lines_at) + i * 4 * run * STRIP,
@@ -73,8 +112,8 @@ static void transform_results(const winograd_step *self, const worker *thread, i
       ends[i] = epilogue_tail(&self->out, thread, &lines[i]);
     }
     cpu.kernels->winograd_output((const float *)(thread->scratch + self->sums_at) + done * STRIP, self->sums_plane,
-                                 columns_of(self, strip), ends, line_count, sdk_min(4 * run, self->width - x));
-    for (int64_t i = 0; i < line_count; i++)
+                                 columns_of(self, strip), ends, place.height, pixels);
+    for (int64_t i = 0; i < place.height; i++)
       epilogue_finish(&self->out, thread, &lines[i]);
   }
 }
@@ -96,6 +135,11 @@ static void convolve_task(const void *context, int64_t task, worker *thread) {
   if (thread->memo[0] != block)
     transform_inputs(self, thread, first, args.rows);
   thread->memo[0] = block;
+  const bool *uneven = (const bool *)(thread->scratch + self->uneven_at);
+  if (strip == 0)
+    memcpy(thread->buffers[self->uneven->number] + first, uneven, (size_t)args.rows);
+  if (!memchr(uneven, false, (size_t)args.rows))
+    return;
   for (int64_t point = 0; point < WINOGRAD_POINTS; point++, args.b = args.next) {
     args.a_offset = point * self->inputs_plane * (int64_t)sizeof(float);
     args.end =
@@ -104,6 +148,55 @@ static void convolve_task(const void *context, int64_t task, worker *thread) {
     cpu.kernels->multiply(&args);
   }
   transform_results(self, thread, first, args.rows, strip);
+}
+
+typedef struct direct_call {
+  const winograd_step *self;
+  const char *packed;
+} direct_call;
+
+static void multiply_directly(const direct_call *call, worker *thread, int64_t first, int64_t count, int64_t strip) {
+  const gemm *product = &call->self->direct.product;
+  for (int64_t done = 0; done < count; done += product->task_rows) {
+    gemm_part part = {.first = first + done,
+                      .rows = sdk_min(product->task_rows, count - done),
+                      .strip = strip,
+                      .packed_batch = call->packed,
+                      .upcoming = call->packed ? call->packed + strip * product->strip_bytes : NULL};
+    gemm_find_rows(product, thread, 0, part.first, part.rows);
+    gemm_multiply(product, thread, &part);
+  }
+}
+
+/* The uneven ones of a line of tiles, for one strip. Where that is all of them, their positions follow each other. */
+static void direct_task(const void *context, int64_t task, worker *thread) {
+  const direct_call *call = context;
+  const winograd_step *self = call->self;
+  const bool *uneven = (const bool *)thread->buffers[self->uneven->number];
+  int64_t across = self->patches.small[2], lines = self->tiles / across, first = task % lines * across;
+  for (int64_t tile = first, run; tile < first + across; tile += run) {
+    tile_place place = place_of(self, tile);
+    run = run_of(uneven + tile, place.tiles_left);
+    if (uneven[tile] && run == across)
+      multiply_directly(call, thread, place.row, place.height * self->width, task / lines);
+    for (int64_t i = 0; uneven[tile] && run < across && i < place.height; i++)
+      multiply_directly(call, thread, place.row + i * self->width, sdk_min(4 * run, place.width_left), task / lines);
+  }
+}
+
+/* The filter is packed for the direct sum only once a tile needs that. */
+static graft_status run_winograd(const step *base, execution *now) {
+  const winograd_step *self = (const winograd_step *)base;
+  repacking_call call;
+  GRAFT_TRY(repacking_fetch(&self->base, now, &call));
+  if (!call.packed)
+    return self->base.otherwise->run(self->base.otherwise, now);
+  run_tasks(now, self->base.tasks, convolve_task, &call);
+  if (!memchr(now->buffers[self->uneven->number], true, (size_t)self->tiles))
+    return GRAFT_OK;
+  GRAFT_TRY(repacking_fetch(&self->direct.base, now, &call));
+  run_tasks(now, self->tiles / self->patches.small[2] * self->strips, direct_task, &(direct_call){self, call.packed});
+  return GRAFT_OK;
 }
 
 static int64_t count_tiles(const gemm *product) {
@@ -150,12 +243,17 @@ static int64_t cut_tiles(const builder *build, winograd_step *self) {
   self->inputs_at = carve(&total, WINOGRAD_POINTS * self->inputs_plane, sizeof(float));
   self->sums_at = carve(&total, WINOGRAD_POINTS * self->sums_plane, sizeof(float));
   self->lines_at = carve(&total, 16 * self->task_tiles * STRIP, sizeof(float));
+  self->energies_at = carve(&total, self->task_tiles, sizeof(patch_energy));
+  self->uneven_at = carve(&total, self->task_tiles, sizeof(bool));
   return total;
 }
 
-graft_status emit_winograd(builder *build, const gemm *product, const sdk_chain *filter, const sdk_chain *out,
-                           step *direct) {
-  winograd_step self = {.patches = product->window,
+graft_status emit_winograd(builder *build, const gemm_step *direct, const sdk_chain *filter, const sdk_chain *out,
+                           step *unpacked) {
+  const gemm *product = &direct->product;
+  sdk_ref flags;
+  winograd_step self = {.direct = *direct,
+                        .patches = product->window,
                         .image = product->image,
                         .dtype = gemm_left_type(product->types.kind),
                         .filter = product->b,
@@ -172,13 +270,16 @@ graft_status emit_winograd(builder *build, const gemm *product, const sdk_chain 
     self.patches.stride[i] = 4;
   }
   GRAFT_TRY(epilogue_build(build, out, self.width, &self.out));
+  GRAFT_TRY(sdk_temporary(
+      &build->ir, &(graft_desc){.dtype = GRAFT_BOOLEAN, .rank = 1, .dims = {self.tiles}, .strides = {1}}, &flags));
+  self.uneven = flags.buffer;
   int64_t scratch_bytes = cut_tiles(build, &self);
-  self.base = (repacking_step){.otherwise = direct,
+  self.base = (repacking_step){.base.run = run_winograd,
+                               .otherwise = unpacked,
                                .bytes = sdk_times(WINOGRAD_POINTS * self.channels * (int64_t)sizeof(float),
                                                   sdk_round_up(self.columns, MAX_LANES)),
                                .pack = pack_task,
                                .pack_tasks = self.strips,
-                               .compute = convolve_task,
                                .tasks = sdk_ceil_div(self.tiles, self.task_tiles) * self.strips};
   repacking_identify(&self.base, PACKED_WINOGRAD, filter, &self.filter);
   NAME_STEP(self.base, "winograd [%" PRId64 ",%" PRId64 ",%" PRId64 "]%s", product->m, self.channels, self.columns,

@@ -31,6 +31,12 @@
 #define FLAG_BACKWARD 4
 #define FLAG_CENTRED 8
 #define FLAG_LARGEST 16
+#define FLAG_EXACT 32 /* the terms are whole numbers, whose sum is rounded once */
+#define FLAG_TWO_PLANES                                                                                                \
+  64 /* a part of such a sum stores its multiples of CARRY as a further part, P_EXTRA planes on                        \
+      */
+/* f32 holds a sum of so many products of bytes exactly. */
+#define EXACT_TERMS 256
 
 /* Chain 0 gives the result. */
 #define RESULT 0

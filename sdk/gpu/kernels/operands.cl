@@ -43,6 +43,10 @@ FUNCTION int stored_row(CONTEXT int head, int row, int column) {
 
 #define IN_MEMORY(chain, row) (HEAD_FETCH(HEAD(chain)) < FETCH_TAPS || (row) >= 0)
 
+/* A sum of whole numbers stays exact in two floats: its multiples of CARRY, and the small rest. */
+#define CARRY 256.0f
+#define CARRIED(x) (RINT((x) * (1.0f / CARRY)) * CARRY)
+
 FUNCTION float neutral(int fold) {
   return fold == IR_SUM ? 0.0f : fold == IR_PRODUCT ? 1.0f : fold == IR_MAXIMUM ? -INFINITE : INFINITE;
 }

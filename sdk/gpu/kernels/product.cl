@@ -12,8 +12,9 @@ FUNCTION void run_kernel(ONLY_CONTEXT) {
   int left = (GROUP - line * PARAMETER(P_COLUMN_TILES)) * WIDTH, top = (line - plane * PARAMETER(P_ROW_TILES)) * HEIGHT;
   int part = quotient(WITH plane, P_BATCH), batch = plane - part * PARAMETER(P_BATCH);
   int first = part * PARAMETER(P_SPLIT), end = min(first + PARAMETER(P_SPLIT), PARAMETER(P_DEPTH));
-  vector sums[ROWS * VECTORS];
-  EACH_SUM(VECTORS) sums[i * VECTORS + v] = SPLAT(0.0f);
+  vector sums[ROWS * VECTORS], carries[ROWS * VECTORS];
+  EACH_SUM(VECTORS) sums[i * VECTORS + v] = carries[i * VECTORS + v] = SPLAT(0.0f);
+  int uncarried = 0;
   do {
     FETCH_TILE(LEFT, batch, top, first, HEIGHT, DEPTH, PARAMETER(P_ROWS), end, LEFT_TILE, LEFT_PITCH)
     FETCH_TILE(RIGHT, batch, first, left, DEPTH, WIDTH, end, PARAMETER(P_COLUMNS), 0, WIDTH)
@@ -21,6 +22,20 @@ FUNCTION void run_kernel(ONLY_CONTEXT) {
     MULTIPLY_TILES(sums, VECTORS, LEFT_TILE, LEFT_PITCH, 0, WIDTH, DEPTH)
     BARRIER();
     first += DEPTH;
+    uncarried += DEPTH;
+    if (HAS_FLAG(FLAG_EXACT) && uncarried + DEPTH > EXACT_TERMS) {
+      EACH_SUM(VECTORS) {
+        vector carried = CARRIED(sums[i * VECTORS + v]);
+        carries[i * VECTORS + v] += carried;
+        sums[i * VECTORS + v] -= carried;
+      }
+      uncarried = 0;
+    }
   } while (first < end);
+  if (HAS_FLAG(FLAG_TWO_PLANES)) {
+    FINISH_TILE(carries, plane + PARAMETER(P_EXTRA), top, left, PARAMETER(P_COLUMNS))
+  } else if (HAS_FLAG(FLAG_EXACT)) {
+    EACH_SUM(VECTORS) sums[i * VECTORS + v] += carries[i * VECTORS + v];
+  }
   FINISH_TILE(sums, plane, top, left, PARAMETER(P_COLUMNS))
 }

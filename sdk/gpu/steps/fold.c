@@ -33,23 +33,32 @@ graft_status gpu_finish_parts(gpu_builder *build, gpu_draft *draft, const gpu_pr
   draft_number(draft, P_SPLIT, part_depth);
   draft_divisor(draft, P_BATCH, batch);
   NAME_DRAFT(*draft, "%s %" PRId64 "x[%" PRId64 ",%" PRId64 ",%" PRId64 "]", product->name, batch, m, product->k, n);
+  draft->variant.constants[C_FLAGS] |= product->is_exact ? FLAG_EXACT : 0;
   if (parts == 1) {
     draft_chain(draft, RESULT, result);
     return draft_finish(build, draft, batch * groups_per_plane);
+  }
+  int64_t computed_planes = sdk_times(parts, batch);
+  if (product->is_exact) {
+    draft->variant.constants[C_FLAGS] |= FLAG_TWO_PLANES;
+    draft_number(draft, P_EXTRA, computed_planes);
+    parts *= 2;
   }
   graft_desc planes = {.dtype = GRAFT_F32, .rank = 3, .dims = {sdk_times(parts, batch), m, n}};
   sdk_chain sums = {.length = 1, .code = {{.opcode = SDK_ANCHOR}}};
   sdk_make_dense(&planes);
   GRAFT_TRY(sdk_temporary(&build->ir, &planes, &sums.target));
   draft_chain(draft, RESULT, (gpu_operand){&sums, 1, 2});
-  GRAFT_TRY(draft_finish(build, draft, sdk_times(planes.dims[0], groups_per_plane)));
+  GRAFT_TRY(draft_finish(build, draft, sdk_times(computed_planes, groups_per_plane)));
   sdk_ref stored = sdk_ref_to(
       sums.target.buffer, &(graft_desc){.dtype = GRAFT_F32, .rank = 2, .dims = {parts, count}, .strides = {count, 1}});
   sdk_chain_load(&sums, &stored);
-  return gpu_emit_fold(
-      build,
-      &(gpu_product){
-          .right = {&sums, 0, 1}, .result = {result.chain, 0, 0}, .k = parts, .fold = product->fold, .name = "parts"});
+  return gpu_emit_fold(build, &(gpu_product){.right = {&sums, 0, 1},
+                                             .result = {result.chain, 0, 0},
+                                             .k = parts,
+                                             .fold = product->fold,
+                                             .is_exact = product->is_exact,
+                                             .name = "parts"});
 }
 
 graft_status gpu_emit_fold(gpu_builder *build, const gpu_product *product) {

@@ -63,6 +63,7 @@ graft_status gpu_emit_matmul(gpu_builder *build, const ir_node *anchor, sdk_chai
                          .result = {out, batch_rank, last},
                          .k = a.target.desc.dims[last],
                          .name = "matmul"};
+  product.is_exact = anchor->is_integer && product.k > EXACT_TERMS;
   return gpu_emit_product(build, &product);
 }
 
@@ -105,7 +106,8 @@ graft_status gpu_emit_conv(gpu_builder *build, const ir_node *anchor, sdk_chain 
     return emit_to_filter(build, anchor, &image, &filter, out);
   sdk_chain_group(&filter, 0, anchor->groups);
   sdk_chain_move_axis(&filter, 1, anchor->conv == IR_TO_SMALL ? 5 : 4);
-  if (anchor->groups > 1 && image.target.desc.dims[4] == anchor->groups && out->target.desc.dims[4] == anchor->groups) {
+  if (anchor->groups > 1 && image.target.desc.dims[4] == anchor->groups && out->target.desc.dims[4] == anchor->groups &&
+      (!anchor->is_integer || anchor->window.taps <= EXACT_TERMS)) {
     sdk_chain_move_axis(&filter, 0, 5);
     return gpu_emit_depthwise(build, anchor, &image, &filter, out);
   }
@@ -119,6 +121,7 @@ graft_status gpu_emit_conv(gpu_builder *build, const ir_node *anchor, sdk_chain 
                          .k = sdk_count(&filter.target.desc, 1, 5),
                          .channels = image.target.desc.dims[5],
                          .name = "conv"};
+  product.is_exact = anchor->is_integer && product.k > EXACT_TERMS;
   if (!is_pointwise(&anchor->window)) {
     product.window = &anchor->window;
     product.left_fetch = anchor->conv == IR_TO_SMALL ? FETCH_TAPS : FETCH_COVERS;
