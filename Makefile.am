@@ -19,6 +19,7 @@ dist_manual_DATA = docs/api.md docs/architecture.md docs/backends.md docs/cli.md
   docs/environment.md docs/formats.md docs/gpu.md docs/install.md docs/onednn.md docs/onnx.md docs/ops.md \
   docs/performance.md docs/python.md
 
+include base/Makefile.inc
 include core/Makefile.inc
 include sdk/Makefile.inc
 include frontends/Makefile.inc
@@ -49,12 +50,12 @@ uninstall-local:
 	cd '$(DESTDIR)$(backenddir)' && rm -f $(backend_LTLIBRARIES:.la=.so)
 	cd '$(DESTDIR)$(libdir)' && rm -f libgraft.so* libgraft-dnnl.so* libgraft-sdk.a libgraft-gpu.a
 
-CODE = $$(find bench cli core examples frontends include plugins sdk tests -path tests/abi/1.0 -prune -o \
+CODE = $$(find base bench cli core examples frontends include plugins sdk tests -path tests/abi/1.0 -prune -o \
   '(' -name '*.[ch]' -o -name '*.c[cl]' -o -name '*.[ch]pp' ')' ! -name '*.pb-c.*' ! -name embedded.c ! -name enums.h \
   -print | sort)
 TIDY = xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$@" -- $$TIDY_FLAGS' tidy
 TIDY_CPPFLAGS = -D_GNU_SOURCE -I$(abs_top_srcdir) -I$(abs_top_srcdir)/include -isystem $(abs_top_builddir) \
-  -isystem $(ONEDNN_PREFIX)/include -DPACKAGE_VERSION="" -DBUILD_DIR="" -DSOURCE_DIR="" $(JANSSON_CFLAGS) \
+  -isystem $(ONEDNN_PREFIX)/include -DHAS_OPENCL -DPACKAGE_VERSION="" -DBUILD_DIR="" -DSOURCE_DIR="" $(JANSSON_CFLAGS) \
   $(CHECK_CFLAGS) $(TBB_CFLAGS) $(PROTOBUF_C_CFLAGS) $(OPENCL_CFLAGS) $(VULKAN_CFLAGS) -Wall -Wextra -fno-caret-diagnostics
 PYTHON ?= python3
 

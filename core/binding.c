@@ -20,7 +20,6 @@ graft_status binding_create(const graft_desc *port, const char *name, graft_desc
   self->desc = desc;
   self->bytes = bytes;
   self->data = (void *)data;
-  pthread_mutex_init(&self->lock, NULL);
   *out_binding = self;
   return GRAFT_OK;
 }
@@ -31,7 +30,6 @@ void binding_release(binding *self) {
   graft_tensor_destroy(self->tensor);
   if (self->owns_data)
     free(self->data);
-  pthread_mutex_destroy(&self->lock);
   free(self);
 }
 
@@ -54,9 +52,9 @@ static graft_status update_tensor(binding *self, graft_engine *engine, bool is_i
 }
 
 graft_status binding_tensor(binding *self, graft_engine *engine, bool is_input, graft_tensor **out_tensor) {
-  pthread_mutex_lock(&self->lock);
+  mutex_lock(&self->lock);
   graft_status status = update_tensor(self, engine, is_input);
   *out_tensor = self->tensor;
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return status;
 }

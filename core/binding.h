@@ -12,7 +12,7 @@ typedef struct binding {
   void *data;
   bool owns_data;       /* from malloc() */
   bool is_in_file;      /* as in a tensor */
-  pthread_mutex_t lock; /* of `tensor` */
+  mutex lock;           /* of `tensor` */
   graft_tensor *tensor; /* made on first need: `data` itself on the host, or a copy on a device */
 } binding;
 

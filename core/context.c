@@ -27,7 +27,7 @@ void graft_context_destroy(graft_context *context) {
   for (uint32_t i = 0; context->own && i < 2 * context->port_count; i++)
     binding_release(context->own[i]);
   for (uint32_t i = 0; context->results && i < context->port_count; i++)
-    results_free(&context->results[i], context->program->engine);
+    results_free(&context->results[i]);
   variant_release(context->current);
   graft_program_destroy(context->program);
   free(context->own);
@@ -44,7 +44,7 @@ graft_status graft_context_create(graft_program *program, graft_context **out_co
   if (!context)
     return FAIL_MEMORY();
   context->program = object_retain(program);
-  context->input_count = program->view.input_count;
+  context->input_count = program->input_count;
   context->port_count = program_port_count(program);
   context->own = array_create(context->port_count, 2 * sizeof(binding *));
   context->results = array_create(context->port_count, sizeof *context->results);
@@ -86,10 +86,20 @@ graft_status graft_context_bind_output(graft_context *context, const char *name,
   return bind(context, name, true, desc, data);
 }
 
+graft_status graft_context_unbind(graft_context *context, const char *name) {
+  REQUIRE_HANDLE(context, TAG_CONTEXT);
+  REQUIRE(name);
+  uint32_t port;
+  GRAFT_TRY(program_find_port(context->program, name, false, &port));
+  binding_release(context->own[port]);
+  context->own[port] = NULL;
+  return GRAFT_OK;
+}
+
 /* Whether any binding is new. */
 static bool refresh_bindings(graft_context *context) {
   bool has_changed = false;
-  pthread_mutex_lock(&context->program->lock);
+  mutex_lock(&context->program->lock);
   for (uint32_t i = 0; i < context->port_count; i++) {
     binding *latest = context->own[i] || i >= context->input_count ? context->own[i] : context->program->bindings[i];
     if (latest == context->active[i])
@@ -98,14 +108,14 @@ static bool refresh_bindings(graft_context *context) {
     context->active[i] = latest ? object_retain(latest) : NULL;
     has_changed = true;
   }
-  pthread_mutex_unlock(&context->program->lock);
+  mutex_unlock(&context->program->lock);
   return has_changed;
 }
 
 graft_status graft_context_prepare(graft_context *context) {
   REQUIRE_HANDLE(context, TAG_CONTEXT);
   bool has_changed = refresh_bindings(context), is_bound = true;
-  for (uint32_t i = 0; i < context->input_count && is_bound; i++)
+  for (uint32_t i = 0; i < context->program->view.input_count && is_bound; i++)
     if (!context->active[i]) {
       graft_fail(GRAFT_INVALID_ARGUMENT, "input %s is not bound", context->program->names[i]);
       is_bound = false;
@@ -171,6 +181,18 @@ graft_status graft_context_output(const graft_context *context, const char *name
     *out_desc = context->current->descs[port];
   if (out_data)
     *out_data = binding_at(context, port)->data;
+  return GRAFT_OK;
+}
+
+graft_status graft_context_keep_output(graft_context *context, const char *name, graft_result **out_result) {
+  REQUIRE(out_result);
+  const void *data;
+  uint32_t port;
+  GRAFT_TRY(graft_context_output(context, name, NULL, &data));
+  GRAFT_TRY(program_find_port(context->program, name, true, &port));
+  if (context->active[port])
+    return FAIL(GRAFT_INVALID_ARGUMENT, "output %s is bound to the caller's own memory", name);
+  *out_result = object_retain(context->results[port].latest_buffer);
   return GRAFT_OK;
 }
 

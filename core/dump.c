@@ -1,5 +1,7 @@
 #include "core/trace.h"
 
+#include "base/mutex.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <pthread.h>
@@ -12,7 +14,7 @@
 enum { ALL_KINDS = GRAFT_DUMP_GRAPHS | GRAFT_DUMP_PARTITIONS };
 
 static pthread_once_t start_once = PTHREAD_ONCE_INIT;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of the folder */
+static mutex lock; /* of the folder */
 static char dump_folder[PATH_MAX] = ".";
 static atomic_uint dumped_kinds;
 
@@ -29,11 +31,11 @@ graft_status graft_dump_set(const char *folder, unsigned kinds) {
     return FAIL(GRAFT_INVALID_ARGUMENT, "%s: the kinds are unknown, or the folder's name is empty or too long",
                 __func__);
   pthread_once(&start_once, start);
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   if (folder)
     snprintf(dump_folder, sizeof dump_folder, "%s", folder);
   dumped_kinds = kinds;
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   return GRAFT_OK;
 }
 
@@ -53,10 +55,10 @@ graft_status dump_view(graft_dump_kind kind, const graft_view *view) {
   if (!(dumped_kinds & kind))
     return GRAFT_OK;
   do { /* an earlier process may have had the same id */
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     snprintf(path, sizeof path, "%s/%s-%ld-%04u.json", dump_folder, kind == GRAFT_DUMP_GRAPHS ? "graph" : "partition",
              (long)getpid(), ++count);
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
   } while (access(path, F_OK) == 0);
   make_folders(path);
   graft_status status = graft_view_save(view, path);

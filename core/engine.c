@@ -66,20 +66,19 @@ static graft_status open_device(graft_engine *engine, size_t number) {
 
 static void free_engine(cache_owner *owner) {
   graft_engine *engine = (graft_engine *)((char *)owner - offsetof(graft_engine, compiled));
-  if (engine->devices)
+  if (engine->devices && !engine_is_left_behind(engine))
     engine->devices->close(engine->device);
   graft_engine_destroy(engine->host);
   threads_destroy(engine->threads);
-  pthread_mutex_destroy(&engine->lock);
   free(engine);
 }
 
 static graft_engine *new_engine(backend *only) {
   graft_engine *engine = object_create(sizeof *engine, TAG_ENGINE);
   if (engine) {
-    pthread_mutex_init(&engine->lock, NULL);
     cache_owner_init(&engine->compiled, free_engine);
     engine->only = only;
+    engine->generation = fork_generation();
   }
   return engine;
 }
@@ -173,9 +172,16 @@ graft_status graft_engine_describe(const graft_engine *engine, graft_engine_info
 
 graft_status graft_engine_trim(graft_engine *engine) {
   REQUIRE_HANDLE(engine, TAG_ENGINE);
+  GRAFT_TRY(engine_check_process(engine));
   if (engine->allocator->trim)
     engine->allocator->trim(engine->device);
   return GRAFT_OK;
+}
+
+graft_status engine_check_process(const graft_engine *engine) {
+  if (!engine_is_left_behind(engine))
+    return GRAFT_OK;
+  return FAIL(GRAFT_INVALID_ARGUMENT, "%s was opened before fork(), and only the parent can use it", engine->info.name);
 }
 
 graft_status engine_check_fit(const graft_engine *engine, size_t bytes, const char *what) {
@@ -202,6 +208,7 @@ static graft_status allocate_from_user(const graft_host_allocator *user, size_t 
 
 graft_status engine_allocate(graft_engine *engine, size_t bytes, graft_memory_use use, void **out_memory) {
   *out_memory = NULL;
+  GRAFT_TRY(engine_check_process(engine));
   GRAFT_TRY(engine_check_fit(engine, bytes, "a buffer"));
   if (bytes && engine->user_allocator.size)
     return allocate_from_user(&engine->user_allocator, bytes, use, out_memory);
@@ -211,7 +218,7 @@ graft_status engine_allocate(graft_engine *engine, size_t bytes, graft_memory_us
 void engine_free(graft_engine *engine, void *memory) {
   if (memory && engine->user_allocator.size)
     engine->user_allocator.deallocate(engine->user_allocator.user, memory);
-  else if (memory)
+  else if (memory && !engine_is_left_behind(engine))
     engine->allocator->deallocate(engine->device, memory);
 }
 

@@ -2,12 +2,11 @@
 #ifndef GRAFT_CORE_ENGINE_H
 #define GRAFT_CORE_ENGINE_H
 
+#include "base/mutex.h"
 #include "core/cache.h"
 #include "core/object.h"
 #include "core/registry.h"
 #include "core/threads.h"
-
-#include <pthread.h>
 
 struct graft_engine {
   object base;
@@ -24,10 +23,18 @@ struct graft_engine {
   thread_arena *threads;
   cache_owner compiled; /* frees the engine, after the last of its compiled partitions */
   uint32_t thread_count;
-  pthread_mutex_t lock; /* of `streams` */
+  unsigned generation; /* of the process that opened it */
+  mutex lock;          /* of `streams` */
   graft_stream *streams;
 };
 
+/* A device's driver does not survive fork(), so the child must not call it, not even to free something. */
+static inline bool engine_is_left_behind(const graft_engine *engine) {
+  return engine->devices && engine->generation != fork_generation();
+}
+
+/* Refuses such an engine. */
+graft_status engine_check_process(const graft_engine *engine);
 /* An engine that takes over an open device, also on failure. */
 graft_status engine_adopt(backend *owner, void *device, const graft_device_info *info, graft_engine **out_engine);
 /* Copies and checks a caller's pool. */

@@ -1,5 +1,7 @@
 #include "core/error.h"
 
+#include "base/text.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -23,13 +25,13 @@ const char *graft_last_error(void) {
 }
 
 graft_status graft_fail(graft_status status, const char *format, ...) {
-  char text[sizeof message] = ""; /* the arguments may point into `message` */
+  char text[sizeof message + 1] = ""; /* the arguments may point into `message` */
   va_list arguments;
   va_start(arguments, format);
-  if (format && vsnprintf(text, sizeof text, format, arguments) >= (int)sizeof text)
-    memcpy(text + sizeof text - 4, "...", 4);
+  if (format)
+    vsnprintf(text, sizeof text, format, arguments);
   va_end(arguments);
-  memcpy(message, text, strlen(text) + 1);
+  text_escape(text, message, sizeof message);
   return status;
 }
 

@@ -1,6 +1,7 @@
 #include "core/host_memory.h"
 
-#include <stdio.h>
+#include "core/cgroup.h"
+
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -27,22 +28,12 @@ static void deallocate(void *device, void *memory) {
 
 const graft_allocator host_allocator = {sizeof host_allocator, allocate, deallocate, NULL};
 
-static uint64_t lower_by_file(uint64_t limit, const char *path) {
-  char text[32];
-  FILE *file = fopen(path, "re");
-  if (!file)
-    return limit;
-  uint64_t value = fgets(text, sizeof text, file) ? strtoull(text, NULL, 10) : 0; /* 0 for "max" too */
-  fclose(file);
-  return value && value < limit ? value : limit;
-}
-
 uint64_t host_memory_limit(void) {
   long pages = sysconf(_SC_PHYS_PAGES), page_bytes = sysconf(_SC_PAGESIZE);
   uint64_t limit = pages > 0 && page_bytes > 0 ? (uint64_t)pages * (uint64_t)page_bytes : UINT64_MAX;
   struct rlimit address_space;
   if (getrlimit(RLIMIT_AS, &address_space) == 0 && address_space.rlim_cur < limit)
     limit = address_space.rlim_cur;
-  limit = lower_by_file(limit, "/sys/fs/cgroup/memory.max");
-  return lower_by_file(limit, "/sys/fs/cgroup/memory/memory.limit_in_bytes");
+  uint64_t allowed = cgroup_limits_of("").memory_bytes;
+  return allowed < limit ? allowed : limit;
 }

@@ -22,6 +22,7 @@ static graft_status interop_for(const graft_engine *engine, const char *backend,
   if (!engine->owner || strcmp(engine->owner->name, backend) != 0)
     return FAIL(GRAFT_INVALID_ARGUMENT, "this call is for backend %.99s, and the engine belongs to %s", backend,
                 engine->owner ? engine->owner->name : "the host");
+  GRAFT_TRY(engine_check_process(engine));
   return interop_of(engine->owner, out);
 }
 
@@ -115,11 +116,12 @@ graft_status graft_stream_signal(graft_stream *stream, const graft_event *event)
   graft_interop interop;
   if (event->engine != stream->engine || !event->native)
     return FAIL(GRAFT_INVALID_ARGUMENT, "%s: the event was not imported on the stream's engine", __func__);
+  GRAFT_TRY(engine_check_process(stream->engine));
   GRAFT_TRY(interop_of(stream->engine->owner, &interop));
   if (!interop.signal)
     return FAIL(GRAFT_UNSUPPORTED, "backend %s cannot signal an event", stream->engine->owner->name);
-  pthread_mutex_lock(&stream->lock);
+  stream_lock(stream);
   graft_status status = interop.signal(stream->queue, event->native);
-  pthread_mutex_unlock(&stream->lock);
+  mutex_unlock(&stream->lock);
   return status;
 }

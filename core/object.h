@@ -21,7 +21,8 @@ typedef enum object_tag {
   TAG_PLAN,
   TAG_VARIANT,
   TAG_BINDING,
-  TAG_OP_BODY
+  TAG_OP_BODY,
+  TAG_RESULT
 } object_tag;
 
 typedef struct object {

@@ -1,7 +1,7 @@
 /* The options that backends declare. */
+#include "base/mutex.h"
 #include "core/registry.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,17 +10,17 @@ typedef struct option_entry {
   char variable[128], value[sizeof((graft_option_info *)0)->value];
 } option_entry;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of the values */
+static mutex lock; /* of the values */
 
 static graft_status set(option_entry *self, const char *value) {
   if (strlen(value) >= sizeof self->value)
     return FAIL(GRAFT_INVALID_ARGUMENT, "a value has at most %zu bytes", sizeof self->value - 1);
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   error_clear();
   graft_status status = self->declared.set(self->declared.user, value);
   if (status == GRAFT_OK)
     snprintf(self->value, sizeof self->value, "%s", value);
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   return status;
 }
 
@@ -56,9 +56,9 @@ graft_status option_register(graft_registrar *registrar, const graft_option *opt
 graft_status option_describe(const graft_registrar *registrar, uint32_t number, graft_option_info *out_info) {
   const option_entry *self = &registrar->options[number];
   graft_option_info info = {sizeof info, self->declared.name, self->declared.purpose, self->variable, ""};
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   memcpy(info.value, self->value, sizeof info.value);
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   return sized_export(out_info, &info, "graft_backend_describe_option");
 }
 

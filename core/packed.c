@@ -20,7 +20,7 @@ static void destroy_version(cache_owner *owner) {
 }
 
 graft_status packed_version(graft_tensor *tensor, cache_owner **out_version) {
-  pthread_mutex_lock(&tensor->lock);
+  mutex_lock(&tensor->lock);
   data_version *fresh = tensor->version ? NULL : malloc(sizeof *fresh);
   if (fresh) {
     cache_owner_init(&fresh->owner, destroy_version);
@@ -28,15 +28,15 @@ graft_status packed_version(graft_tensor *tensor, cache_owner **out_version) {
     tensor->version = &fresh->owner;
   }
   *out_version = tensor->version ? cache_owner_retain(tensor->version) : NULL;
-  pthread_mutex_unlock(&tensor->lock);
+  mutex_unlock(&tensor->lock);
   return *out_version ? GRAFT_OK : FAIL_MEMORY();
 }
 
 void packed_drop_all(graft_tensor *tensor) {
-  pthread_mutex_lock(&tensor->lock);
+  mutex_lock(&tensor->lock);
   cache_owner *old = tensor->version;
   tensor->version = NULL;
-  pthread_mutex_unlock(&tensor->lock);
+  mutex_unlock(&tensor->lock);
   cache_owner_close(old);
 }
 
@@ -49,7 +49,7 @@ static void destroy_copy(cache_owner *owner, void *value) {
   graft_engine *engine = ((data_version *)owner)->engine;
   packed_copy *copy = value;
   const graft_allocator *own = own_allocator(engine, copy->packer);
-  if (own && copy->memory)
+  if (own && copy->memory && !engine_is_left_behind(engine))
     own->deallocate(engine->device, copy->memory);
   else
     engine_free(engine, copy->memory);

@@ -84,7 +84,7 @@ void plugin_load(backend *self) {
 
 static graft_status init(backend *self) {
   error_clear();
-  self->offers.name = self->name;
+  self->offers = (graft_registrar){.name = self->name}; /* a fork may have cut an earlier try off */
   GRAFT_TRY(self->vtable.init(&host_table, &self->offers, &self->state));
   if (self->offers.devices.size && !self->offers.allocator.size)
     return FAIL(GRAFT_BACKEND_ERROR, "it registered devices, and no allocator");

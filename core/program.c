@@ -8,9 +8,8 @@
 void graft_program_destroy(graft_program *program) {
   if (!object_release(program, TAG_PROGRAM))
     return;
-  for (size_t i = 0; i < PROGRAM_VARIANTS; i++)
-    variant_release(program->variants[i]);
-  for (uint32_t i = 0; program->bindings && i < program->view.input_count; i++)
+  variants_release(program);
+  for (uint32_t i = 0; program->bindings && i < program->input_count; i++)
     binding_release(program->bindings[i]);
   for (uint32_t i = 0; program->names && i < 2 * program_port_count(program); i++)
     free(program->names[i]);
@@ -19,10 +18,9 @@ void graft_program_destroy(graft_program *program) {
   if (program->source)
     program->source->destroy(program->source);
   graft_engine_destroy(program->engine);
-  pthread_mutex_destroy(&program->lock);
-  pthread_mutex_destroy(&program->compile_lock);
   free(program->bindings);
   free(program->names);
+  free(program->sorted_names);
   free(program->port_list);
   free(program);
 }
@@ -35,9 +33,10 @@ static graft_status show_source(graft_program *program) {
     return FAIL_MEMORY();
   for (uint32_t i = 0; i < count; i++)
     program->port_list[i] = i;
+  program->input_count = source->input_count;
   program->view = (graft_view){.size = sizeof program->view,
                                .tensor_count = count,
-                               .input_count = source->input_count,
+                               .input_count = source->input_count - source->optional_count,
                                .output_count = source->output_count,
                                .tensors = source->ports,
                                .inputs = program->port_list,
@@ -45,9 +44,27 @@ static graft_status show_source(graft_program *program) {
   return GRAFT_OK;
 }
 
+static int compare_names(const void *left, const void *right) {
+  char *const *a = *(char **const *)left, *const *b = *(char **const *)right;
+  int order = strcmp(*a, *b);
+  return order ? order : (a > b) - (a < b);
+}
+
+static graft_status sort_names(graft_program *program) {
+  uint32_t count = program_port_count(program);
+  program->sorted_names = array_create(count, sizeof(char **));
+  if (!program->sorted_names)
+    return FAIL_MEMORY();
+  for (uint32_t i = 0; i < count; i++)
+    program->sorted_names[i] = &program->names[i];
+  qsort(program->sorted_names, program->input_count, sizeof(char **), compare_names);
+  qsort(program->sorted_names + program->input_count, program->view.output_count, sizeof(char **), compare_names);
+  return GRAFT_OK;
+}
+
 static graft_status name_ports(graft_program *program) {
   uint32_t count = program_port_count(program);
-  program->bindings = array_create(program->view.input_count, sizeof(binding *));
+  program->bindings = array_create(program->input_count, sizeof(binding *));
   program->names = array_create(count, 2 * sizeof *program->names);
   if (!program->bindings || !program->names)
     return FAIL_MEMORY();
@@ -61,7 +78,7 @@ static graft_status name_ports(graft_program *program) {
     if (!program->names[i] || !program->forms[i])
       return FAIL_MEMORY();
   }
-  return GRAFT_OK;
+  return sort_names(program);
 }
 
 static graft_status build(graft_program *program, graft_engine *engine) {
@@ -78,6 +95,7 @@ static graft_status build(graft_program *program, graft_engine *engine) {
     return name_ports(program);
   }
   program->view = program->graph->view;
+  program->input_count = program->view.input_count;
   GRAFT_TRY(name_ports(program));
   GRAFT_TRY(partitioner_offer(program->graph, program->engine, program->policy, true, &program->partitions,
                               &program->partition_count));
@@ -92,8 +110,6 @@ static graft_status create(const graft_graph *graph, graph_source *source, graft
       source->destroy(source);
     return FAIL_MEMORY();
   }
-  pthread_mutex_init(&program->lock, NULL);
-  pthread_mutex_init(&program->compile_lock, NULL);
   program->graph = graph ? object_retain(graph) : NULL;
   program->source = source;
   program->policy = policy;
@@ -124,21 +140,31 @@ graft_status graft_program_describe(const graft_program *program, graft_program_
   graft_program_info info = {sizeof info,
                              &program->view,
                              names,
-                             names + program->view.input_count,
+                             names + program->input_count,
                              program->partition_count,
                              (const graft_partition *const *)program->partitions,
                              forms,
-                             forms + program->view.input_count};
+                             forms + program->input_count,
+                             program->input_count - program->view.input_count};
   return sized_export(out_info, &info, __func__);
 }
 
 graft_status program_find_port(const graft_program *program, const char *name, bool is_output, uint32_t *out_port) {
   const char *side = is_output ? "output" : "input";
-  uint32_t first = is_output ? program->view.input_count : 0;
-  uint32_t end = is_output ? program_port_count(program) : program->view.input_count;
-  for (*out_port = first; *out_port < end; ++*out_port)
-    if (strcmp(program->names[*out_port], name) == 0)
-      return GRAFT_OK;
+  uint32_t first = is_output ? program->input_count : 0;
+  uint32_t end = is_output ? program_port_count(program) : program->input_count;
+  uint32_t low = first;
+  for (uint32_t high = end; low < high;) { /* to the first of that name, as a model may list an output twice */
+    uint32_t middle = low + (high - low) / 2;
+    if (strcmp(*program->sorted_names[middle], name) < 0)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  if (low < end && strcmp(*program->sorted_names[low], name) == 0) {
+    *out_port = (uint32_t)(program->sorted_names[low] - program->names);
+    return GRAFT_OK;
+  }
   graft_fail(GRAFT_NOT_FOUND, "the graph has no %s named \"%.200s\"; its %ss are:", side, name, side);
   for (uint32_t i = first; i < end && i < first + 20; i++)
     graft_fail(GRAFT_NOT_FOUND, "%s %s%s", graft_last_error(), program->names[i], i == first + 19 ? " ..." : "");
@@ -152,10 +178,10 @@ graft_status graft_program_bind(graft_program *program, const char *name, graft_
   binding *fresh;
   GRAFT_TRY(program_find_port(program, name, false, &port));
   GRAFT_TRY(binding_create(program_port(program, port), name, desc, data, &fresh));
-  pthread_mutex_lock(&program->lock);
+  mutex_lock(&program->lock);
   binding *old = program->bindings[port];
   program->bindings[port] = fresh;
-  pthread_mutex_unlock(&program->lock);
+  mutex_unlock(&program->lock);
   binding_release(old);
   return GRAFT_OK;
 }

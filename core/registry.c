@@ -1,5 +1,6 @@
 #include "core/registry.h"
 
+#include "base/mutex.h"
 #include "core/array.h"
 #include "core/devices.h"
 
@@ -15,7 +16,7 @@ static struct {
   char message[512];
 } registry;
 static pthread_once_t start_once = PTHREAD_ONCE_INIT;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static mutex lock;
 
 static backend *find_named(const char *name, size_t length) {
   for (size_t i = 0; i < registry.count; i++)
@@ -146,10 +147,10 @@ graft_status registry_selected(backend *const **out_list, size_t *out_count) {
 
 graft_status registry_prepare(backend *self) {
   if (self->stage < BACKEND_READY) {
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     plugin_load(self);
     plugin_init(self);
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
   }
   return self->stage == BACKEND_READY ? GRAFT_OK : refuse_broken(self);
 }

@@ -16,10 +16,13 @@ typedef struct source_graph {
 
 typedef struct graph_source {
   uint32_t input_count, output_count;
+  uint32_t optional_count;                 /* the last inputs, whose bindings may be NULL */
   const graft_desc *ports;                 /* the inputs, then the outputs; their ids count from 0 */
   const char *const *names, *const *forms; /* likewise; a form is a type and a shape for people */
   /* It is called by one thread at a time. */
   graft_status (*specialize)(struct graph_source *self, binding *const *inputs, source_graph *out);
+  /* In the child of a fork, after a call of specialize() that will never end. */
+  void (*recover)(struct graph_source *self);
   void (*destroy)(struct graph_source *self);
 } graph_source;
 

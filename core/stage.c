@@ -10,6 +10,8 @@
 typedef struct compiled_code {
   graft_graph *graph;
   graft_executable executable;
+  bool is_on_device;
+  unsigned generation; /* of the process that compiled it */
 } compiled_code;
 
 typedef struct compilation {
@@ -21,7 +23,8 @@ typedef struct compilation {
 static void destroy_code(cache_owner *engine, void *value) {
   (void)engine;
   compiled_code *code = value;
-  if (code->executable.destroy)
+  bool is_left_behind = code->is_on_device && code->generation != fork_generation();
+  if (code->executable.destroy && !is_left_behind)
     code->executable.destroy(code->executable.state);
   graft_graph_destroy(code->graph);
   free(code);
@@ -83,6 +86,8 @@ static graft_status make_code(void *context, void **out_value) {
   if (!code)
     return FAIL_MEMORY();
   code->graph = object_retain(job->stage->graph);
+  code->is_on_device = job->stage->owner->offers.devices.size;
+  code->generation = fork_generation();
   graft_status status = call_backend(job, code);
   if (status == GRAFT_OK) {
     *out_value = code;

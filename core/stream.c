@@ -3,6 +3,7 @@
 #include "core/array.h"
 
 static graft_status open_queue(graft_stream *stream, graft_engine *engine) {
+  GRAFT_TRY(engine_check_process(engine));
   if (stream->pool.thread_count > engine->thread_count)
     stream->pool.thread_count = engine->thread_count;
   if (stream->pool.is_asynchronous)
@@ -12,11 +13,10 @@ static graft_status open_queue(graft_stream *stream, graft_engine *engine) {
 
 static graft_stream *join_engine(graft_stream *stream, graft_engine *engine) {
   stream->engine = object_retain(engine);
-  pthread_mutex_init(&stream->lock, NULL);
-  pthread_mutex_lock(&engine->lock);
+  mutex_lock(&engine->lock);
   stream->next = engine->streams;
   engine->streams = stream;
-  pthread_mutex_unlock(&engine->lock);
+  mutex_unlock(&engine->lock);
   return stream;
 }
 
@@ -69,21 +69,21 @@ void graft_stream_destroy(graft_stream *stream) {
   graft_engine *engine = stream->engine;
   if (stream->background)
     team_wait(stream->background, UINT64_MAX - 1); /* its events may still be asked for a failure */
-  else
-    graft_stream_wait(stream);
-  pthread_mutex_lock(&engine->lock);
+  stream_lock(stream);
+  stream_drain(stream);
+  mutex_unlock(&stream->lock);
+  mutex_lock(&engine->lock);
   graft_stream **link = &engine->streams;
   while (*link != stream)
     link = &(*link)->next;
   *link = stream->next;
-  pthread_mutex_unlock(&engine->lock);
+  mutex_unlock(&engine->lock);
   object_release(stream, TAG_STREAM);
-  if (engine->devices)
+  if (engine->devices && !engine_is_left_behind(engine))
     engine->devices->stream_destroy(stream->queue);
   graft_stream_destroy(stream->host);
   team_release(stream->background);
   engine_free(engine, stream->scratch);
-  pthread_mutex_destroy(&stream->lock);
   free(stream->workspace);
   free(stream->pinned);
   free(stream);
@@ -120,7 +120,17 @@ void stream_parallel_for(graft_stream *stream, size_t count, graft_task_fn *task
     threads_run(stream->engine->threads, &loop);
 }
 
+/* A run that a fork cut off may have been replacing these, so they are given up. */
+void stream_lock(graft_stream *stream) {
+  if (!mutex_lock(&stream->lock))
+    return;
+  stream->scratch = stream->workspace = NULL;
+  stream->pinned = NULL;
+  stream->scratch_bytes = stream->workspace_capacity = stream->pinned_count = stream->pinned_capacity = 0;
+}
+
 graft_status stream_drain(graft_stream *stream) {
+  GRAFT_TRY(engine_check_process(stream->engine));
   return stream->engine->devices ? stream->engine->devices->stream_wait(stream->queue) : GRAFT_OK;
 }
 
@@ -128,9 +138,9 @@ graft_status graft_stream_wait(graft_stream *stream) {
   REQUIRE_HANDLE(stream, TAG_STREAM);
   if (stream->background)
     return team_wait(stream->background, UINT64_MAX);
-  pthread_mutex_lock(&stream->lock);
+  stream_lock(stream);
   graft_status status = stream_drain(stream);
-  pthread_mutex_unlock(&stream->lock);
+  mutex_unlock(&stream->lock);
   return status;
 }
 
@@ -138,13 +148,13 @@ graft_status graft_stream_wait(graft_stream *stream) {
 static void wait_for_pools(graft_engine *engine) {
   for (team *done = NULL;;) { /* in the order of their addresses, which holds while streams come and go */
     team *next = NULL;
-    pthread_mutex_lock(&engine->lock);
+    mutex_lock(&engine->lock);
     for (const graft_stream *stream = engine->streams; stream; stream = stream->next)
       if ((uintptr_t)stream->background > (uintptr_t)done && (!next || (uintptr_t)stream->background < (uintptr_t)next))
         next = stream->background;
     if (next)
       team_retain(next);
-    pthread_mutex_unlock(&engine->lock);
+    mutex_unlock(&engine->lock);
     team_release(done);
     if (!next)
       return;
@@ -154,15 +164,15 @@ static void wait_for_pools(graft_engine *engine) {
 }
 
 graft_status stream_wait_all(graft_engine *engine) {
-  graft_status status = GRAFT_OK;
+  graft_status status = engine_check_process(engine);
   if (!engine->devices) {
     wait_for_pools(engine);
     return status;
   }
-  pthread_mutex_lock(&engine->lock);
+  mutex_lock(&engine->lock);
   for (graft_stream *stream = engine->streams; stream && status == GRAFT_OK; stream = stream->next)
     status = graft_stream_wait(stream);
-  pthread_mutex_unlock(&engine->lock);
+  mutex_unlock(&engine->lock);
   return status;
 }
 
@@ -183,10 +193,10 @@ graft_status stream_reserve(graft_stream *stream, size_t scratch_bytes, size_t w
 
 graft_status graft_stream_observe(graft_stream *stream, graft_timing_fn *callback, void *user) {
   REQUIRE_HANDLE(stream, TAG_STREAM);
-  pthread_mutex_lock(&stream->lock);
+  stream_lock(stream);
   stream->observer = callback;
   stream->observer_data = user;
-  pthread_mutex_unlock(&stream->lock);
+  mutex_unlock(&stream->lock);
   return GRAFT_OK;
 }
 
@@ -203,13 +213,14 @@ graft_status graft_event_wait(const graft_event *event) {
   REQUIRE_HANDLE(event, TAG_EVENT);
   if (event->background)
     return team_wait(event->background, event->job);
+  GRAFT_TRY(engine_check_process(event->engine));
   return event->native ? event->engine->devices->event_wait(event->native) : GRAFT_OK;
 }
 
 void graft_event_destroy(graft_event *event) {
   if (!object_release(event, TAG_EVENT))
     return;
-  if (event->native)
+  if (event->native && !engine_is_left_behind(event->engine))
     event->engine->devices->event_destroy(event->native);
   team_release(event->background);
   graft_engine_destroy(event->engine);

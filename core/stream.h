@@ -11,7 +11,7 @@ struct graft_stream {
   graft_thread_pool pool; /* the caller's, unless its size is 0 */
   team *background;       /* if that is asynchronous */
   graft_stream *next;     /* in the engine's list */
-  pthread_mutex_t lock;   /* of all that follows */
+  mutex lock;             /* of all that follows */
   graft_stream *host;     /* for stages that fall back to the CPU, once there was one */
   void *queue;            /* the backend's stream */
   void *scratch;
@@ -32,6 +32,7 @@ struct graft_event {
   uint64_t job;
 };
 
+void stream_lock(graft_stream *stream);
 /* The caller of these three holds the stream's lock. */
 graft_status stream_reserve(graft_stream *stream, size_t scratch_bytes, size_t workspace_bytes);
 graft_status stream_drain(graft_stream *stream);

@@ -45,12 +45,12 @@ static void deferred_destroy(deferred_run *self) {
 
 static graft_status run_deferred(void *context) {
   deferred_run *self = context;
-  pthread_mutex_lock(&self->stream->lock);
+  stream_lock(self->stream);
   graft_status status = stream_reserve(self->stream, self->given.scratch ? 0 : self->whole->scratch_bytes,
                                        run_workspace_bytes(self->whole, self->given.wait_count));
   if (status == GRAFT_OK)
     status = run_stages(self->whole, self->stream, &self->given);
-  pthread_mutex_unlock(&self->stream->lock);
+  mutex_unlock(&self->stream->lock);
   deferred_destroy(self);
   return status;
 }
@@ -96,10 +96,11 @@ static graft_status run_later(const plan *whole, graft_stream *stream, const sub
 }
 
 graft_status plan_submit(const plan *self, graft_stream *stream, const submission *work) {
+  GRAFT_TRY(engine_check_process(stream->engine));
   if (stream->background)
     return run_later(self, stream, work);
-  pthread_mutex_lock(&stream->lock);
+  stream_lock(stream);
   graft_status status = run_now(self, stream, work);
-  pthread_mutex_unlock(&stream->lock);
+  mutex_unlock(&stream->lock);
   return status;
 }

@@ -30,7 +30,6 @@ graft_status graft_tensor_wrap(graft_engine *engine, const graft_desc *desc, voi
   tensor->desc = full;
   tensor->bytes = bytes;
   tensor->data = data;
-  pthread_mutex_init(&tensor->lock, NULL);
   *out_tensor = tensor;
   return GRAFT_OK;
 }
@@ -61,14 +60,15 @@ graft_status tensor_wrap_file(graft_engine *engine, const graft_desc *desc, cons
 
 graft_status tensor_aligned_data(graft_tensor *tensor, void **out_data) {
   graft_status status = GRAFT_OK;
-  pthread_mutex_lock(&tensor->lock);
+  mutex_lock(&tensor->lock);
   if (!tensor->aligned_copy && check_alignment(tensor->engine, &tensor->desc, tensor->data) != GRAFT_OK) {
-    status = engine_allocate(tensor->engine, tensor->bytes, GRAFT_MEMORY_PERSISTENT, &tensor->aligned_copy);
-    if (tensor->aligned_copy)
-      memcpy(tensor->aligned_copy, tensor->data, tensor->bytes);
+    void *copy;
+    status = engine_allocate(tensor->engine, tensor->bytes, GRAFT_MEMORY_PERSISTENT, &copy);
+    if (copy)
+      tensor->aligned_copy = memcpy(copy, tensor->data, tensor->bytes);
   }
   *out_data = tensor->aligned_copy ? tensor->aligned_copy : tensor->data;
-  pthread_mutex_unlock(&tensor->lock);
+  mutex_unlock(&tensor->lock);
   return status;
 }
 
@@ -87,7 +87,6 @@ void graft_tensor_destroy(graft_tensor *tensor) {
   else if (tensor->owns_data)
     engine_free(tensor->engine, tensor->data);
   engine_free(tensor->engine, tensor->aligned_copy);
-  pthread_mutex_destroy(&tensor->lock);
   graft_engine_destroy(tensor->engine);
   free(tensor);
 }

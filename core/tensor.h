@@ -12,7 +12,7 @@ struct graft_tensor {
   void *data;
   bool owns_data;
   bool is_in_file;      /* `data` is a read-only mapping, at any alignment */
-  pthread_mutex_t lock; /* of the two that follow */
+  mutex lock;           /* of the two that follow */
   cache_owner *version; /* of a constant's data, once it has packed copies */
   void *aligned_copy;
 };

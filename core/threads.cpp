@@ -1,5 +1,7 @@
 #include "core/threads.h"
 
+#include "core/cgroup.h"
+
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
@@ -41,7 +43,11 @@ void run_here(parallel_loop *loop) {
 } // namespace
 
 uint32_t threads_available(void) {
-  return is_forked ? 1 : static_cast<uint32_t>(std::clamp<int>(tbb::info::default_concurrency(), 1, THREADS_MAX));
+  watch_forks();
+  if (is_forked)
+    return 1;
+  uint64_t processors = static_cast<uint64_t>(std::max(tbb::info::default_concurrency(), 1));
+  return static_cast<uint32_t>(std::min<uint64_t>({processors, cgroup_limits_of("").processors, THREADS_MAX}));
 }
 
 thread_arena *threads_create(uint32_t count) {

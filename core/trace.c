@@ -1,5 +1,7 @@
 #include "core/trace.h"
 
+#include "base/mutex.h"
+
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -10,19 +12,14 @@
 static pthread_once_t start_once = PTHREAD_ONCE_INIT;
 static atomic_int verbosity;
 static atomic_bool has_listener;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of the listener, also while it is called */
+static mutex lock; /* of the listener, also while it is called */
 static graft_trace_fn *listener;
 static void *listener_data;
-
-static void after_fork(void) {
-  pthread_mutex_init(&lock, NULL);
-}
 
 static void start(void) {
   const char *setting = secure_getenv("GRAFT_VERBOSE");
   if (setting && *setting && strcmp(setting, "0") != 0)
     verbosity = strcmp(setting, "2") == 0 ? 2 : 1;
-  pthread_atfork(NULL, NULL, after_fork);
 }
 
 double trace_clock(void) {
@@ -45,11 +42,11 @@ graft_status graft_trace_set_verbosity(int level) {
 }
 
 void graft_trace_listen(graft_trace_fn *callback, void *user) {
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   listener = callback;
   listener_data = user;
   has_listener = callback != NULL;
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
 }
 
 /* A field holds no comma and no line break. */
@@ -108,9 +105,9 @@ void trace_emit(graft_trace *record) {
   record->line = line ? line : "graft,lost";
   if (prints)
     fprintf(stderr, "%s\n", record->line);
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   if (listener)
     listener(listener_data, record);
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   free(line);
 }

@@ -23,8 +23,10 @@ void variant_release(variant *self) {
   free(self);
 }
 
-static bool has_layout(const graft_desc *compiled, const binding *bound) {
+static bool has_layout(const graft_desc *compiled, const binding *bound, bool is_input) {
   graft_desc dense;
+  if (!bound && is_input)
+    return compiled->dtype == GRAFT_DTYPE_UNDEFINED;
   if (!bound) {
     dense = *compiled;
     desc_make_dense(&dense);
@@ -34,7 +36,7 @@ static bool has_layout(const graft_desc *compiled, const binding *bound) {
 
 bool variant_suits(const variant *self, binding *const *bindings, bool checks_layouts) {
   for (uint32_t i = 0; i < self->port_count; i++) {
-    if (checks_layouts && !has_layout(&self->descs[i], bindings[i]))
+    if (checks_layouts && !has_layout(&self->descs[i], bindings[i], i < self->input_count))
       return false;
     if (self->values[i] && bindings[i]->bytes &&
         (!bindings[i]->data || memcmp(self->values[i], bindings[i]->data, bindings[i]->bytes) != 0))
@@ -85,7 +87,9 @@ static graft_status map_ports(const graft_program *program, const source_graph *
   self->constants = array_create(port_count_of(graph), sizeof(binding *));
   if (!self->descs || !self->values || !self->ports || !self->constants)
     return FAIL_MEMORY();
-  for (uint32_t i = 0; i < program->view.input_count; i++) {
+  for (uint32_t i = 0; i < program->input_count; i++) {
+    if (!bindings[i])
+      continue;
     self->descs[i] = bindings[i]->desc;
     if (!made->needs_value || !made->needs_value[i] || !bindings[i]->bytes)
       continue;
@@ -116,7 +120,7 @@ static graft_status check_fit(const plan *whole) {
 
 static graft_status find_graph(graft_program *program, binding *const *bindings, source_graph *made, variant *self) {
   if (program->source) {
-    made->needs_value = array_create(program->view.input_count, sizeof *made->needs_value);
+    made->needs_value = array_create(program->input_count, sizeof *made->needs_value);
     GRAFT_TRY(made->needs_value ? program->source->specialize(program->source, bindings, made) : FAIL_MEMORY());
     return partitioner_offer(made->graph, program->engine, program->policy, true, &self->partitions,
                              &self->partition_count);
@@ -144,6 +148,7 @@ static graft_status list_compiled(variant *self) {
 
 static graft_status build(graft_program *program, binding *const *bindings, source_graph *made, variant *self) {
   self->epoch = cache_epoch();
+  self->input_count = program->input_count;
   self->port_count = program_port_count(program);
   GRAFT_TRY(find_graph(program, bindings, made, self));
   GRAFT_TRY(compile(program, made, bindings, self));
@@ -186,9 +191,25 @@ static graft_status find_or_create(graft_program *program, binding *const *bindi
   return GRAFT_OK;
 }
 
+/* A fork cut another thread off, perhaps while it reordered the variants. They are given up. */
+static void recover(graft_program *program) {
+  memset(program->variants, 0, sizeof program->variants);
+  if (program->source)
+    program->source->recover(program->source);
+}
+
 graft_status variant_get(graft_program *program, binding *const *bindings, variant **out_variant) {
-  pthread_mutex_lock(&program->compile_lock);
+  if (mutex_lock(&program->compile_lock))
+    recover(program);
   graft_status status = find_or_create(program, bindings, out_variant);
-  pthread_mutex_unlock(&program->compile_lock);
+  mutex_unlock(&program->compile_lock);
   return status;
+}
+
+void variants_release(graft_program *program) {
+  if (mutex_lock(&program->compile_lock))
+    recover(program);
+  for (size_t i = 0; i < PROGRAM_VARIANTS; i++)
+    variant_release(program->variants[i]);
+  mutex_unlock(&program->compile_lock);
 }

@@ -1,15 +1,15 @@
 # The readers and writers are part of libgraft.so, so that a program needs one library.
 READER_SOURCES = frontends/file.c frontends/file.h frontends/json/parser.c frontends/json/parser.h \
   frontends/json/reader.c frontends/json/writer.c frontends/load.c frontends/onnx/arguments.c \
-  frontends/onnx/assemble.c frontends/onnx/convert.h frontends/onnx/fold.c frontends/onnx/formulas.c \
+  frontends/onnx/assemble.c frontends/onnx/attributes.c frontends/onnx/convert.h frontends/onnx/exact.c \
+  frontends/onnx/external.c frontends/onnx/fold.c frontends/onnx/formulas.c frontends/onnx/functions.c \
   frontends/onnx/model.c frontends/onnx/model.h frontends/onnx/movement.c frontends/onnx/ops/arithmetic.c \
-  frontends/onnx/ops/attention.c frontends/onnx/ops/custom.c frontends/onnx/ops/index.c \
-  frontends/onnx/ops/microsoft.c frontends/onnx/ops/norm.c frontends/onnx/ops/pointwise.c \
-  frontends/onnx/ops/product.c frontends/onnx/ops/quantize.c frontends/onnx/ops/reduction.c \
-  frontends/onnx/ops/resize.c frontends/onnx/ops/shape.c frontends/onnx/ops/window.c frontends/onnx/ports.c \
-  frontends/onnx/read.h frontends/onnx/recognise.c frontends/onnx/scopes.c frontends/onnx/support.c \
-  frontends/onnx/tensors.c frontends/onnx/trace.c frontends/onnx/trace.h frontends/onnx/values.c \
-  frontends/onnx/wire.c frontends/onnx/wire.h
+  frontends/onnx/ops/attention.c frontends/onnx/ops/custom.c frontends/onnx/ops/index.c frontends/onnx/ops/microsoft.c \
+  frontends/onnx/ops/norm.c frontends/onnx/ops/pointwise.c frontends/onnx/ops/product.c frontends/onnx/ops/quantize.c \
+  frontends/onnx/ops/reduction.c frontends/onnx/ops/resize.c frontends/onnx/ops/shape.c frontends/onnx/ops/window.c \
+  frontends/onnx/ports.c frontends/onnx/read.h frontends/onnx/recognise.c frontends/onnx/scopes.c \
+  frontends/onnx/support.c frontends/onnx/tensors.c frontends/onnx/trace.c frontends/onnx/trace.h \
+  frontends/onnx/values.c frontends/onnx/wire.c frontends/onnx/wire.h
 
 nodist_lib_libgraft_la_SOURCES = frontends/onnx/fields.pb-c.c frontends/onnx/fields.pb-c.h
 BUILT_SOURCES = $(nodist_lib_libgraft_la_SOURCES)

@@ -55,7 +55,7 @@ static const op_schema schemas[] = {
      "T",
      shape_avg_pool_backward,
      {POOL, NEEDED("exclude_pad", BOOL), SIZES("src_shape", false, 0)}},
-    {"BatchNormForwardTraining", "TUU|UU", "TUUUU", shape_batch_norm, {BATCH_NORM, FLOAT("momentum", 0.1F)}},
+    {"BatchNormForwardTraining", "TUU|UU", "TUUUU", shape_batch_norm, {BATCH_NORM, FLOAT("momentum", 0.5F)}},
     {"BatchNormInference", "TUUUU", "T", shape_batch_norm, {BATCH_NORM}},
     {"BatchNormTrainingBackward", "TTUU|U", "T|UU", shape_batch_norm_backward, {BATCH_NORM}},
     {"BiasAdd", "TT", "T", shape_bias_add, {DATA_FORMAT}},

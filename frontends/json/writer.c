@@ -1,15 +1,12 @@
 /* Writes the JSON graph format. docs/formats.md says where that goes beyond oneDNN's. */
-#include <graft/graft.h>
+#include "base/staged_file.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { FORMAT_VERSION = 1 };
 
@@ -115,34 +112,24 @@ static json_t *document_of(const graft_view *view) {
                    ports_of(view, view->outputs, view->output_count, true), "graph", ops);
 }
 
-static bool write_whole(const json_t *document, const char *temporary, const char *path) {
-  FILE *file = fopen(temporary, "wxe");
-  if (!file)
-    return false;
-  bool is_written =
-      json_dumpf(document, file, JSON_INDENT(1) | JSON_REAL_PRECISION(9)) == 0 && fputc('\n', file) != EOF;
-  if (fclose(file) == 0 && is_written && rename(temporary, path) == 0)
-    return true;
-  int cause = errno;
-  unlink(temporary);
-  errno = cause;
-  return false;
+static graft_status write_whole(const json_t *document, const char *path, staged_file *file) {
+  GRAFT_TRY(staged_file_open(file, path, FOLLOW_LINK));
+  bool is_written = json_dumpf(document, file->stream, JSON_INDENT(1) | JSON_REAL_PRECISION(9)) == 0;
+  fputc('\n', file->stream);
+  GRAFT_TRY(staged_file_close(file));
+  return is_written ? staged_files_commit(file, 1)
+                    : graft_fail(GRAFT_OUT_OF_MEMORY, "cannot write %s: out of memory", path);
 }
 
 graft_status graft_view_save(const graft_view *view, const char *path) {
-  static atomic_uint count;
-  char *temporary;
+  staged_file file = {0};
   if (!view || !path)
     return graft_fail(GRAFT_INVALID_ARGUMENT, "%s: %s is NULL", __func__, view ? "path" : "view");
   json_t *document = document_of(view);
-  if (!document || asprintf(&temporary, "%s.%ld-%u.part", path, (long)getpid(), ++count) < 0) {
-    json_decref(document);
+  if (!document)
     return graft_fail(GRAFT_OUT_OF_MEMORY, "%s: out of memory", __func__);
-  }
-  graft_status status = write_whole(document, temporary, path)
-                            ? GRAFT_OK
-                            : graft_fail(GRAFT_INVALID_FILE, "cannot write %s: %s", path, strerror(errno));
+  graft_status status = write_whole(document, path, &file);
+  staged_file_discard(&file);
   json_decref(document);
-  free(temporary);
   return status;
 }

@@ -49,6 +49,8 @@ list list_of(tracer *t, value *source) {
 }
 
 list list_argument(const call *c, const char *name, int port, int64_t since) {
+  if (c->opset < since && c->in[port])
+    refuse(c->t, GRAFT_INVALID_OP, "before opset %" PRId64 ", %s is an attribute and no input", since, name);
   return c->opset >= since ? list_of(c->t, c->in[port]) : list_attribute(c, name);
 }
 

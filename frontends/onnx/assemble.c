@@ -44,6 +44,7 @@ static graft_status bind_weight(model *owner, const value *known, binding **out_
     found->bound->is_in_file = known->base->is_in_file;
     found->next = known->base->bindings;
     found->next_in_model = owner->bindings;
+    atomic_signal_fence(memory_order_release); /* the child of a fork may find it */
     owner->bindings = known->base->bindings = found;
   }
   *out_binding = object_retain(found->bound);
@@ -105,7 +106,8 @@ static void leave_alone(graph_source *source) {
 static graft_status run_context(const sub_model *self, graft_context *context, const value *result) {
   const graph_source *source = &self->source;
   for (uint32_t i = 0; i < source->input_count; i++)
-    GRAFT_TRY(graft_context_bind(context, source->names[i], self->t->inputs[i]->desc, self->t->inputs[i]->data));
+    if (self->t->inputs[i])
+      GRAFT_TRY(graft_context_bind(context, source->names[i], self->t->inputs[i]->desc, self->t->inputs[i]->data));
   GRAFT_TRY(graft_context_bind_output(context, source->names[source->input_count], result->desc, (void *)result->data));
   return graft_context_run(context);
 }
@@ -143,11 +145,17 @@ value *need(tracer *t, value *wanted) {
   if (wanted->data || wanted->known)
     return wanted->data ? wanted : wanted->known;
   value *result = value_to_fill(t, wanted->desc.dtype, wanted->desc.rank, wanted->desc.dims, &data);
-  operation *output = emit_output(t, wanted, whole->input_count);
-  graft_desc *ports = allocate(t, whole->input_count + 1, sizeof *ports);
-  memcpy(ports, whole->ports, (whole->input_count + 1) * sizeof *ports);
-  ports[whole->input_count].dtype = wanted->desc.dtype;
-  sub_model sub = {{whole->input_count, 1, ports, whole->names, whole->forms, give_graph, leave_alone}, t, NULL, 1};
+  operation *output = emit_output(t, wanted, t->input_count);
+  graft_desc *ports = allocate(t, t->input_count + 1, sizeof *ports);
+  memcpy(ports, whole->ports, (t->input_count + 1) * sizeof *ports);
+  ports[t->input_count].dtype = wanted->desc.dtype;
+  sub_model sub = {.source = *whole, .t = t, .op_count = 1};
+  sub.source.optional_count -= whole->input_count - t->input_count;
+  sub.source.input_count = t->input_count;
+  sub.source.output_count = 1;
+  sub.source.ports = ports;
+  sub.source.specialize = give_graph;
+  sub.source.recover = sub.source.destroy = leave_alone;
   sub.ops = find_needed(t, &output, &sub.op_count);
   for (size_t i = 0; i < sub.op_count; i++)
     note_inputs(t, sub.ops[i]);

@@ -18,7 +18,13 @@ typedef struct converter {
   const char *type;
   void (*convert)(call *c);
   int least_inputs;
-  const char *detail;  /* for the function, if it serves several types */
+  const char *detail; /* for the function, if it serves several types */
+  /* All that the node may have, separated by spaces. One is NAME:TYPE, with the type f, i, s, t (a tensor), g (a
+   * graph), F or I (lists), or NAME=CHOICE|CHOICE. Then "!" if it is required, and "<N" if it is gone from opset N on.
+   */
+  const char *attributes;
+  graft_status (*check_attributes)(const Onnx__Node *node); /* unless NULL, takes the place of that list */
+  bool computes_wide;  /* it has several steps, so it gets f16 and bf16 as f32, and only its results are rounded */
   bool is_view;        /* it costs backends nothing, so a large constant result is not stored */
   bool stays_in_graph; /* also on constants, as backends gain from seeing it */
 } converter;
@@ -27,6 +33,8 @@ typedef struct converter {
 extern const converter shape_converters[], pointwise_converters[], arithmetic_converters[], product_converters[],
     index_converters[], reduction_converters[], norm_converters[], window_converters[], resize_converters[],
     quantize_converters[], attention_converters[], microsoft_converters[];
+/* NULL if there is none. */
+const converter *find_converter(const Onnx__Node *node);
 /* NULL unless a backend has registered the node's op. */
 const converter *custom_converter(const Onnx__Node *node);
 
@@ -37,6 +45,17 @@ static inline bool is(const char *text, const char *other) {
 static inline const char *detail_of(const call *c) {
   return c->node->converter->detail;
 }
+
+/* attributes.c */
+graft_status attributes_check(const onnx_node *node);
+
+/* ONNX leaves such names to tools, for notes that have no bearing on results. */
+static inline bool is_annotation(const Onnx__Attribute *given) {
+  return strncmp(text_of(given->name), "__", 2) == 0;
+}
+
+#define WINDOW_ATTRIBUTES "auto_pad=NOTSET|SAME_UPPER|SAME_LOWER|VALID| dilations:I pads:I strides:I "
+#define CONV_ATTRIBUTES WINDOW_ATTRIBUTES "group:i kernel_shape:I"
 
 /* arguments.c */
 typedef struct list {
@@ -85,9 +104,13 @@ value *diagonal_of(tracer *t, const int64_t *dims, int64_t shift);
 
 /* formulas.c */
 value *cast(tracer *t, value *x, graft_dtype dtype);
+/* As f32 if it is f16 or bf16. `x` may be NULL. */
+value *widened(tracer *t, value *x);
 value *apply(tracer *t, const char *kind, value *x);
 /* `operation` is one of IntegerArithmetic's, and also serves floats where they have it. */
 value *combine(tracer *t, const char *operation, value *a, value *b);
+value *negated(tracer *t, value *x);
+value *absolute(tracer *t, value *x);
 value *compare(tracer *t, const char *relation, value *a, value *b);
 value *choose(tracer *t, value *condition, value *a, value *b);
 value *clamp(tracer *t, value *x, double low, double high);
@@ -95,12 +118,32 @@ value *clamp(tracer *t, value *x, double low, double high);
 value *saturated(tracer *t, value *x, graft_dtype dtype);
 /* `kind` is a Reduce op, for any type. The axes stay, with size 1. */
 value *reduce(tracer *t, const char *kind, value *x, unsigned axes);
-value *matmul(tracer *t, value *a, value *b, bool transposes_b);
+/* For integers too, whose sums wrap around. */
+value *matmul(tracer *t, value *a, value *b);
 /* Over the axes from `axis` on. `gamma` and `beta` broadcast, and may be NULL. */
 value *normalise(tracer *t, value *x, int axis, double epsilon, bool is_centred, value *gamma, value *beta);
 
+/* exact.c */
+/* f32 holds a sum of so many products of centred bytes exactly. */
+enum { EXACT_TERMS = 256, MOST_EXACT_PARTS = 1 << 15 };
+/* The operands are whole numbers in f32, within ±255. The result has `dtype`, which is s32 or s64. */
+value *exact_byte_product(tracer *t, value *a, value *b, graft_dtype dtype);
+value *exact_product(tracer *t, value *a, value *b);
+/* Rounded towards zero. The axes stay, with size 1. */
+value *exact_mean(tracer *t, value *x, unsigned axes);
+/* No backend has more than f32 for a root, a logarithm or a fractional power, so those of integers are worked out while
+ * tracing, in long double. The graph then holds only for the present values. */
+value *exact_power(tracer *t, value *base, value *exponent);
+typedef enum irrational_fold { ROOT_OF_SQUARES, LOG_SUM, LOG_SUM_EXP } irrational_fold;
+value *precise_reduction(tracer *t, irrational_fold fold, value *x, unsigned axes);
+long double precise_at(const value *known, int64_t index);
+/* Towards zero, within the range of an integer type. */
+void store_precise(graft_dtype dtype, void *data, int64_t index, long double number);
+
 /* ops/window.c: with the call's attributes. `bias` may be NULL. */
 value *convolve(const call *c, value *x, value *filter, value *bias);
+/* As exact_byte_product(), to s32. */
+value *convolve_exactly(const call *c, value *x, value *filter);
 /* ops/quantize.c: the blocks divide the axis. `zero` may be NULL. */
 value *dequantize_blocks(tracer *t, value *x, value *scale, value *zero, int axis, int64_t block);
 

@@ -13,6 +13,10 @@ value *cast(tracer *t, value *x, graft_dtype dtype) {
   return emit(t, is_wide_float(dtype) && is_wide_float(x->desc.dtype) ? "TypeCast" : "Cast", dtype, IN(x), NULL);
 }
 
+value *widened(tracer *t, value *x) {
+  return x && is_wide_float(x->desc.dtype) ? cast(t, x, GRAFT_F32) : x;
+}
+
 value *apply(tracer *t, const char *kind, value *x) {
   return emit(t, kind, x->desc.dtype, IN(x), NULL);
 }
@@ -28,6 +32,16 @@ value *combine(tracer *t, const char *operation, value *a, value *b) {
   if (sdk_is_integer(dtype) || !kind)
     return emit(t, "IntegerArithmetic", dtype, IN(a, b), ATTRS(TEXT("operation", operation)));
   return emit(t, kind, dtype, IN(a, b), NULL);
+}
+
+value *negated(tracer *t, value *x) {
+  return TIMES(x, LIKE(x, -1));
+}
+
+value *absolute(tracer *t, value *x) {
+  if (!sdk_is_integer(x->desc.dtype))
+    return apply(t, "Abs", x);
+  return x->desc.dtype == GRAFT_U8 ? x : combine(t, "maximum", x, negated(t, x));
 }
 
 value *compare(tracer *t, const char *relation, value *a, value *b) {
@@ -85,8 +99,10 @@ value *reduce(tracer *t, const char *kind, value *x, unsigned axes) {
   return x;
 }
 
-value *matmul(tracer *t, value *a, value *b, bool transposes_b) {
-  return emit(t, "MatMul", a->desc.dtype, IN(a, b), ATTRS(INT("transpose_b", transposes_b)));
+value *matmul(tracer *t, value *a, value *b) {
+  if (sdk_is_integer(a->desc.dtype))
+    return exact_product(t, a, b);
+  return emit(t, "MatMul", a->desc.dtype, IN(a, b), NULL);
 }
 
 static bool is_per_position(const value *affine, const value *x, int axis) {
@@ -103,7 +119,8 @@ value *normalise(tracer *t, value *x, int axis, double epsilon, bool is_centred,
                                           INT("use_affine", is_affine), INT("keep_stats", false)))
                              : emit(t, "RMSNorm", x->desc.dtype, inputs,
                                     ATTRS(INT("begin_norm_axis", axis), REAL("epsilon", epsilon)));
-  if (gamma && !is_affine)
-    result = TIMES(cast(t, result, gamma->desc.dtype), gamma);
-  return beta && !(is_affine && is_centred) ? PLUS(result, beta) : result;
+  if ((is_affine && (is_centred || !beta)) || (!gamma && !beta))
+    return result;
+  value *wide = gamma && !is_affine ? TIMES(widened(t, result), widened(t, gamma)) : widened(t, result);
+  return cast(t, beta ? PLUS(wide, widened(t, beta)) : wide, gamma ? gamma->desc.dtype : x->desc.dtype);
 }

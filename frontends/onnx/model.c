@@ -1,14 +1,11 @@
 #include "frontends/onnx/model.h"
 #include "frontends/onnx/read.h"
 
-#include <inttypes.h>
-
 static void destroy(graph_source *source) {
   model *self = (model *)source;
   for (const weight_binding *each = self->bindings; each; each = each->next_in_model)
     binding_release(each->bound);
-  for (external_file *each = self->externals; each; each = each->next)
-    file_close(&each->content);
+  external_close_all(self);
   graft_engine_destroy(self->host);
   file_close(&self->file);
   sdk_pool_free(&self->memory);
@@ -16,28 +13,30 @@ static void destroy(graph_source *source) {
   free(self);
 }
 
-static graft_status find_opset(model *self, const Onnx__Model *proto) {
-  for (size_t i = 0; i < proto->n_opsets; i++)
-    if (!*text_of(proto->opsets[i]->domain) || strcmp(proto->opsets[i]->domain, "ai.onnx") == 0)
-      self->opset = proto->opsets[i]->version;
-  if (!proto->n_opsets)
-    return FAIL(GRAFT_INVALID_FILE, "the model names no opset, so it is damaged or cut short");
-  return GRAFT_OK;
+/* The trace that was cut off may have been taking memory from the current block. */
+static void recover(graph_source *source) {
+  model *self = (model *)source;
+  self->memory = (sdk_pool){.blocks = self->memory.blocks};
 }
 
-static graft_status load(model *self, const char *path) {
+int64_t standard_opset(Onnx__Opset *const *opsets, size_t count, int64_t otherwise) {
+  for (size_t i = count; i-- > 0;)
+    if (!*text_of(opsets[i]->domain) || strcmp(opsets[i]->domain, "ai.onnx") == 0)
+      return opsets[i]->version;
+  return otherwise;
+}
+
+static graft_status load(model *self) {
   const Onnx__Model *proto;
-  const char *slash = strrchr(path, '/');
-  size_t length = slash ? (size_t)(slash + 1 - path) : 0;
-  char *folder;
-  if (!ALLOCATE(self, folder, length + 1))
-    return FAIL_MEMORY();
-  self->folder = memcpy(folder, path, length);
+  const Onnx__Graph *graph;
   GRAFT_TRY(wire_unpack(&self->file, &self->memory, &proto));
-  GRAFT_TRY(find_opset(self, proto));
-  GRAFT_TRY(model_resolve(self, proto->graph));
+  if (!proto->n_opsets)
+    return FAIL(GRAFT_INVALID_FILE, "the model names no opset, so it is damaged or cut short");
+  self->opset = standard_opset(proto->opsets, proto->n_opsets, 0);
+  GRAFT_TRY(model_inline_functions(self, proto, &graph));
+  GRAFT_TRY(model_resolve(self, graph));
   GRAFT_TRY(model_check_support(self));
-  return model_describe_ports(self, proto->graph);
+  return model_describe_ports(self, graph);
 }
 
 graft_status onnx_read(whole_file *file, const char *path, graft_engine *engine, graft_policy policy,
@@ -48,11 +47,13 @@ graft_status onnx_read(whole_file *file, const char *path, graft_engine *engine,
   model *self = calloc(1, sizeof *self);
   if (!self)
     return FAIL_MEMORY();
-  self->source = (graph_source){.specialize = model_specialize, .destroy = destroy};
+  self->source = (graph_source){.specialize = model_specialize, .recover = recover, .destroy = destroy};
   self->host = info.kind == GRAFT_ENGINE_CPU ? object_retain(engine) : NULL;
   self->file = *file;
   *file = (whole_file){0};
-  graft_status status = load(self, path);
+  self->path = path;
+  graft_status status = load(self);
+  self->path = NULL;
   if (status == GRAFT_OK)
     return program_from_source(&self->source, engine, policy, out_program);
   destroy(&self->source);

@@ -5,7 +5,7 @@
 #include "core/source.h"
 #include "frontends/onnx/wire.h"
 
-enum { FIRST_OPSET = 7, LAST_OPSET = 26, NO_SLOT = -1 };
+enum { FIRST_OPSET = 7, LAST_OPSET = 29, NO_SLOT = -1 };
 
 /* Dense data that lives as long as the model. All graphs share its bindings, and so its packed copies. */
 typedef struct weight {
@@ -24,6 +24,8 @@ typedef struct onnx_node {
   const Onnx__Node *proto;
   const char *name; /* for messages */
   const struct converter *converter;
+  int64_t opset;
+  weight *tensor;            /* of its attribute `value`, unless graft lacks the type */
   int32_t *inputs, *outputs; /* slots; NO_SLOT for an empty name */
   int32_t *needs;            /* the inputs, and what its branches read from outside */
   size_t need_count;
@@ -36,18 +38,12 @@ typedef struct onnx_graph {
   size_t node_count, output_count;
 } onnx_graph;
 
-typedef struct external_file {
-  struct external_file *next;
-  const char *location;
-  whole_file content;
-} external_file;
-
 typedef struct model {
   graph_source source;
   sdk_pool memory;
   whole_file file;
-  const char *folder; /* with its slash, or "" */
-  external_file *externals;
+  const char *path;   /* only during the load */
+  void *externals;    /* the files of external data, as a tree of search.h */
   graft_engine *host; /* folds constants; NULL until that is first needed */
   int64_t opset;
   onnx_graph main;
@@ -64,6 +60,18 @@ static inline const char *text_of(const char *text) {
   return text ? text : "";
 }
 
+/* model.c */
+/* The version of ONNX's own domain in the list. */
+int64_t standard_opset(Onnx__Opset *const *opsets, size_t count, int64_t otherwise);
+
+/* external.c */
+graft_status external_open(model *self, const char *location, const whole_file **out_file);
+void external_close_all(model *self);
+
+/* functions.c */
+/* The main graph, without calls of the model's own functions. */
+graft_status model_inline_functions(model *self, const Onnx__Model *proto, const Onnx__Graph **out_graph);
+
 /* tensors.c */
 /* Refuses, by its name, a type that graft lacks. */
 graft_status dtype_from_onnx(int64_t type, graft_dtype *out_dtype);
@@ -74,12 +82,13 @@ graft_status weight_load(model *self, const Onnx__Tensor *tensor, weight **out_w
 graft_status model_resolve(model *self, const Onnx__Graph *graph);
 
 /* ports.c */
+bool port_is_supported(const Onnx__Port *port);
 /* Fills the source's ports, names and forms. */
 graft_status model_describe_ports(model *self, const Onnx__Graph *graph);
 graft_status model_check_inputs(const model *self, binding *const *inputs);
 
 /* support.c */
-/* Finds each node's converter, and lists all that is missing. */
+/* Finds each node's converter, lists all that is missing, and checks the attributes. */
 graft_status model_check_support(model *self);
 
 /* trace.c */

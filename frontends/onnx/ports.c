@@ -20,6 +20,13 @@ static void format_form(const graft_desc *desc, const Onnx__Shape *shape, char *
   *form = ']';
 }
 
+bool port_is_supported(const Onnx__Port *port) {
+  const Onnx__TensorType *type = port->type ? port->type->tensor : NULL;
+  graft_dtype dtype;
+  return type && dtype_from_onnx(type->element, &dtype) == GRAFT_OK &&
+         (!type->shape || type->shape->n_dims <= GRAFT_MAX_RANK);
+}
+
 static graft_status describe(model *self, const Onnx__Port *port, graft_desc *desc, const char **out_form) {
   const Onnx__TensorType *type = port->type ? port->type->tensor : NULL;
   graft_dtype dtype;
@@ -66,6 +73,8 @@ graft_status model_describe_ports(model *self, const Onnx__Graph *graph) {
 /* Axes of one name need not agree, as exporters reuse names loosely. The ops show whether the sizes fit. */
 graft_status model_check_inputs(const model *self, binding *const *inputs) {
   for (uint32_t i = 0; i < self->source.input_count; i++) {
+    if (!inputs[i])
+      continue;
     const graft_desc *declared = &self->source.ports[i], *given = &inputs[i]->desc;
     bool fits = declared->rank < 0 || declared->rank == given->rank;
     for (int axis = 0; fits && axis < declared->rank; axis++)

@@ -80,6 +80,7 @@ static graft_status define_node(scope *self, size_t number) {
   const Onnx__Node *proto = self->proto->nodes[number];
   onnx_node *node = &self->nodes[number];
   node->proto = proto;
+  node->opset = proto->opset ? proto->opset : self->owner->opset;
   node->name = *text_of(proto->name) || !proto->n_outputs ? text_of(proto->name) : proto->outputs[0];
   if (!ALLOCATE(self->owner, node->inputs, proto->n_inputs) || !ALLOCATE(self->owner, node->outputs, proto->n_outputs))
     return FAIL_MEMORY();
@@ -91,29 +92,47 @@ static graft_status define_node(scope *self, size_t number) {
   return GRAFT_OK;
 }
 
-/* An input that has an initializer is a weight, as old exporters list all of those. The other inputs of the main graph
- * have to get the first slots, so the initializers' names are entered twice. */
+/* The inputs of the main graph get the first slots, and those with an initializer, which is their default, come last.
+ * To tell them apart, the initializers' names are entered ahead of their time. */
 static graft_status define_inputs(scope *self) {
   model *owner = self->owner;
+  graph_source *source = &owner->source;
   const Onnx__Graph *proto = self->proto;
   int32_t slot;
   if (!ALLOCATE(owner, owner->inputs, proto->n_inputs))
     return FAIL_MEMORY();
   for (size_t i = 0; i < proto->n_initializers; i++)
-    find_place(self, text_of(proto->initializers[i]->name))->name = text_of(proto->initializers[i]->name);
+    *find_place(self, text_of(proto->initializers[i]->name)) =
+        (definition){.name = text_of(proto->initializers[i]->name), .initializer = proto->initializers[i]};
   for (size_t i = 0; i < proto->n_inputs; i++)
     if (!find_place(self, text_of(proto->inputs[i]->name))->name)
-      owner->inputs[owner->source.input_count++] = proto->inputs[i];
+      owner->inputs[source->input_count++] = proto->inputs[i];
+  for (size_t i = 0; i < proto->n_inputs; i++) {
+    definition *place = find_place(self, text_of(proto->inputs[i]->name));
+    if (place->initializer && port_is_supported(proto->inputs[i]))
+      owner->inputs[source->input_count + source->optional_count++] = proto->inputs[i];
+    place->initializer = NULL;
+  }
+  source->input_count += source->optional_count;
   memset(self->table, 0, (self->mask + 1) * sizeof *self->table);
-  for (uint32_t i = 0; i < owner->source.input_count; i++)
+  for (uint32_t i = 0; i < source->input_count; i++)
     GRAFT_TRY(define(self, text_of(owner->inputs[i]->name), -1, &slot));
+  return GRAFT_OK;
+}
+
+static graft_status define_initializer(scope *self, const Onnx__Tensor *tensor) {
+  definition *place = find_place(self, text_of(tensor->name));
+  bool is_default = place->name && !place->initializer; /* so far, only inputs have been defined */
+  int32_t slot;
+  if (!is_default)
+    GRAFT_TRY(define(self, text_of(tensor->name), -1, &slot));
+  place->initializer = tensor;
   return GRAFT_OK;
 }
 
 static graft_status define_all(scope *self) {
   const Onnx__Graph *proto = self->proto;
   size_t count = proto->n_inputs + proto->n_initializers;
-  int32_t slot;
   if (proto->n_sparse_initializers)
     return FAIL(GRAFT_UNSUPPORTED, "sparse initializers are not supported");
   for (size_t i = 0; i < proto->n_nodes; i++)
@@ -127,10 +146,8 @@ static graft_status define_all(scope *self) {
     return FAIL_MEMORY();
   if (!self->outer)
     GRAFT_TRY(define_inputs(self));
-  for (size_t i = 0; i < proto->n_initializers; i++) {
-    GRAFT_TRY(define(self, text_of(proto->initializers[i]->name), -1, &slot));
-    find_place(self, text_of(proto->initializers[i]->name))->initializer = proto->initializers[i];
-  }
+  for (size_t i = 0; i < proto->n_initializers; i++)
+    GRAFT_TRY(define_initializer(self, proto->initializers[i]));
   for (size_t i = 0; i < proto->n_nodes; i++)
     GRAFT_TRY(define_node(self, i));
   self->end_slot = (int32_t)self->owner->slot_count;

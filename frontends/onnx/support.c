@@ -8,14 +8,14 @@ enum { MOST_LISTED = 100 };
 typedef struct missing_ops {
   const onnx_node *first[MOST_LISTED];
   size_t counts[MOST_LISTED], count;
-  bool uses_opset;
+  const onnx_node *of_other_opset;
 } missing_ops;
 
 static const char *domain_of(const Onnx__Node *node) {
   return strcmp(text_of(node->domain), "ai.onnx") == 0 ? "" : text_of(node->domain);
 }
 
-static const converter *find_converter(const Onnx__Node *node) {
+const converter *find_converter(const Onnx__Node *node) {
   static const converter *const standard[] = {shape_converters,    pointwise_converters, arithmetic_converters,
                                               product_converters,  index_converters,     reduction_converters,
                                               norm_converters,     window_converters,    resize_converters,
@@ -48,7 +48,8 @@ static void find_converters(const onnx_graph *graph, missing_ops *missing) {
   for (size_t i = 0; graph && i < graph->node_count; i++) {
     onnx_node *node = graph->nodes[i];
     node->converter = find_converter(node->proto);
-    missing->uses_opset |= !*domain_of(node->proto);
+    if (!*domain_of(node->proto) && (node->opset < FIRST_OPSET || node->opset > LAST_OPSET))
+      missing->of_other_opset = node;
     if (!node->converter)
       note_missing(missing, node);
     find_converters(node->branches[0], missing);
@@ -56,12 +57,38 @@ static void find_converters(const onnx_graph *graph, missing_ops *missing) {
   }
 }
 
+/* A type that graft lacks is reported only by a trace that meets it, as a branch may never be taken. */
+static graft_status load_tensor(model *self, onnx_node *node) {
+  for (size_t i = 0; i < node->proto->n_attributes; i++) {
+    const Onnx__Attribute *given = node->proto->attributes[i];
+    graft_status status =
+        given->tensor && is(text_of(given->name), "value") ? weight_load(self, given->tensor, &node->tensor) : GRAFT_OK;
+    GRAFT_TRY(status == GRAFT_UNSUPPORTED ? GRAFT_OK : status);
+  }
+  return GRAFT_OK;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static graft_status take_attributes(model *self, const onnx_graph *graph) {
+  for (size_t i = 0; graph && i < graph->node_count; i++) {
+    onnx_node *node = graph->nodes[i];
+    graft_status status = attributes_check(node);
+    if (status == GRAFT_OK)
+      status = load_tensor(self, node);
+    if (status != GRAFT_OK)
+      return FAIL(status, "node \"%.200s\" (%.200s): %s", node->name, node->proto->type, graft_last_error());
+    GRAFT_TRY(take_attributes(self, node->branches[0]));
+    GRAFT_TRY(take_attributes(self, node->branches[1]));
+  }
+  return GRAFT_OK;
+}
+
 graft_status model_check_support(model *self) {
   missing_ops missing = {0};
   find_converters(&self->main, &missing);
-  if (missing.uses_opset && (self->opset < FIRST_OPSET || self->opset > LAST_OPSET))
-    return FAIL(GRAFT_UNSUPPORTED, "it has opset %" PRId64 ", and opsets %d to %d are supported", self->opset,
-                FIRST_OPSET, LAST_OPSET);
+  if (missing.of_other_opset)
+    return FAIL(GRAFT_UNSUPPORTED, "it has opset %" PRId64 ", and opsets %d to %d are supported",
+                missing.of_other_opset->opset, FIRST_OPSET, LAST_OPSET);
   for (size_t i = 0; i < missing.count; i++) {
     const Onnx__Node *node = missing.first[i]->proto;
     graft_fail(GRAFT_UNSUPPORTED, "%s %.60s%s%.60s (%zu node%s)",
@@ -70,5 +97,5 @@ graft_status model_check_support(model *self) {
     if (i + 1 < missing.count)
       graft_fail(GRAFT_UNSUPPORTED, "%s,", graft_last_error());
   }
-  return missing.count ? GRAFT_UNSUPPORTED : GRAFT_OK;
+  return missing.count ? GRAFT_UNSUPPORTED : take_attributes(self, &self->main);
 }

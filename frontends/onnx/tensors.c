@@ -4,9 +4,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
-#include <sys/stat.h>
 
 /* Smaller tensors are copied, which aligns them. */
 enum { LEAST_MAPPED = 64 << 10, EXTERNAL = 1 };
@@ -41,46 +38,13 @@ graft_status dtype_from_onnx(int64_t type, graft_dtype *out_dtype) {
                {"float4e2m1", 0},
                {"float8e8m0", 0},
                {"uint2", 0},
-               {"int2", 0}};
+               {"int2", 0},
+               {"float6e2m3", 0},
+               {"float6e3m2", 0}};
   if ((uint64_t)type >= sizeof types / sizeof *types)
     return FAIL(GRAFT_UNSUPPORTED, "the type number %" PRId64 " is not supported", type);
   *out_dtype = types[type].dtype;
   return *out_dtype ? GRAFT_OK : FAIL(GRAFT_UNSUPPORTED, "the type %s is not supported", types[type].name);
-}
-
-static bool leaves_folder(const char *location) {
-  for (const char *part = location; *part; part += strcspn(part, "/\\"), part += *part != 0)
-    if (strcspn(part, "/\\") == 2 && strncmp(part, "..", 2) == 0)
-      return true;
-  return *location == '/' || *location == '\\';
-}
-
-/* Links are followed, as a model hub's cache consists of them. */
-static graft_status open_external(model *self, const char *location, const whole_file **out_file) {
-  char path[PATH_MAX];
-  struct stat info;
-  external_file *found = self->externals;
-  while (found && strcmp(found->location, location) != 0)
-    found = found->next;
-  *out_file = found ? &found->content : NULL;
-  if (found)
-    return GRAFT_OK;
-  if (!*location || leaves_folder(location) ||
-      snprintf(path, sizeof path, "%s%s", self->folder, location) >= (int)sizeof path)
-    return FAIL(GRAFT_INVALID_FILE, "its external data is in \"%.200s\", and must be in the model's folder or below",
-                location);
-  if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
-    return FAIL(GRAFT_INVALID_FILE, "its external data, %s, is no regular file", path);
-  if (!ALLOCATE(self, found, 1))
-    return FAIL_MEMORY();
-  graft_status status = file_open(path, &found->content);
-  if (status != GRAFT_OK)
-    return FAIL(status, "its external data is expected in %s: %s", path, graft_last_error());
-  found->location = location;
-  found->next = self->externals;
-  self->externals = found;
-  *out_file = &found->content;
-  return GRAFT_OK;
 }
 
 static const char *entry_of(const Onnx__Tensor *tensor, const char *key) {
@@ -110,7 +74,7 @@ static graft_status take_raw(model *self, const Onnx__Tensor *tensor, size_t byt
     length = bytes;
     GRAFT_TRY(read_size(tensor, "offset", &offset));
     GRAFT_TRY(read_size(tensor, "length", &length));
-    GRAFT_TRY(open_external(self, entry_of(tensor, "location"), &file));
+    GRAFT_TRY(external_open(self, entry_of(tensor, "location"), &file));
   }
   if (length != bytes)
     return FAIL(GRAFT_INVALID_FILE, "it has %" PRIu64 " bytes, and %s needs %zu", length,
@@ -119,11 +83,13 @@ static graft_status take_raw(model *self, const Onnx__Tensor *tensor, size_t byt
     return FAIL(GRAFT_INVALID_FILE, "it needs %zu bytes from offset %" PRIu64 " of %.200s, which has only %zu%s", bytes,
                 offset, entry_of(tensor, "location"), file->bytes,
                 file_is_pointer(file) ? ": that is a Git LFS pointer, not the file itself" : "");
-  out->is_in_file = bytes >= LEAST_MAPPED && file->is_mapped;
+  out->is_in_file = bytes >= LEAST_MAPPED;
   void *copy = out->is_in_file ? NULL : sdk_pool_allocate(&self->memory, bytes, 1);
   if (!out->is_in_file && !copy)
     return FAIL_MEMORY();
-  out->data = copy ? memcpy(copy, file->data + offset, bytes) : file->data + offset;
+  if (copy && bytes)
+    memcpy(copy, file->data + offset, bytes);
+  out->data = copy ? copy : file->data + offset;
   return GRAFT_OK;
 }
 
@@ -164,6 +130,12 @@ static graft_status load(model *self, const Onnx__Tensor *tensor, weight *out) {
 }
 
 graft_status weight_load(model *self, const Onnx__Tensor *tensor, weight **out_weight) {
-  graft_status status = ALLOCATE(self, *out_weight, 1) ? load(self, tensor, *out_weight) : FAIL_MEMORY();
-  return status == GRAFT_OK ? status : FAIL(status, "tensor \"%.200s\": %s", text_of(tensor->name), graft_last_error());
+  weight loaded = {0};
+  graft_status status = load(self, tensor, &loaded);
+  if (status != GRAFT_OK)
+    return FAIL(status, "tensor \"%.200s\": %s", text_of(tensor->name), graft_last_error());
+  if (!ALLOCATE(self, *out_weight, 1))
+    return FAIL_MEMORY();
+  **out_weight = loaded;
+  return GRAFT_OK;
 }

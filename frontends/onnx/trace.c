@@ -51,6 +51,7 @@ static void keep(tracer *t, int32_t slot, const value *known) {
     *kept = (weight){known->desc, copy ? memcpy(copy, known->data, bytes) : known->data,
                      !copy && known->base->is_in_file, NULL};
   }
+  atomic_signal_fence(memory_order_release); /* the child of a fork may find it */
   owner->fixed[slot] = kept;
   t->slots[slot] = NULL;
 }
@@ -64,7 +65,9 @@ static void settle_fixed(tracer *t, const call *made, int32_t slot, value *resul
     source_count = sdk_max(source_count, made->in[i] ? made->in[i]->count : 0);
   bool is_view = made->node->converter->is_view && result->count > SMALL;
   result->is_fixed = true;
-  if (result->data || (!is_view && result->count <= sdk_max(MODEST, 4 * source_count)))
+  if (t->owner->fixed[slot]) /* the node is traced again for another of its outputs */
+    t->slots[slot] = NULL;
+  else if (result->data || (!is_view && result->count <= sdk_max(MODEST, 4 * source_count)))
     keep(t, slot, need(t, result));
 }
 
@@ -72,7 +75,21 @@ static bool is_settled(const tracer *t, const onnx_node *node) {
   for (size_t i = 0; i < node->proto->n_outputs; i++)
     if (node->outputs[i] != NO_SLOT && !t->owner->fixed[node->outputs[i]])
       return false;
+  for (size_t i = 0; t->overrides_default && i < node->need_count; i++)
+    if (t->slots[node->needs[i]] && !t->slots[node->needs[i]]->is_fixed)
+      return false;
   return true;
+}
+
+static void convert(call *self) {
+  const converter *chosen = self->node->converter;
+  graft_dtype dtype = chosen->computes_wide ? self->in[0]->desc.dtype : GRAFT_DTYPE_UNDEFINED;
+  for (size_t i = 0; chosen->computes_wide && i < self->input_count; i++)
+    self->in[i] = widened(self->t, self->in[i]);
+  chosen->convert(self);
+  for (size_t i = 0; chosen->computes_wide && i < self->output_count; i++)
+    if (self->out[i])
+      self->out[i] = cast(self->t, self->out[i], dtype);
 }
 
 /* The file's nesting is limited. NOLINTBEGIN(misc-no-recursion) */
@@ -80,7 +97,7 @@ static void trace_node(tracer *t, const onnx_node *node) {
   enum { SPARE = 12 }; /* so that a converter may look at optional ports */
   call self = {.t = t,
                .node = node,
-               .opset = t->owner->opset,
+               .opset = node->opset,
                .input_count = node->proto->n_inputs,
                .output_count = node->proto->n_outputs};
   bool is_fixed = !node->branches[0] && !node->converter->stays_in_graph;
@@ -94,7 +111,7 @@ static void trace_node(tracer *t, const onnx_node *node) {
   for (int i = 0; i < node->converter->least_inputs; i++)
     if (!self.in[i])
       refuse(t, GRAFT_INVALID_OP, "needs %d inputs, and lacks number %d", node->converter->least_inputs, i + 1);
-  node->converter->convert(&self);
+  convert(&self);
   t->node = node;
   for (size_t i = 0; i < self.output_count; i++) {
     if (node->outputs[i] == NO_SLOT)
@@ -147,9 +164,15 @@ value **trace_graph(tracer *t, const onnx_graph *graph) {
 static void trace_model(tracer *t, source_graph *out) {
   const graph_source *source = &t->owner->source;
   t->slots = allocate(t, t->owner->slot_count, sizeof(value *));
-  for (uint32_t i = 0; i < source->input_count; i++)
+  for (uint32_t i = 0; i < source->input_count; i++) {
+    if (!t->inputs[i])
+      continue;
+    t->next_id = i;
+    t->input_count = i + 1;
     t->slots[i] = value_create(t, t->inputs[i]->desc.dtype, t->inputs[i]->desc.rank, t->inputs[i]->desc.dims);
-  t->next_id += source->output_count;
+  }
+  t->overrides_default = t->input_count > source->input_count - source->optional_count;
+  t->next_id = source->input_count + source->output_count;
   value **results = trace_graph(t, &t->owner->main);
   operation **outputs = allocate(t, source->output_count, sizeof(operation *));
   for (uint32_t i = 0; i < source->output_count; i++) {

@@ -38,6 +38,8 @@ typedef struct operation {
 typedef struct tracer {
   model *owner;
   binding *const *inputs;
+  uint32_t input_count;   /* up to the last one that is bound */
+  bool overrides_default; /* of some input, so that what follows from it is not fixed after all */
   bool *needs_value;
   sdk_pool memory;
   value **slots;

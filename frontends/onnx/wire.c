@@ -40,9 +40,14 @@ static graft_status put(copier *self, const void *bytes, size_t count) {
   return GRAFT_OK;
 }
 
+/* Two bytes hold any field's number here. */
+static graft_status put_tag(copier *self, unsigned field, unsigned wire_type) {
+  const uint8_t tag[] = {(uint8_t)(field << 3 | wire_type | 0x80), (uint8_t)(field >> 4)};
+  return put(self, tag, sizeof tag);
+}
+
 static graft_status put_fixed(copier *self, unsigned field, uint64_t value) {
-  const uint8_t tag[] = {(uint8_t)(field << 3 | FIXED64 | 0x80), (uint8_t)(field >> 4)};
-  GRAFT_TRY(put(self, tag, sizeof tag));
+  GRAFT_TRY(put_tag(self, field, FIXED64));
   return put(self, &value, sizeof value);
 }
 
@@ -85,14 +90,15 @@ static graft_status copy_message(copier *self, span text, const ProtobufCMessage
 
 /* Its length is known only afterwards, so that is written in a fixed number of bytes. */
 static graft_status copy_nested(copier *self, const ProtobufCFieldDescriptor *field, span text, int nesting) {
-  const uint8_t head[1 + LENGTH_BYTES] = {(uint8_t)(field->id << 3 | DELIMITED)};
+  const uint8_t no_length[LENGTH_BYTES] = {0};
   nesting += field->descriptor == &onnx__graph__descriptor;
   self->node_count += field->descriptor == &onnx__node__descriptor;
   if (nesting > MAX_NESTING)
     return graft_fail(GRAFT_UNSUPPORTED, "its graphs are nested more than %d deep, which is the limit", MAX_NESTING);
   if (self->node_count > MAX_NODES)
     return graft_fail(GRAFT_UNSUPPORTED, "it has more than %d nodes, which is the limit", MAX_NODES);
-  GRAFT_TRY(put(self, head, sizeof head));
+  GRAFT_TRY(put_tag(self, field->id, DELIMITED));
+  GRAFT_TRY(put(self, no_length, sizeof no_length));
   size_t start = self->length;
   GRAFT_TRY(copy_message(self, text, field->descriptor, nesting));
   for (int i = 0; i < LENGTH_BYTES; i++)

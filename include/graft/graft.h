@@ -553,10 +553,14 @@ typedef struct graft_program graft_program;
 typedef struct graft_context graft_context;
 
 /* The file is a JSON graph or an ONNX model. `engine` may be NULL for the CPU. Ops that no backend takes fail the call,
- * and the message lists them. */
+ * and the message lists them. What happens to the file after the call changes no result. */
 GRAFT_API graft_status graft_program_load(const char *path, graft_engine *engine, graft_program **out_program);
 GRAFT_API graft_status graft_program_load_with(const char *path, graft_engine *engine, graft_policy policy,
                                                graft_program **out_program);
+/* The same for a file's content, which is copied. `name` stands for the file in messages. Such a model cannot have
+ * external data. */
+GRAFT_API graft_status graft_program_load_bytes(const void *data, size_t bytes, const char *name, graft_engine *engine,
+                                                graft_policy policy, graft_program **out_program);
 GRAFT_API graft_status graft_program_create(const graft_graph *graph, graft_engine *engine, graft_policy policy,
                                             graft_program **out_program);
 GRAFT_API void graft_program_destroy(graft_program *program);
@@ -569,6 +573,9 @@ typedef struct graft_program_info {
   size_t partition_count;
   const graft_partition *const *partitions;
   const char *const *input_forms, *const *output_forms; /* as in "s64[batch,length]" */
+  /* Inputs for which the model has a default. The view does not count them, but they follow the others in its `inputs`,
+   * in `input_names` and in `input_forms`. */
+  size_t optional_input_count;
 } graft_program_info;
 /* An ONNX model has ops only once its shapes are known. Its view has just the ports, and it has no partitions. */
 GRAFT_API graft_status graft_program_describe(const graft_program *program, graft_program_info *out_info);
@@ -581,6 +588,8 @@ GRAFT_API graft_status graft_context_create(graft_program *program, graft_contex
 GRAFT_API void graft_context_destroy(graft_context *context);
 /* Binds an input for this context alone. */
 GRAFT_API graft_status graft_context_bind(graft_context *context, const char *name, graft_desc desc, const void *data);
+/* Takes that back. The input then has the program's binding, or else the model's default, or else is missing. */
+GRAFT_API graft_status graft_context_unbind(graft_context *context, const char *name);
 /* Has an output written to the caller's memory. Others go to dense buffers of the context. */
 GRAFT_API graft_status graft_context_bind_output(graft_context *context, const char *name, graft_desc desc, void *data);
 /* Compiles for the bound shapes, and refuses a run that would not fit in memory. graft_context_run() does this too;
@@ -592,6 +601,13 @@ GRAFT_API graft_status graft_context_run(graft_context *context);
  * it is bound as an input, until the first run after that binding has been replaced. */
 GRAFT_API graft_status graft_context_output(const graft_context *context, const char *name, graft_desc *out_desc,
                                             const void **out_data);
+
+/* A hold on the memory of an output that is not bound. */
+typedef struct graft_result graft_result;
+/* The data that graft_context_output() gives now stays as it is until the result is destroyed, which any thread may do,
+ * also after the context. Later runs write elsewhere. */
+GRAFT_API graft_status graft_context_keep_output(graft_context *context, const char *name, graft_result **out_result);
+GRAFT_API void graft_result_destroy(graft_result *result);
 
 /* What the pointers show holds until the context is prepared again. */
 typedef struct graft_context_info {

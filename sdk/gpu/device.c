@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 const graft_host *gpu_host;
 
@@ -104,6 +105,17 @@ static graft_status create_stream(void *device, void **out_stream) {
   return ((gpu_device *)device)->driver->stream_create(device, out_stream);
 }
 
+static pid_t driver_process;
+static graft_status (*driver_open)(void *state, uint32_t index, void **out_device);
+
+/* Drivers start threads when they list their devices, and would wait for ever for those in the child of a fork. */
+static graft_status open_device(void *state, uint32_t index, void **out_device) {
+  if (getpid() != driver_process)
+    return GPU_FAIL(GRAFT_INVALID_ARGUMENT,
+                    "the GPU's driver was started before fork(), and only the parent can use it");
+  return driver_open(state, index, out_device);
+}
+
 graft_status gpu_register(const graft_host *host, graft_registrar *registrar, graft_devices devices) {
   static const graft_pattern_node any_op = {.kinds = NULL};
   const graft_pass pass = {.size = sizeof pass,
@@ -119,6 +131,9 @@ graft_status gpu_register(const graft_host *host, graft_registrar *registrar, gr
       {sizeof *options, "tiles", "gpu gives a software device the tiles of a real one", "device", &tiles, choose},
       {sizeof *options, "extensions", "0 keeps new engines from using optional features", "1", &extensions, choose}};
   gpu_host = host;
+  driver_process = getpid();
+  driver_open = devices.open;
+  devices.open = open_device;
   devices.write = write_memory;
   devices.read = read_memory;
   devices.stream_create = create_stream;

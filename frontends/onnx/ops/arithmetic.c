@@ -17,21 +17,43 @@ static void mean(call *c) {
   c->out[0] = OVER(c->out[0], LIKE(c->out[0], (double)c->input_count));
 }
 
+/* f32 would round a large odd exponent to an even one. */
+static value *real_power(tracer *t, value *x, value *exponent) {
+  value *result = combine(t, "power", x, cast(t, exponent, GRAFT_F32));
+  if (!sdk_is_integer(exponent->desc.dtype) || sdk_bits(exponent->desc.dtype) < 32)
+    return result;
+  value *is_odd = cast(t, combine(t, "and", exponent, LIKE(exponent, 1)), GRAFT_BOOLEAN);
+  value *size = absolute(t, result), *is_negative = ABOVE(LIKE(x, 0), PLUS(x, OVER(LIKE(x, 1), x))); /* also -0 */
+  return choose(t, combine(t, "and", is_odd, is_negative), negated(t, size), size);
+}
+
 static void power(call *c) {
   tracer *t = c->t;
   value *x = c->in[0], *exponent = c->in[1];
   graft_dtype dtype = x->desc.dtype;
-  if (sdk_is_integer(dtype) && sdk_is_integer(exponent->desc.dtype))
-    c->out[0] = cast(t, combine(t, "power", cast(t, x, GRAFT_S64), cast(t, exponent, GRAFT_S64)), dtype);
-  else if (!sdk_is_integer(dtype) && exponent->data && exponent->count == 1 && exponent->desc.rank <= x->desc.rank &&
-           isfinite(real_at(exponent, 0)))
+  bool is_one_number = exponent->data && exponent->count == 1 && exponent->desc.rank <= x->desc.rank;
+  if (sdk_is_integer(dtype))
+    c->out[0] = exact_power(t, x, exponent);
+  else if (is_one_number && fabs(real_at(exponent, 0)) <= 0x1p24)
     c->out[0] = emit(t, "Pow", dtype, IN(x), ATTRS(REAL("beta", real_at(exponent, 0))));
   else
-    c->out[0] = cast(t, combine(t, "power", cast(t, x, GRAFT_F32), cast(t, exponent, GRAFT_F32)), dtype);
+    c->out[0] = cast(t, real_power(t, cast(t, x, GRAFT_F32), exponent), dtype);
+}
+
+/* With the sign of the divisor, also for a zero. */
+static value *real_modulo(tracer *t, value *a, value *b) {
+  value *rest = combine(t, "remainder", a, b), *zero = LIKE(a, 0), *is_downward = ABOVE(zero, b);
+  value *moved = choose(t, combine(t, "xor", ABOVE(zero, rest), is_downward), PLUS(rest, b), rest);
+  return choose(t, compare(t, "equal", rest, zero), choose(t, is_downward, LIKE(a, -0.0), zero), moved);
 }
 
 static void modulo(call *c) {
-  c->out[0] = combine(c->t, int_attribute(c, "fmod", 0) ? "remainder" : "modulo", c->in[0], c->in[1]);
+  if (int_attribute(c, "fmod", 0))
+    c->out[0] = combine(c->t, "remainder", c->in[0], c->in[1]);
+  else if (sdk_is_integer(c->in[0]->desc.dtype))
+    c->out[0] = combine(c->t, "modulo", c->in[0], c->in[1]);
+  else
+    c->out[0] = real_modulo(c->t, c->in[0], c->in[1]);
 }
 
 static void shift(call *c) {
@@ -59,7 +81,7 @@ static void prelu(call *c) {
 const converter arithmetic_converters[] = {
     {"Add", fold_inputs, 2, .detail = "add"},
     {"And", fold_inputs, 2, .detail = "and"},
-    {"BitShift", shift, .least_inputs = 2},
+    {"BitShift", shift, .least_inputs = 2, .attributes = "direction=LEFT|RIGHT!"},
     {"BitwiseAnd", fold_inputs, 2, .detail = "and"},
     {"BitwiseOr", fold_inputs, 2, .detail = "or"},
     {"BitwiseXor", fold_inputs, 2, .detail = "xor"},
@@ -70,15 +92,15 @@ const converter arithmetic_converters[] = {
     {"Less", relate, 2, .detail = "greater"},
     {"LessOrEqual", relate, 2, .detail = "greater_equal"},
     {"Max", fold_inputs, 1, .detail = "maximum"},
-    {"Mean", mean, 1, .detail = "add"},
+    {"Mean", mean, 1, .detail = "add", .computes_wide = true},
     {"Min", fold_inputs, 1, .detail = "minimum"},
-    {"Mod", modulo, .least_inputs = 2},
+    {"Mod", modulo, .least_inputs = 2, .attributes = "fmod:i"},
     {"Mul", fold_inputs, 2, .detail = "multiply"},
     {"Or", fold_inputs, 2, .detail = "or"},
     {"PRelu", prelu, .least_inputs = 2},
     {"Pow", power, .least_inputs = 2},
     {"Sub", fold_inputs, 2, .detail = "subtract"},
-    {"Sum", fold_inputs, 1, .detail = "add"},
+    {"Sum", fold_inputs, 1, .detail = "add", .computes_wide = true},
     {"Where", where, .least_inputs = 3},
     {"Xor", fold_inputs, 2, .detail = "xor"},
     {0},

@@ -36,42 +36,77 @@ static value *ungrouped(tracer *t, value *x) {
   return SHAPED(t, x, dims[0], dims[1] * dims[2], dims[3], dims[4]);
 }
 
-static value *apply_masks(const call *c, value *scores) {
-  tracer *t = c->t;
-  const int64_t *dims = scores->desc.dims;
-  value *never = LIKE(scores, -INFINITY), *mask = c->in[3] ? by_groups(t, c->in[3], dims[1]) : NULL;
-  if (mask && mask->desc.dtype == GRAFT_BOOLEAN)
-    scores = choose(t, pad(t, mask, 4, 0, dims[4] - mask->desc.dims[4], LIKE(mask, 0)), scores, never);
-  else if (mask)
-    scores = PLUS(scores, pad(t, cast(t, mask, scores->desc.dtype), 4, 0, dims[4] - mask->desc.dims[4], never));
-  if (int_attribute(c, "is_causal", 0)) {
-    value *last_keys = diagonal_of(t, dims + 3, c->in[4] ? c->in[4]->desc.dims[2] : 0);
-    scores = choose(t, compare(t, "greater_equal", last_keys, positions(t, 1, dims + 4, 0)), scores, never);
-  }
-  if (c->in[6])
-    scores =
-        choose(t, ABOVE(along(t, cast(t, c->in[6], GRAFT_S32), 0, 5), positions(t, 1, dims + 4, 0)), scores, never);
-  return scores;
+static value *shifted(tracer *t, value *places, int64_t distance) {
+  return emit(t, "Add", GRAFT_S32, IN(places, LIKE(places, (double)distance)), NULL); /* this one saturates */
 }
 
-static void attention(call *c) {
+static value *where_not_below(tracer *t, value *a, value *b, value *scores) {
+  return choose(t, compare(t, "greater_equal", a, b), scores, LIKE(scores, -INFINITY));
+}
+
+/* A mask may be shorter than the keys, and then hides the rest. */
+static value *apply_mask(tracer *t, value *scores, value *given) {
+  value *never = LIKE(scores, -INFINITY), *mask = by_groups(t, given, scores->desc.dims[1]);
+  int64_t missing = scores->desc.dims[4] - mask->desc.dims[4];
+  if (mask->desc.dtype == GRAFT_BOOLEAN)
+    return choose(t, pad(t, mask, 4, 0, missing, LIKE(mask, 0)), scores, never);
+  return PLUS(scores, pad(t, cast(t, mask, GRAFT_F32), 4, 0, missing, never));
+}
+
+/* A query's place among the keys follows the past ones or, in a cache of fixed size, ends at the last valid one. */
+static value *limit_keys(const call *c, value *scores, value *lengths) {
   tracer *t = c->t;
-  value *queries = by_heads(c, c->in[0], "q_num_heads"), *stages[4];
+  const int64_t *dims = scores->desc.dims;
+  int64_t left = int_attribute(c, "left_window_size", -1), right = int_attribute(c, "right_window_size", -1);
+  if (left < -1 || right < -1)
+    refuse(t, GRAFT_INVALID_OP, "a window's size must be -1 or more");
+  if (int_attribute(c, "is_causal", 0))
+    right = 0;
+  value *keys = positions(t, 1, dims + 4, 0);
+  value *queries = diagonal_of(t, dims + 3, c->in[4] ? c->in[4]->desc.dims[2] : lengths ? -dims[3] : 0);
+  if (lengths && !c->in[4])
+    queries = emit(t, "Add", GRAFT_S32, IN(queries, lengths), NULL);
+  if (right >= 0)
+    scores = where_not_below(t, right ? shifted(t, queries, right) : queries, keys, scores);
+  if (left >= 0)
+    scores = where_not_below(t, shifted(t, keys, left), queries, scores);
+  return lengths ? where_not_below(t, lengths, shifted(t, keys, 1), scores) : scores;
+}
+
+/* What a cache holds past its valid length may be anything, and 0 times NaN is NaN. */
+static value *valid_values(tracer *t, value *values, value *lengths) {
+  value *keys = positions(t, 2, (const int64_t[]){values->desc.dims[3], 1}, 0);
+  return choose(t, compare(t, "greater_equal", lengths, shifted(t, keys, 1)), values, LIKE(values, 0));
+}
+
+/* Scores are in f32 for any type, which also meets any softmax_precision that graft has a type for. */
+static void attention(call *c) {
+  enum { SCALED, CAPPED, MASKED, SHARES, STAGES };
+  tracer *t = c->t;
+  value *queries = by_heads(c, c->in[0], "q_num_heads"), *stages[STAGES];
+  value *lengths = c->in[6] ? along(t, cast(t, c->in[6], GRAFT_S32), 0, 5) : NULL;
   for (int i = 1; i <= 2; i++) {
     value *fresh = by_heads(c, c->in[i], "kv_num_heads");
     c->out[i] = c->in[3 + i] ? concat(t, IN(c->in[3 + i], fresh), 2, 2) : fresh;
   }
-  int64_t groups = c->out[1]->desc.dims[1];
+  int64_t groups = c->out[1]->desc.dims[1], shown = int_attribute(c, "qk_matmul_output_mode", SCALED);
   double cap = real_attribute(c, "softcap", 0),
          scale = real_attribute(c, "scale", 1 / sqrt((double)queries->desc.dims[3]));
-  stages[0] =
-      TIMES(matmul(t, by_groups(t, queries, groups), by_groups(t, c->out[1], groups), true), LIKE(queries, scale));
-  stages[2] = stages[1] = apply_masks(c, stages[0]);
-  if (cap > 0)
-    stages[2] = TIMES(apply(t, "Tanh", OVER(stages[1], LIKE(queries, cap))), LIKE(queries, cap));
-  stages[3] = emit(t, "SoftMax", c->out[2]->desc.dtype, IN(stages[2]), ATTRS(INT("axis", -1)));
-  c->out[0] = like_input(c, ungrouped(t, matmul(t, stages[3], by_groups(t, c->out[2], groups), false)));
-  c->out[3] = ungrouped(t, cast(t, stages[int_attribute(c, "qk_matmul_output_mode", 0) & 3], queries->desc.dtype));
+  if (shown < 0 || shown >= STAGES)
+    refuse(t, GRAFT_UNSUPPORTED, "qk_matmul_output_mode %" PRId64 " is not supported", shown);
+  value *scores = emit(t, "MatMul", GRAFT_F32, IN(by_groups(t, queries, groups), by_groups(t, c->out[1], groups)),
+                       ATTRS(INT("transpose_b", true)));
+  scores = stages[SCALED] = TIMES(scores, LIKE(scores, scale));
+  scores = stages[CAPPED] =
+      cap > 0 ? TIMES(apply(t, "Tanh", OVER(scores, LIKE(scores, cap))), LIKE(scores, cap)) : scores;
+  scores = stages[MASKED] = limit_keys(c, c->in[3] ? apply_mask(t, scores, c->in[3]) : scores, lengths);
+  value *values = by_groups(t, c->out[2], groups);
+  stages[SHARES] =
+      emit(t, "SoftMax", values->desc.dtype, IN(scores), ATTRS(INT("axis", -1), TEXT("mode", "inf_as_zero")));
+  value *mixed = emit(t, "MatMul", queries->desc.dtype,
+                      IN(stages[SHARES], lengths ? valid_values(t, values, lengths) : values), NULL);
+  c->out[0] = like_input(c, ungrouped(t, mixed));
+  c->out[3] = ungrouped(t, cast(t, stages[shown], queries->desc.dtype));
 }
 
 static void rotary_embedding(call *c) {
@@ -99,4 +134,10 @@ static void rotary_embedding(call *c) {
 }
 
 const converter attention_converters[] = {
-    {"Attention", attention, .least_inputs = 3}, {"RotaryEmbedding", rotary_embedding, .least_inputs = 3}, {0}};
+    {"Attention", attention, .least_inputs = 3,
+     .attributes = "is_causal:i kv_num_heads:i q_num_heads:i qk_matmul_output_mode:i scale:f softcap:f "
+                   "softmax_precision:i left_window_size:i right_window_size:i"},
+    {"RotaryEmbedding", rotary_embedding, .least_inputs = 3,
+     .attributes = "interleaved:i num_heads:i rotary_embedding_dim:i", .computes_wide = true},
+    {0},
+};

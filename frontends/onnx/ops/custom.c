@@ -10,13 +10,26 @@ static const op_schema *schema_of(const Onnx__Node *node) {
   return custom_op_find(kind);
 }
 
-/* A name that the op lacks is passed on, so that the core refuses it. */
+static const attr_schema *find_attr(const op_schema *schema, const char *name) {
+  for (int i = 0; i < SCHEMA_MAX_ATTRS && schema->attrs[i]; i++)
+    if (is(schema->attrs[i]->name, name))
+      return schema->attrs[i];
+  return NULL;
+}
+
+/* The core checks their values. */
+static graft_status check_names(const Onnx__Node *node) {
+  for (size_t i = 0; i < node->n_attributes; i++) {
+    const char *name = text_of(node->attributes[i]->name);
+    if (!is_annotation(node->attributes[i]) && !find_attr(schema_of(node), name))
+      return FAIL(GRAFT_UNSUPPORTED, "its attribute \"%.200s\" is not supported", name);
+  }
+  return GRAFT_OK;
+}
+
 static graft_attr attr_of(const op_schema *schema, const Onnx__Attribute *given) {
   const char *name = text_of(given->name);
-  graft_attr_type type = GRAFT_ATTR_INT;
-  for (int i = 0; i < SCHEMA_MAX_ATTRS && schema->attrs[i]; i++)
-    if (strcmp(schema->attrs[i]->name, name) == 0)
-      type = schema->attrs[i]->type;
+  graft_attr_type type = find_attr(schema, name)->type;
   if (given->text)
     return (graft_attr)TEXT(name, given->text);
   if (given->n_reals || type == GRAFT_ATTR_FLOATS)
@@ -35,14 +48,18 @@ static void convert(call *c) {
   graft_attr *attrs = allocate(c->t, node->n_attributes + 1, sizeof *attrs);
   if (strlen(schema->outputs) != 1)
     refuse(c->t, GRAFT_UNSUPPORTED, "a model can use a backend's op only if that has one output");
-  for (size_t i = 0; i < node->n_attributes; i++)
-    attrs[i] = attr_of(schema, node->attributes[i]);
+  for (size_t i = 0, count = 0; i < node->n_attributes; i++)
+    if (find_attr(schema, text_of(node->attributes[i]->name)))
+      attrs[count++] = attr_of(schema, node->attributes[i]);
   graft_dtype dtype = custom_op_port_type(schema, strlen(schema->inputs), c->in[0]->desc.dtype);
   c->out[0] = emit(c->t, schema->kind, dtype, c->in, attrs);
 }
 
 const converter *custom_converter(const Onnx__Node *node) {
-  static const converter any = {
-      .type = "a backend's op", .convert = convert, .least_inputs = 1, .stays_in_graph = true};
+  static const converter any = {.type = "a backend's op",
+                                .convert = convert,
+                                .least_inputs = 1,
+                                .check_attributes = check_names,
+                                .stays_in_graph = true};
   return schema_of(node) ? &any : NULL;
 }

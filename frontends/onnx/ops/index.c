@@ -10,14 +10,41 @@ static void gather_elements(call *c) {
                    ATTRS(INT("axis", int_attribute(c, "axis", 0))));
 }
 
+static value *emit_scatter(tracer *t, const char *operation, value *data, value *indices, value *updates,
+                           int64_t axis) {
+  return emit(t, "ScatterElements", data->desc.dtype, IN(data, indices, updates),
+              ATTRS(INT("axis", axis), TEXT("operation", operation)));
+}
+
+static value *ones_like(tracer *t, const value *x) {
+  return expand(t, LIKE(x, 1), x->desc.rank, x->desc.dims);
+}
+
+/* Each term is divided first, so that no sum overflows. The mean of integers is rounded down. */
+static value *scatter_mean(tracer *t, value *given, value *indices, value *given_updates, int64_t axis) {
+  bool is_whole = sdk_is_integer(given->desc.dtype);
+  graft_dtype wide = is_whole ? GRAFT_S64 : GRAFT_F32;
+  value *data = cast(t, given, wide), *updates = cast(t, given_updates, wide);
+  value *counts = emit_scatter(t, "add", ones_like(t, data), indices, ones_like(t, updates), axis);
+  value *update_counts = emit(t, "GatherElements", wide, IN(counts, indices), ATTRS(INT("axis", axis)));
+  value *mean = emit_scatter(t, "add", OVER(data, counts), indices, OVER(updates, update_counts), axis);
+  if (is_whole) {
+    value *rests = emit_scatter(t, "add", combine(t, "remainder", data, counts), indices,
+                                combine(t, "remainder", updates, update_counts), axis);
+    mean = PLUS(mean, OVER(MINUS(rests, combine(t, "modulo", rests, counts)), counts));
+  }
+  return cast(t, mean, given->desc.dtype);
+}
+
 static value *scatter(const call *c, value *data, value *indices, value *updates, int64_t axis) {
   static const char *const names[][2] = {
       {"none", "replace"}, {"mul", "multiply"}, {"min", "minimum"}, {"max", "maximum"}};
   const char *operation = text_attribute(c, "reduction", "none");
+  if (is(operation, "mean"))
+    return scatter_mean(c->t, data, indices, updates, axis);
   for (size_t i = 0; i < sizeof names / sizeof *names; i++)
     operation = is(operation, names[i][0]) ? names[i][1] : operation;
-  return emit(c->t, "ScatterElements", data->desc.dtype, IN(data, indices, updates),
-              ATTRS(INT("axis", axis), TEXT("operation", operation)));
+  return emit_scatter(c->t, operation, data, indices, updates, axis);
 }
 
 static void scatter_elements(call *c) {
@@ -38,7 +65,7 @@ static value *flat_indices(tracer *t, const value *data, value *indices, int64_t
   require_rank(t, indices, 1, GRAFT_MAX_RANK, "the indices");
   int last = indices->desc.rank - 1;
   int64_t depth = indices->desc.dims[last];
-  if (batch_rank < 0 || batch_rank > last || depth < 1 || depth > data->desc.rank - batch_rank)
+  if (batch_rank < 0 || batch_rank > last || depth > data->desc.rank - batch_rank)
     refuse(t, GRAFT_INVALID_SHAPE, "the indices %s do not fit %s", graft_desc_format(&indices->desc).text,
            graft_desc_format(&data->desc).text);
   int end = *out_end = (int)(batch_rank + depth);
@@ -50,13 +77,15 @@ static value *flat_indices(tracer *t, const value *data, value *indices, int64_t
                       : gather(t, table, gather(t, indices, integers(t, &(int64_t){axis - batch_rank}, 0, 1), last), 0);
     sum = sum ? PLUS(sum, part) : part;
   }
-  return sum;
+  return depth ? sum : expand(t, sum ? sum : scalar(t, GRAFT_S64, 0), last, indices->desc.dims);
 }
 
 static void gather_nd(call *c) {
   int end;
   value *indices = flat_indices(c->t, c->in[0], c->in[1], int_attribute(c, "batch_dims", 0), &end);
   graft_desc flat = c->in[0]->desc;
+  if (!end)
+    refuse(c->t, GRAFT_INVALID_SHAPE, "the last axis of the indices is empty");
   flat.dims[end - 1] = sdk_count(&flat, 0, end);
   c->out[0] = gather(c->t, reshape(c->t, c->in[0], flat.rank - end + 1, flat.dims + end - 1), indices, 0);
 }
@@ -76,7 +105,7 @@ static void scatter_nd(call *c) {
 static value *pad_from_inside(tracer *t, value *x, int axis, int64_t before, int64_t after, const char *mode) {
   int64_t length = x->desc.dims[axis], count = before + length + after, *indices;
   int64_t period = is(mode, "wrap") ? length : sdk_max(2 * length - 2, 1);
-  if (!length || (!is(mode, "wrap") && !is(mode, "edge") && !is(mode, "reflect")))
+  if (!length)
     refuse(t, GRAFT_INVALID_OP, "cannot pad an axis of %" PRId64 " in mode \"%.40s\"", length, mode);
   value *table = value_to_fill(t, GRAFT_S64, 1, &count, &indices);
   for (int64_t i = 0; i < count; i++) {
@@ -100,12 +129,18 @@ static void pad_axes(call *c) {
   for (int64_t i = 0; i < count; i++) {
     int axis = axis_in(t, axes.is_given ? axes.at[i] : i, x->desc.rank);
     int64_t before = pads.at[i], after = pads.at[count + i];
-    if (sdk_max(before, after) > INT32_MAX || sdk_min(before, after) < -x->desc.dims[axis])
+    int64_t length = x->desc.dims[axis];
+    if (sdk_max(before, after) > INT32_MAX || sdk_min(before, after) < -INT32_MAX - length ||
+        length + before + after < 0)
       refuse(t, GRAFT_INVALID_SHAPE, "the pads of axis %d are out of range", axis);
-    x = slice(t, x, axis, sdk_max(-before, 0), 1, x->desc.dims[axis] + sdk_min(before, 0) + sdk_min(after, 0));
-    if (before > 0 || after > 0)
+    int64_t kept =
+        length + sdk_min(before, 0) + sdk_min(after, 0); /* if negative, one side crops the other's padding */
+    x = slice(t, x, axis, sdk_max(-before, 0), 1, sdk_max(kept, 0));
+    before = sdk_max(before + sdk_min(kept, 0), 0);
+    after = sdk_max(after + sdk_min(kept, 0), 0);
+    if (before || after)
       x = is(mode, "constant") ? pad(t, x, axis, before, after, filler)
-                               : pad_from_inside(t, x, axis, sdk_max(before, 0), sdk_max(after, 0), mode);
+                               : pad_from_inside(t, x, axis, before, after, mode);
   }
   c->out[0] = x;
 }
@@ -162,18 +197,20 @@ static void compress(call *c) {
                      int_attribute(c, "axis", 0));
 }
 
+#define REDUCTION_ATTRIBUTES "reduction=none|add|mul|min|max|mean"
+
 const converter index_converters[] = {
-    {"Compress", compress, .least_inputs = 2},
-    {"EyeLike", triangle, 1, .detail = "eye"},
-    {"Gather", gather_slices, .least_inputs = 2},
-    {"GatherElements", gather_elements, .least_inputs = 2},
-    {"GatherND", gather_nd, .least_inputs = 2},
+    {"Compress", compress, .least_inputs = 2, .attributes = "axis:i"},
+    {"EyeLike", triangle, 1, .detail = "eye", .attributes = "dtype:i k:i"},
+    {"Gather", gather_slices, .least_inputs = 2, .attributes = "axis:i"},
+    {"GatherElements", gather_elements, .least_inputs = 2, .attributes = "axis:i"},
+    {"GatherND", gather_nd, .least_inputs = 2, .attributes = "batch_dims:i"},
     {"NonZero", nonzero, .least_inputs = 1},
-    {"OneHot", one_hot, .least_inputs = 3},
-    {"Pad", pad_axes, .least_inputs = 1},
-    {"Scatter", scatter_elements, .least_inputs = 3},
-    {"ScatterElements", scatter_elements, .least_inputs = 3},
-    {"ScatterND", scatter_nd, .least_inputs = 3},
-    {"Trilu", triangle, .least_inputs = 1},
+    {"OneHot", one_hot, .least_inputs = 3, .attributes = "axis:i"},
+    {"Pad", pad_axes, .least_inputs = 1, .attributes = "mode=constant|reflect|edge|wrap pads:I!<11 value:f<11"},
+    {"Scatter", scatter_elements, .least_inputs = 3, .attributes = "axis:i"},
+    {"ScatterElements", scatter_elements, .least_inputs = 3, .attributes = REDUCTION_ATTRIBUTES " axis:i"},
+    {"ScatterND", scatter_nd, .least_inputs = 3, .attributes = REDUCTION_ATTRIBUTES},
+    {"Trilu", triangle, .least_inputs = 1, .attributes = "upper:i"},
     {0},
 };

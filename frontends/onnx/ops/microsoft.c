@@ -38,6 +38,8 @@ static void matmul_of_few_bits(call *c) {
   require_rank(t, a, 1, GRAFT_MAX_RANK, "A");
   if ((bits != 4 && bits != 8) || c->in[4])
     refuse(t, GRAFT_UNSUPPORTED, "only 4 and 8 bits are supported, and no g_idx");
+  if (int_attribute(c, "weight_prepacked", 0))
+    refuse(t, GRAFT_UNSUPPORTED, "weights that are packed for CUDA (weight_prepacked) are not supported");
   if (block < 2 || block > INT32_MAX || depth != a->desc.dims[a->desc.rank - 1])
     refuse(t, GRAFT_INVALID_SHAPE, "K and block_size do not suit %s", graft_desc_format(&a->desc).text);
   int64_t blocks = sdk_ceil_div(depth, block);
@@ -63,11 +65,13 @@ static void skip_norm(call *c) {
 }
 
 const converter microsoft_converters[] = {
-    {"BiasGelu", gelu, 2, .detail = "gelu_erf"},
-    {"FastGelu", gelu, 1, .detail = "gelu_tanh"},
+    {"BiasGelu", gelu, 2, .detail = "gelu_erf", .computes_wide = true},
+    {"FastGelu", gelu, 1, .detail = "gelu_tanh", .computes_wide = true},
     {"Gelu", gelu, 1, .detail = "gelu_erf"},
-    {"MatMulNBits", matmul_of_few_bits, .least_inputs = 3},
-    {"SkipLayerNormalization", skip_norm, 3, .detail = "centred"},
-    {"SkipSimplifiedLayerNormalization", skip_norm, .least_inputs = 3},
+    {"MatMulNBits", matmul_of_few_bits, .least_inputs = 3,
+     .attributes = "K:i! N:i! bits:i block_size:i! accuracy_level:i weight_prepacked:i"},
+    {"SkipLayerNormalization", skip_norm, 3, .detail = "centred", .attributes = "epsilon:f", .computes_wide = true},
+    {"SkipSimplifiedLayerNormalization", skip_norm, .least_inputs = 3, .attributes = "epsilon:f",
+     .computes_wide = true},
     {0},
 };

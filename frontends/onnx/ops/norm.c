@@ -47,7 +47,10 @@ static void lp_norm(call *c) {
   tracer *t = c->t;
   value *x = c->in[0];
   int axis = axis_in(t, int_attribute(c, "axis", -1), x->desc.rank);
-  value *length = reduce(t, int_attribute(c, "p", 2) == 1 ? "ReduceL1" : "ReduceL2", x, 1U << axis);
+  int64_t order = int_attribute(c, "p", 2);
+  if (order != 1 && order != 2)
+    refuse(t, GRAFT_INVALID_OP, "p is %" PRId64 ", and must be 1 or 2", order);
+  value *length = reduce(t, order == 1 ? "ReduceL1" : "ReduceL2", x, 1U << axis);
   c->out[0] = choose(t, compare(t, "equal", length, LIKE(x, 0)), LIKE(x, 0), OVER(x, length));
 }
 
@@ -55,8 +58,11 @@ static void mean_variance_norm(call *c) {
   tracer *t = c->t;
   list given = list_attribute(c, "axes");
   unsigned axes = axes_in(t, given.is_given ? given : (list){(const int64_t[]){0, 2, 3}, 3, true}, c->in[0]->desc.rank);
+  axes = axes ? axes : ~0U;
   value *x = MINUS(c->in[0], reduce(t, "ReduceMean", c->in[0], axes));
-  c->out[0] = OVER(x, PLUS(apply(t, "Sqrt", reduce(t, "ReduceMean", TIMES(x, x), axes)), LIKE(x, 1e-9)));
+  value *length = reduce(t, "ReduceL2", x, axes);
+  value *deviation = OVER(length, LIKE(x, sqrt((double)x->count / (double)sdk_max(length->count, 1))));
+  c->out[0] = OVER(x, PLUS(deviation, LIKE(x, real_attribute(c, "epsilon", 1e-9F))));
 }
 
 static void local_response_norm(call *c) {
@@ -74,14 +80,17 @@ static void local_response_norm(call *c) {
 }
 
 const converter norm_converters[] = {
-    {"BatchNormalization", batch_norm, .least_inputs = 5},
-    {"GroupNormalization", group_norm, .least_inputs = 3},
-    {"InstanceNormalization", group_norm, .least_inputs = 3},
-    {"LRN", local_response_norm, .least_inputs = 1},
-    {"LayerNormalization", layer_norm, 2, .detail = "centred"},
-    {"LpNormalization", lp_norm, .least_inputs = 1},
-    {"MeanVarianceNormalization", mean_variance_norm, .least_inputs = 1},
-    {"RMSNormalization", layer_norm, .least_inputs = 2},
-    {"SimplifiedLayerNormalization", layer_norm, .least_inputs = 2},
+    {"BatchNormalization", batch_norm, .least_inputs = 5,
+     .attributes = "epsilon:f momentum:f spatial:i training_mode:i"},
+    {"GroupNormalization", group_norm, .least_inputs = 3, .attributes = "epsilon:f num_groups:i! stash_type:i"},
+    {"InstanceNormalization", group_norm, .least_inputs = 3, .attributes = "epsilon:f"},
+    {"LRN", local_response_norm, .least_inputs = 1, .attributes = "alpha:f beta:f bias:f size:i!",
+     .computes_wide = true},
+    {"LayerNormalization", layer_norm, 2, .detail = "centred", .attributes = "axis:i epsilon:f stash_type:i"},
+    {"LpNormalization", lp_norm, .least_inputs = 1, .attributes = "axis:i p:i", .computes_wide = true},
+    {"MeanVarianceNormalization", mean_variance_norm, .least_inputs = 1, .attributes = "axes:I epsilon:f",
+     .computes_wide = true},
+    {"RMSNormalization", layer_norm, .least_inputs = 2, .attributes = "axis:i epsilon:f stash_type:i"},
+    {"SimplifiedLayerNormalization", layer_norm, .least_inputs = 2, .attributes = "axis:i epsilon:f stash_type:i"},
     {0},
 };

@@ -13,10 +13,6 @@
 #define PARAMETER(name, otherwise) real_attribute(c, name, otherwise)
 #define IS_WHOLE sdk_is_integer(x->desc.dtype)
 
-static value *negated(tracer *t, value *x) {
-  return TIMES(x, LIKE(x, -1));
-}
-
 static value *with_alpha(tracer *t, const char *kind, value *x, double alpha) {
   return emit(t, kind, x->desc.dtype, IN(x), ATTRS(REAL("alpha", alpha)));
 }
@@ -28,9 +24,7 @@ static value *is_infinite(const call *c, const char *attr, double infinity) {
 }
 
 FORMULA(same_name, apply(t, detail_of(c), x))
-FORMULA(absolute, !IS_WHOLE                   ? apply(t, "Abs", x)
-                  : x->desc.dtype == GRAFT_U8 ? x
-                                              : combine(t, "maximum", x, negated(t, x)))
+FORMULA(magnitude, absolute(t, x))
 FORMULA(negate, negated(t, x))
 FORMULA(relu, IS_WHOLE ? combine(t, "maximum", x, LIKE(x, 0)) : apply(t, "ReLU", x))
 FORMULA(sign, choose(t, ABOVE(x, LIKE(x, 0)), LIKE(x, 1), choose(t, ABOVE(LIKE(x, 0), x), LIKE(x, -1), x)))
@@ -48,12 +42,27 @@ FORMULA(swish, TIMES(x, apply(t, "Sigmoid", TIMES(x, LIKE(x, PARAMETER("alpha", 
 FORMULA(gelu,
         emit(t, "GELU", x->desc.dtype, IN(x),
              ATTRS(TEXT("mode", is(text_attribute(c, "approximate", "none"), "tanh") ? "gelu_tanh" : "gelu_erf"))))
-FORMULA(shrink, choose(t, ABOVE(x, LIKE(x, PARAMETER("lambd", 0.5))), MINUS(x, LIKE(x, PARAMETER("bias", 0))),
-                       choose(t, ABOVE(LIKE(x, -PARAMETER("lambd", 0.5)), x), PLUS(x, LIKE(x, PARAMETER("bias", 0))),
-                              LIKE(x, 0))))
 FORMULA(is_nan, NOT(compare(t, "equal", x, x)))
 FORMULA(logical_not, NOT(x))
 FORMULA(bitwise_not, combine(t, "xor", x, LIKE(x, x->desc.dtype == GRAFT_U8 ? UINT8_MAX : -1)))
+
+/* x + amount. For integers, that is rounded towards zero. */
+static value *moved_by(tracer *t, value *x, double amount) {
+  if (!IS_WHOLE)
+    return PLUS(x, LIKE(x, amount));
+  value *below = PLUS(cast(t, x, GRAFT_S64), scalar(t, GRAFT_S64, floor(amount)));
+  if (amount != floor(amount))
+    below = PLUS(below, cast(t, ABOVE(LIKE(below, 0), below), GRAFT_S64));
+  return cast(t, below, x->desc.dtype);
+}
+
+static void shrink(call *c) {
+  tracer *t = c->t;
+  value *x = c->in[0], *wide = IS_WHOLE ? cast(t, x, GRAFT_S64) : x;
+  double bias = PARAMETER("bias", 0), limit = IS_WHOLE ? floor(PARAMETER("lambd", 0.5)) : PARAMETER("lambd", 0.5);
+  c->out[0] = choose(t, ABOVE(LIKE(wide, -limit), wide), moved_by(t, x, bias),
+                     choose(t, ABOVE(wide, LIKE(wide, limit)), moved_by(t, x, -bias), LIKE(x, 0)));
+}
 
 static void is_inf(call *c) {
   c->out[0] =
@@ -95,25 +104,25 @@ static void convert_type(call *c) {
 }
 
 const converter pointwise_converters[] = {
-    {"Abs", absolute, .least_inputs = 1},
+    {"Abs", magnitude, .least_inputs = 1},
     {"BitwiseNot", bitwise_not, .least_inputs = 1},
-    {"Cast", convert_type, .least_inputs = 1},
-    {"CastLike", convert_type, 2, .detail = "like"},
+    {"Cast", convert_type, .least_inputs = 1, .attributes = "to:i! saturate:i round_mode:s"},
+    {"CastLike", convert_type, 2, .detail = "like", .attributes = "saturate:i round_mode:s"},
     {"Ceil", round_up, .least_inputs = 1},
-    {"Celu", celu, .least_inputs = 1},
-    {"Clip", clip, .least_inputs = 1},
+    {"Celu", celu, .least_inputs = 1, .attributes = "alpha:f", .computes_wide = true},
+    {"Clip", clip, .least_inputs = 1, .attributes = "min:f<11 max:f<11"},
     {"Cos", same_name, 1, .detail = "Cos"},
-    {"Dropout", dropout, .least_inputs = 1},
-    {"Elu", elu, .least_inputs = 1},
+    {"Dropout", dropout, .least_inputs = 1, .attributes = "ratio:f<12 seed:i"},
+    {"Elu", elu, .least_inputs = 1, .attributes = "alpha:f"},
     {"Erf", same_name, 1, .detail = "Erf"},
     {"Exp", same_name, 1, .detail = "Exp"},
     {"Floor", same_name, 1, .detail = "Floor"},
-    {"Gelu", gelu, .least_inputs = 1},
-    {"HardSigmoid", hard_sigmoid, .least_inputs = 1},
+    {"Gelu", gelu, .least_inputs = 1, .attributes = "approximate=none|tanh"},
+    {"HardSigmoid", hard_sigmoid, .least_inputs = 1, .attributes = "alpha:f beta:f"},
     {"HardSwish", same_name, 1, .detail = "HardSwish"},
-    {"IsInf", is_inf, .least_inputs = 1},
+    {"IsInf", is_inf, .least_inputs = 1, .attributes = "detect_negative:i detect_positive:i"},
     {"IsNaN", is_nan, .least_inputs = 1},
-    {"LeakyRelu", leaky_relu, .least_inputs = 1},
+    {"LeakyRelu", leaky_relu, .least_inputs = 1, .attributes = "alpha:f"},
     {"Log", same_name, 1, .detail = "Log"},
     {"Mish", same_name, 1, .detail = "Mish"},
     {"Neg", negate, .least_inputs = 1},
@@ -121,17 +130,17 @@ const converter pointwise_converters[] = {
     {"Reciprocal", same_name, 1, .detail = "Reciprocal"},
     {"Relu", relu, .least_inputs = 1},
     {"Round", same_name, 1, .detail = "Round"},
-    {"Selu", selu, .least_inputs = 1},
-    {"Shrink", shrink, .least_inputs = 1},
+    {"Selu", selu, .least_inputs = 1, .attributes = "alpha:f gamma:f", .computes_wide = true},
+    {"Shrink", shrink, .least_inputs = 1, .attributes = "bias:f lambd:f", .computes_wide = true},
     {"Sigmoid", same_name, 1, .detail = "Sigmoid"},
     {"Sign", sign, .least_inputs = 1},
     {"Sin", same_name, 1, .detail = "Sin"},
     {"Softplus", same_name, 1, .detail = "SoftPlus"},
-    {"Softsign", softsign, .least_inputs = 1},
+    {"Softsign", softsign, .least_inputs = 1, .computes_wide = true},
     {"Sqrt", same_name, 1, .detail = "Sqrt"},
-    {"Swish", swish, .least_inputs = 1},
-    {"Tan", tangent, .least_inputs = 1},
+    {"Swish", swish, .least_inputs = 1, .attributes = "alpha:f", .computes_wide = true},
+    {"Tan", tangent, .least_inputs = 1, .computes_wide = true},
     {"Tanh", same_name, 1, .detail = "Tanh"},
-    {"ThresholdedRelu", thresholded_relu, .least_inputs = 1},
+    {"ThresholdedRelu", thresholded_relu, .least_inputs = 1, .attributes = "alpha:f", .computes_wide = true},
     {0},
 };

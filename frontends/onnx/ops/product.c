@@ -2,22 +2,42 @@
 #include "frontends/onnx/convert.h"
 
 static void multiply(call *c) {
-  c->out[0] = matmul(c->t, c->in[0], c->in[1], false);
+  c->out[0] = matmul(c->t, c->in[0], c->in[1]);
+}
+
+static value *swap_last_axes(tracer *t, value *x) {
+  int64_t order[GRAFT_MAX_RANK];
+  for (int i = 0; i < x->desc.rank; i++)
+    order[i] = i < x->desc.rank - 2 ? i : 2 * x->desc.rank - 3 - i;
+  return x->desc.rank < 2 ? x : transpose(t, x, order);
+}
+
+static value *scaled(tracer *t, value *x, double factor, const char *name) {
+  if (!sdk_is_integer(x->desc.dtype))
+    return factor == 1 ? x : TIMES(x, LIKE(x, factor));
+  if (factor != rint(factor))
+    refuse(t, GRAFT_UNSUPPORTED, "for integers, a fraction as %s is not supported", name);
+  return cast(t, TIMES(cast(t, x, GRAFT_S64), scalar(t, GRAFT_S64, factor)), x->desc.dtype);
 }
 
 static void gemm(call *c) {
   tracer *t = c->t;
   double alpha = real_attribute(c, "alpha", 1), beta = real_attribute(c, "beta", 1);
-  value *a = c->in[0], *bias = c->in[2] && beta != 1 ? TIMES(c->in[2], LIKE(a, beta)) : c->in[2];
-  require_rank(t, a, 2, 2, "A");
-  require_rank(t, c->in[1], 2, 2, "B");
+  value *a = c->in[0], *b = c->in[1], *bias = beta != 0 ? c->in[2] : NULL, *result;
+  graft_dtype dtype = a->desc.dtype;
+  bool transposes_b = int_attribute(c, "transB", 0);
+  bool is_plain = alpha == 1 && (!bias || beta == 1) && !sdk_is_integer(dtype);
+  require_rank(t, a, c->opset < 29 ? 2 : 1, c->opset < 29 ? 2 : GRAFT_MAX_RANK, "A");
+  require_rank(t, b, 2, 2, "B");
   if (int_attribute(c, "transA", 0))
-    a = transpose(t, a, (const int64_t[]){1, 0});
-  value *result = emit(t, "MatMul", a->desc.dtype, IN(a, c->in[1], alpha == 1 ? bias : NULL),
-                       ATTRS(INT("transpose_b", int_attribute(c, "transB", 0) != 0)));
-  if (alpha != 1)
-    result = TIMES(result, LIKE(a, alpha));
-  c->out[0] = bias && alpha != 1 ? PLUS(result, bias) : result;
+    a = swap_last_axes(t, a);
+  if (sdk_is_integer(dtype))
+    result = matmul(t, a, transposes_b ? swap_last_axes(t, b) : b);
+  else
+    result = emit(t, "MatMul", is_plain ? dtype : GRAFT_F32, IN(a, b, is_plain ? bias : NULL),
+                  ATTRS(INT("transpose_b", transposes_b)));
+  result = scaled(t, result, alpha, "alpha");
+  c->out[0] = cast(t, bias && !is_plain ? PLUS(result, scaled(t, widened(t, bias), beta, "beta")) : result, dtype);
 }
 
 /* A tensor with a letter for each axis. Those that "..." stands for are digits, counted from the back. */
@@ -35,14 +55,47 @@ static const char *parse_term(tracer *t, const char *text, int64_t rank, char *l
     int64_t added = strncmp(text + i, "...", 3) == 0 ? sdk_max(rank - named, 0) : text[i] != ' ' && text[i] != '.';
     while (added--) {
       char letter = (char)(text[i] == '.' ? '0' + added : text[i]);
-      if (count == GRAFT_MAX_RANK || strchr(letters, letter))
-        refuse(t, GRAFT_UNSUPPORTED, "an equation with a diagonal, or with too many axes, is not supported");
+      if (count == GRAFT_MAX_RANK)
+        refuse(t, GRAFT_UNSUPPORTED, "a term of the equation has more than %d axes, which is the limit",
+               GRAFT_MAX_RANK);
       letters[count++] = letter;
     }
   }
   if ((int64_t)count != rank)
     refuse(t, GRAFT_INVALID_SHAPE, "the equation has %zu axes for a tensor with %" PRId64, count, rank);
   return text + length + (text[length] == ',');
+}
+
+/* Two axes of one letter become their diagonal, as the last axis. */
+static void take_diagonal(tracer *t, term *self, int first, int second) {
+  const graft_desc *old = &self->tensor->desc;
+  const term whole = *self;
+  int64_t order[GRAFT_MAX_RANK], dims[GRAFT_MAX_RANK], length = old->dims[first];
+  int last = 0;
+  if (old->dims[second] != length)
+    refuse(t, GRAFT_INVALID_SHAPE, "the axes '%c' of %s differ in size", self->letters[first],
+           graft_desc_format(old).text);
+  for (int i = 0; i < old->rank; i++)
+    if (i != first && i != second)
+      order[last++] = i;
+  order[last] = first;
+  order[last + 1] = second;
+  for (int i = 0; i <= last; i++) {
+    dims[i] = i < last ? old->dims[order[i]] : length * length;
+    self->letters[i] = whole.letters[order[i]];
+  }
+  self->letters[last + 1] = 0;
+  self->tensor = slice(t, reshape(t, transpose(t, whole.tensor, order), last + 1, dims), last, 0, length + 1, length);
+}
+
+static void take_diagonals(tracer *t, term *self) {
+  for (int i = 0; self->letters[i];) {
+    const char *twin = strchr(self->letters + i + 1, self->letters[i]);
+    if (twin)
+      take_diagonal(t, self, i, (int)(twin - self->letters));
+    else
+      i++;
+  }
 }
 
 /* Sums over the letters that are not wanted, and puts the others in that order, with size 1 for those that it lacks. */
@@ -60,7 +113,8 @@ static value *arrange(tracer *t, const term *self, const char *wanted) {
       summed |= 1U << i;
       order[count++] = i;
     }
-  return reshape(t, transpose(t, reduce(t, "ReduceSum", self->tensor, summed), order), (int64_t)strlen(wanted), dims);
+  value *sums = summed ? reduce(t, "ReduceSum", widened(t, self->tensor), summed) : self->tensor;
+  return reshape(t, transpose(t, sums, order), (int64_t)strlen(wanted), dims);
 }
 
 /* Appends the letters of `from` that are in `other` and in `kept`, or not, as the flags say. */
@@ -70,6 +124,18 @@ static int pick(char *out, const char *from, const char *other, bool in_other, c
     if (!strchr(other, *from) != in_other && !strchr(kept, *from) != in_kept)
       out[count++] = *from;
   return (int)count;
+}
+
+/* An axis of size 1 broadcasts also where it is summed over. */
+static void match_sums(tracer *t, value **sides, int left_first, int right_first, int count) {
+  graft_desc left = sides[0]->desc, right = sides[1]->desc;
+  for (int i = 0; i < count; i++) {
+    left.dims[left_first + i] = sides[1]->desc.dims[right_first + i];
+    right.dims[right_first + i] = sides[0]->desc.dims[left_first + i];
+  }
+  bool are_mixed = left.dtype != right.dtype;
+  sides[0] = expand(t, are_mixed ? widened(t, sides[0]) : sides[0], left.rank, left.dims);
+  sides[1] = expand(t, are_mixed ? widened(t, sides[1]) : sides[1], right.rank, right.dims);
 }
 
 /* [batch..., rows, sum] times [batch..., sum, columns], of which the letters in `kept` remain. */
@@ -85,6 +151,7 @@ static term contract(tracer *t, const term *a, const term *b, const char *kept) 
   int rank = pick(all, b->letters, a->letters, false, kept, true);
   value *sides[] = {arrange(t, a, left), arrange(t, b, right)};
   int64_t dims[2 * GRAFT_MAX_RANK + 2];
+  match_sums(t, sides, rows_end, batch, sum_end - batch);
   for (int i = 0; i < 2; i++) {
     const graft_desc *side = &sides[i]->desc;
     memcpy(dims, side->dims, (size_t)batch * sizeof *dims);
@@ -92,7 +159,7 @@ static term contract(tracer *t, const term *a, const term *b, const char *kept) 
     dims[batch + 1] = sdk_count(side, i ? sum_end : rows_end, side->rank);
     sides[i] = reshape(t, sides[i], batch + 2, dims);
   }
-  term result = {matmul(t, sides[0], sides[1], false), ""};
+  term result = {matmul(t, sides[0], sides[1]), ""};
   for (int i = 0; i < rank; i++) {
     const term *owner = i < rows_end ? a : b;
     dims[i] = i < batch ? result.tensor->desc.dims[i]
@@ -116,6 +183,9 @@ static void parse_result(tracer *t, const char *rest, const int *uses, char *let
   for (const char *at = rest; *at; at++)
     named += *at != ' ' && *at != '.';
   parse_term(t, rest, named + (strstr(rest, "...") ? dotted : 0), letters);
+  for (const char *letter = letters; *letter; letter++)
+    if (!uses[(uint8_t)*letter] || strchr(letter + 1, *letter))
+      refuse(t, GRAFT_INVALID_OP, "the result's axis '%c' stands twice, or in no input", *letter);
 }
 
 static void einsum(call *c) {
@@ -129,6 +199,9 @@ static void einsum(call *c) {
     text = parse_term(t, text, c->in[i]->desc.rank, terms[i].letters);
     for (const char *letter = terms[i].letters; *letter; letter++)
       uses[(uint8_t)*letter]++;
+    if (c->input_count > 2) /* one product's result is then the next one's operand */
+      terms[i].tensor = widened(t, c->in[i]);
+    take_diagonals(t, &terms[i]);
   }
   parse_result(t, text, uses, result->letters);
   for (size_t i = 1; i < c->input_count; i++) {
@@ -137,10 +210,12 @@ static void einsum(call *c) {
       end = stpcpy(end, terms[later].letters);
     terms[0] = contract(t, &terms[0], &terms[i], kept);
   }
-  c->out[0] = arrange(t, &terms[0], result->letters);
+  c->out[0] = cast(t, arrange(t, &terms[0], result->letters), c->in[0]->desc.dtype);
 }
 
-const converter product_converters[] = {{"Einsum", einsum, .least_inputs = 1},
-                                        {"Gemm", gemm, .least_inputs = 2},
-                                        {"MatMul", multiply, .least_inputs = 2},
-                                        {0}};
+const converter product_converters[] = {
+    {"Einsum", einsum, .least_inputs = 1, .attributes = "equation:s!"},
+    {"Gemm", gemm, .least_inputs = 2, .attributes = "alpha:f beta:f transA:i transB:i"},
+    {"MatMul", multiply, .least_inputs = 2},
+    {0},
+};

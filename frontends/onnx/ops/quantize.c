@@ -48,6 +48,13 @@ static bool are_known(const value *scale, const value *zero, granularity how) {
   return !how.block && scale->data && scale->desc.rank <= 1 && (!zero || (zero->data && zero->desc.rank <= 1));
 }
 
+static bool is_all_zero(const value *known) {
+  for (int64_t i = 0; known && i < known->count; i++)
+    if (real_at(known, i) != 0)
+      return false;
+  return true;
+}
+
 static value *dequantize(tracer *t, value *x, value *scale, value *zero, granularity how) {
   graft_dtype dtype = scale->desc.dtype;
   bool is_small = sdk_is_integer(x->desc.dtype) && sdk_bits(x->desc.dtype) <= 8;
@@ -59,10 +66,12 @@ static value *dequantize(tracer *t, value *x, value *scale, value *zero, granula
                       TEXT("qtype", scale->count == 1 && (!zero || zero->count == 1) ? "per_tensor" : "per_channel")));
   if (is_small && how.block > 0 && x->desc.dims[axis_in(t, how.axis, x->desc.rank)] % how.block == 0)
     return dequantize_blocks(t, x, scale, zero, axis_in(t, how.axis, x->desc.rank), how.block);
-  value *wide = cast(t, x, GRAFT_F32);
-  if (zero)
-    wide = MINUS(wide, spread(t, cast(t, zero, GRAFT_F32), x, how));
-  return cast(t, TIMES(wide, spread(t, cast(t, scale, GRAFT_F32), x, how)), dtype);
+  bool is_shifted = zero && !(zero->data && is_all_zero(zero));
+  graft_dtype exact = is_shifted && x->desc.dtype == GRAFT_S32 ? GRAFT_S64 : GRAFT_F32;
+  value *wide = cast(t, x, exact);
+  if (is_shifted)
+    wide = MINUS(wide, spread(t, cast(t, zero, exact), x, how));
+  return cast(t, TIMES(cast(t, wide, GRAFT_F32), spread(t, cast(t, scale, GRAFT_F32), x, how)), dtype);
 }
 
 value *dequantize_blocks(tracer *t, value *x, value *scale, value *zero, int axis, int64_t block) {
@@ -71,13 +80,6 @@ value *dequantize_blocks(tracer *t, value *x, value *scale, value *zero, int axi
     group[i] = i == axis ? block : 1;
   return emit(t, "DynamicDequantize", scale->desc.dtype, IN(x, scale, zero),
               ATTRS(TEXT("qtype", "per_group"), INTS("group_shape", group, x->desc.rank)));
-}
-
-static bool is_all_zero(const value *known) {
-  for (int64_t i = 0; known && i < known->count; i++)
-    if (real_at(known, i) != 0)
-      return false;
-  return true;
 }
 
 /* ONNX rounds before it adds the zero point, and graft's Quantize afterwards. */
@@ -123,44 +125,21 @@ static value *centred(tracer *t, value *x, value *zero, int64_t axis) {
   return dequantize(t, x, scalar(t, GRAFT_F32, 1), zero, (granularity){axis, 0});
 }
 
-/* f32 holds a sum of this many products of centred bytes exactly. */
-enum { EXACT_TERMS = 256 };
-
 /* Mostly the result is only cast back to f32, and the exact parts are then dropped unused. */
 static void integer_product(call *c) {
   tracer *t = c->t;
   require_rank(t, c->in[0], 1, GRAFT_MAX_RANK, "A");
   require_rank(t, c->in[1], 1, GRAFT_MAX_RANK, "B");
-  value *a = centred(t, c->in[0], c->in[2], -2), *b = centred(t, c->in[1], c->in[3], -1),
-        *whole = matmul(t, a, b, false), *sum = NULL;
-  int64_t depth = a->desc.dims[a->desc.rank - 1];
-  if (depth > INT32_MAX / EXACT_TERMS)
-    refuse(t, GRAFT_UNSUPPORTED, "a sum of %" PRId64 " terms is not supported", depth);
-  for (int64_t first = 0; first < depth || !sum; first += EXACT_TERMS) {
-    int64_t count = sdk_min(EXACT_TERMS, depth - first);
-    value *part = matmul(t, slice(t, a, a->desc.rank - 1, first, 1, count),
-                         slice(t, b, (int)sdk_max(b->desc.rank - 2, 0), first, 1, count), false);
-    sum = sum ? PLUS(sum, cast(t, part, GRAFT_S32)) : cast(t, part, GRAFT_S32);
-  }
-  sum->as_float = whole;
-  c->out[0] = sum;
+  value *a = centred(t, c->in[0], c->in[2], -2), *b = centred(t, c->in[1], c->in[3], -1), *whole = matmul(t, a, b);
+  c->out[0] = exact_byte_product(t, a, b, GRAFT_S32);
+  c->out[0]->as_float = whole;
 }
 
 static void integer_convolution(call *c) {
   tracer *t = c->t;
   value *x = centred(t, c->in[0], c->in[2], 1), *filter = centred(t, c->in[1], c->in[3], 0);
-  value *whole = convolve(c, x, filter, NULL), *sum = NULL;
-  int64_t channels = filter->desc.dims[1], taps = sdk_count(&filter->desc, 2, filter->desc.rank);
-  int64_t step = int_attribute(c, "group", 1) == 1 ? sdk_max(EXACT_TERMS / taps, 1) : sdk_max(channels, 1);
-  if (sdk_min(step, channels) * taps > EXACT_TERMS || channels > INT32_MAX / EXACT_TERMS)
-    refuse(t, GRAFT_UNSUPPORTED, "a window or a group of more than %d terms is not supported", EXACT_TERMS);
-  for (int64_t first = 0; step < channels && first < channels; first += step) {
-    int64_t count = sdk_min(step, channels - first);
-    value *part =
-        cast(t, convolve(c, slice(t, x, 1, first, 1, count), slice(t, filter, 1, first, 1, count), NULL), GRAFT_S32);
-    sum = sum ? PLUS(sum, part) : part;
-  }
-  c->out[0] = sum ? sum : cast(t, whole, GRAFT_S32);
+  value *whole = convolve(c, x, filter, NULL);
+  c->out[0] = convolve_exactly(c, x, filter);
   c->out[0]->as_float = whole;
 }
 
@@ -168,24 +147,23 @@ static void requantized_product(call *c) {
   tracer *t = c->t;
   value *const *in = c->in;
   bool is_convolution = detail_of(c);
-  if (!is_convolution && in[7]->desc.dtype == GRAFT_S8) /* ONNX's definition saturates it, and ONNX's tests wrap it */
-    refuse(t, GRAFT_UNSUPPORTED, "the type int8 is not supported as its result; use QuantizeLinear after a MatMul");
-
   value *scales[] = {cast(t, in[1], GRAFT_F32), cast(t, in[4], GRAFT_F32), cast(t, in[6], GRAFT_F32)};
   value *a = dequantize(t, in[0], scales[0], in[2], (granularity){-2, 0}),
         *b = dequantize(t, in[3], scales[1], in[5], (granularity){is_convolution ? 0 : -1, 0});
   value *bias = in[8] ? TIMES(cast(t, in[8], GRAFT_F32), TIMES(scales[0], scales[1])) : NULL;
-  c->out[0] = quantize(t, is_convolution ? convolve(c, a, b, bias) : matmul(t, a, b, false), scales[2], in[7],
+  c->out[0] = quantize(t, is_convolution ? convolve(c, a, b, bias) : matmul(t, a, b), scales[2], in[7],
                        (granularity){-2, 0}, in[7]->desc.dtype, true);
 }
 
 const converter quantize_converters[] = {
-    {"ConvInteger", integer_convolution, .least_inputs = 2},
-    {"DequantizeLinear", dequantize_linear, 2, .stays_in_graph = true},
+    {"ConvInteger", integer_convolution, .least_inputs = 2, .attributes = CONV_ATTRIBUTES},
+    {"DequantizeLinear", dequantize_linear, 2, .stays_in_graph = true,
+     .attributes = "axis:i block_size:i output_dtype:i"},
     {"DynamicQuantizeLinear", dynamic_quantize, .least_inputs = 1},
     {"MatMulInteger", integer_product, .least_inputs = 2},
-    {"QLinearConv", requantized_product, 8, .detail = "convolution"},
+    {"QLinearConv", requantized_product, 8, .detail = "convolution", .attributes = CONV_ATTRIBUTES},
     {"QLinearMatMul", requantized_product, .least_inputs = 8},
-    {"QuantizeLinear", quantize_linear, .least_inputs = 2},
+    {"QuantizeLinear", quantize_linear, .least_inputs = 2,
+     .attributes = "axis:i block_size:i output_dtype:i precision:i saturate:i"},
     {0},
 };

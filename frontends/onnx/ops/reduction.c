@@ -7,18 +7,29 @@ static value *log_sum_exp(tracer *t, value *x, unsigned axes) {
   return PLUS(apply(t, "Log", reduce(t, "ReduceSum", apply(t, "Exp", MINUS(x, shift)), axes)), shift);
 }
 
+static value *reduce_integers(tracer *t, const char *type, value *x, unsigned axes) {
+  if (is(type, "ReduceSumSquare") || is(type, "ReduceL1"))
+    return reduce(t, "ReduceSum", is(type, "ReduceL1") ? absolute(t, x) : TIMES(x, x), axes);
+  if (is(type, "ReduceMean"))
+    return exact_mean(t, x, axes);
+  if (is(type, "ReduceL2"))
+    return precise_reduction(t, ROOT_OF_SQUARES, x, axes);
+  if (is(type, "ReduceLogSum") || is(type, "ReduceLogSumExp"))
+    return precise_reduction(t, is(type, "ReduceLogSum") ? LOG_SUM : LOG_SUM_EXP, x, axes);
+  return reduce(t, type, x, axes);
+}
+
 static value *reduce_by_type(tracer *t, const char *type, value *x, unsigned axes) {
-  bool is_whole = sdk_is_integer(x->desc.dtype);
+  if (sdk_is_integer(x->desc.dtype))
+    return reduce_integers(t, type, x, axes);
   if (is(type, "ReduceSumSquare"))
     return reduce(t, "ReduceSum", TIMES(x, x), axes);
   if (is(type, "ReduceLogSum"))
     return apply(t, "Log", reduce(t, "ReduceSum", x, axes));
   if (is(type, "ReduceLogSumExp"))
     return log_sum_exp(t, x, axes);
-  if (!axes && !is_whole && (is(type, "ReduceL1") || is(type, "ReduceL2")))
-    return apply(t, "Abs", x);
-  if (is_whole && !axes && (is(type, "ReduceL1") || is(type, "ReduceL2")))
-    refuse(t, GRAFT_UNSUPPORTED, "the type %s is not supported", graft_dtype_name(x->desc.dtype));
+  if (!axes && (is(type, "ReduceL1") || is(type, "ReduceL2")))
+    return absolute(t, x);
   return reduce(t, type, x, axes);
 }
 
@@ -90,24 +101,26 @@ static void softmax(call *c) {
   c->out[0] = reshape(t, x, shape.rank, shape.dims);
 }
 
+#define REDUCE_ATTRIBUTES "axes:I<18 keepdims:i noop_with_empty_axes:i"
+
 const converter reduction_converters[] = {
-    {"ArgMax", place_of_extreme, 1, .detail = "largest"},
-    {"ArgMin", place_of_extreme, .least_inputs = 1},
-    {"CumProd", cumulate, 2, .detail = "multiply"},
-    {"CumSum", cumulate, 2, .detail = "add"},
-    {"Hardmax", softmax, .least_inputs = 1},
-    {"LogSoftmax", softmax, 1, .detail = "LogSoftmax"},
-    {"ReduceL1", reduce_axes, .least_inputs = 1},
-    {"ReduceL2", reduce_axes, .least_inputs = 1},
-    {"ReduceLogSum", reduce_axes, .least_inputs = 1},
-    {"ReduceLogSumExp", reduce_axes, .least_inputs = 1},
-    {"ReduceMax", reduce_axes, .least_inputs = 1},
-    {"ReduceMean", reduce_axes, .least_inputs = 1},
-    {"ReduceMin", reduce_axes, .least_inputs = 1},
-    {"ReduceProd", reduce_axes, .least_inputs = 1},
-    {"ReduceSum", reduce_axes, .least_inputs = 1},
-    {"ReduceSumSquare", reduce_axes, .least_inputs = 1},
-    {"Softmax", softmax, 1, .detail = "SoftMax"},
-    {"TopK", top_k, .least_inputs = 1},
+    {"ArgMax", place_of_extreme, 1, .detail = "largest", .attributes = "axis:i keepdims:i select_last_index:i"},
+    {"ArgMin", place_of_extreme, .least_inputs = 1, .attributes = "axis:i keepdims:i select_last_index:i"},
+    {"CumProd", cumulate, 2, .detail = "multiply", .attributes = "exclusive:i reverse:i"},
+    {"CumSum", cumulate, 2, .detail = "add", .attributes = "exclusive:i reverse:i"},
+    {"Hardmax", softmax, .least_inputs = 1, .attributes = "axis:i"},
+    {"LogSoftmax", softmax, 1, .detail = "LogSoftmax", .attributes = "axis:i"},
+    {"ReduceL1", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceL2", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceLogSum", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .computes_wide = true},
+    {"ReduceLogSumExp", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .computes_wide = true},
+    {"ReduceMax", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceMean", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceMin", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceProd", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES},
+    {"ReduceSum", reduce_axes, .least_inputs = 1, .attributes = "axes:I<13 keepdims:i noop_with_empty_axes:i"},
+    {"ReduceSumSquare", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .computes_wide = true},
+    {"Softmax", softmax, 1, .detail = "SoftMax", .attributes = "axis:i"},
+    {"TopK", top_k, .least_inputs = 1, .attributes = "axis:i k:i!<10 largest:i sorted:i"},
     {0},
 };

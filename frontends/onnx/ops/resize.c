@@ -31,11 +31,25 @@ static double source_position(const call *c, const axis_plan *plan, double at) {
     return centred + in / 2 * (1 - (double)plan->out / out);
   if (is(how, "asymmetric") || is(how, "tf_half_pixel_for_nn"))
     return (at + (how[0] == 't' ? 0.5 : 0)) / plan->scale;
+  double steps = (double)plan->out - 1;
   if (is(how, "align_corners"))
-    return plan->out == 1 ? 0 : at * (in - 1) / (out - 1);
-  if (!is(how, "tf_crop_and_resize"))
-    refuse(c->t, GRAFT_INVALID_OP, "coordinate_transformation_mode \"%.40s\" is unknown", how);
-  return (plan->crop[0] + (plan->crop[1] - plan->crop[0]) * (plan->out == 1 ? 0.5 : at / (out - 1))) * (in - 1);
+    return steps ? at * (in - 1) / steps : 0;
+  return (plan->crop[0] + (plan->crop[1] - plan->crop[0]) * (steps ? at / steps : 0.5)) * (in - 1);
+}
+
+/* The fraction that a float was rounded from, as 1/3 or 4/5: the first of its convergents that rounds to it. With the
+ * float itself, a position that should be whole may fall just short, and into the pixel before. */
+static double intended_scale(double given) {
+  double numerators[] = {0, 1}, denominators[] = {1, 0}, rest = given;
+  for (int i = 0; i < 24 && isfinite(rest); i++) {
+    double whole = floor(rest);
+    double numerator = numerators[i % 2] += whole * numerators[!(i % 2)];
+    double denominator = denominators[i % 2] += whole * denominators[!(i % 2)];
+    if ((float)(numerator / denominator) == (float)given)
+      return numerator / denominator;
+    rest = 1 / (rest - whole);
+  }
+  return given;
 }
 
 static double nearest(const call *c, const axis_plan *plan, double at) {
@@ -43,7 +57,8 @@ static double nearest(const call *c, const axis_plan *plan, double at) {
                                    c->opset >= 11                      ? "round_prefer_floor"
                                    : plan->scale < 1 && c->opset == 10 ? "ceil"
                                                                        : "floor");
-  at = round(at * 0x1p30) * 0x1p-30; /* a tie stays a tie */
+  double tie = round(2 * at) / 2;
+  at = fabs(at - tie) <= (double)(plan->in + 1) * 0x1p-48 ? tie : at; /* a tie stays a tie */
   if (is(how, "floor") || is(how, "ceil"))
     return is(how, "floor") ? floor(at) : ceil(at);
   return is(how, "round_prefer_floor") ? ceil(at - 0.5) : floor(at + 0.5);
@@ -118,22 +133,74 @@ static value *try_interpolate(const call *c, value *x, const axis_plan *plans) {
 static value *resize_axis(const call *c, value *x, int axis, const axis_plan *plan) {
   tracer *t = c->t;
   value *sum = NULL;
-  void *data;
-  if (plan->taps > 1 && sdk_is_integer(x->desc.dtype))
-    refuse(t, GRAFT_UNSUPPORTED, "integers are supported only in mode nearest");
+  float *data;
   for (int64_t tap = 0; tap < plan->taps; tap++) {
     value *part = gather(t, x, integers(t, plan->indices + tap * plan->out, 1, plan->out), axis);
-    value *weights = value_to_fill(t, x->desc.dtype, 1, &plan->out, &data);
+    value *weights = value_to_fill(t, GRAFT_F32, 1, &plan->out, &data);
     for (int64_t i = 0; i < plan->out; i++)
-      sdk_store(x->desc.dtype, data, i, plan->weights[tap * plan->out + i]);
-    part = plan->taps > 1 ? TIMES(part, along(t, weights, axis, x->desc.rank)) : part;
+      data[i] = (float)plan->weights[tap * plan->out + i];
+    part = plan->taps > 1 ? TIMES(cast(t, part, GRAFT_F32), along(t, weights, axis, x->desc.rank)) : part;
     sum = sum ? PLUS(sum, part) : part;
   }
-  if (!is(transformation_of(c), "tf_crop_and_resize"))
-    return sum;
+  return sum;
+}
+
+/* `numbers` has the shape, whose axis this changes. */
+static long double *resize_numbers(tracer *t, const long double *numbers, graft_desc *shape, int axis,
+                                   const axis_plan *plan) {
+  shape->dims[axis] = plan->out;
+  int64_t inner = sdk_count(shape, axis + 1, shape->rank),
+          count = value_create(t, shape->dtype, shape->rank, shape->dims)->count;
+  long double *sums = allocate(t, (size_t)count, sizeof *sums);
+  for (int64_t i = 0; i < count; i++) {
+    const long double *line = numbers + i / inner / plan->out * plan->in * inner + i % inner;
+    int64_t position = i / inner % plan->out;
+    long double first = line[plan->indices[position] * inner]; /* the weights add up to 1 only nearly */
+    for (int64_t at = position; at < plan->taps * plan->out; at += plan->out)
+      sums[i] += plan->weights[at] * (line[plan->indices[at] * inner] - first);
+    sums[i] += first;
+  }
+  return sums;
+}
+
+/* Integers that f32 cannot hold are weighed while tracing. */
+static value *resize_precisely(tracer *t, value *x, const axis_plan *plans) {
+  const value *known = need(t, x);
+  graft_desc shape = x->desc;
+  long double *numbers = allocate(t, (size_t)known->count, sizeof *numbers);
+  void *data;
+  for (int64_t i = 0; i < known->count; i++)
+    numbers[i] = precise_at(known, i);
+  for (int axis = shape.rank - 1; axis >= 0; axis--)
+    if (plans[axis].changes)
+      numbers = resize_numbers(t, numbers, &shape, axis, &plans[axis]);
+  value *result = value_to_fill(t, shape.dtype, shape.rank, shape.dims, &data);
+  for (int64_t i = 0; i < result->count; i++)
+    store_precise(shape.dtype, data, i, rintl(numbers[i]));
+  return result;
+}
+
+/* Weighted sums stay in f32 from axis to axis, and are rounded once. */
+static value *resample(const call *c, value *x, const axis_plan *plans) {
+  tracer *t = c->t;
+  graft_dtype dtype = x->desc.dtype;
+  bool weighs_integers = sdk_is_integer(dtype) && !is(mode_of(c), "nearest");
+  if (weighs_integers && sdk_bits(dtype) > 8)
+    return resize_precisely(t, x, plans);
+  x = weighs_integers ? cast(t, x, GRAFT_F32) : x;
+  value *whole = try_interpolate(c, x, plans);
+  for (int i = x->desc.rank - 1; i >= 0 && !whole; i--)
+    x = plans[i].changes ? resize_axis(c, x, i, &plans[i]) : x;
+  x = whole ? whole : x;
+  return cast(t, weighs_integers ? apply(t, "Round", x) : x, dtype);
+}
+
+static value *extrapolate(const call *c, value *x, int axis, const axis_plan *plan) {
+  tracer *t = c->t;
+  void *data;
   value *is_outside = value_to_fill(t, GRAFT_BOOLEAN, 1, &plan->out, &data);
   memcpy(data, plan->is_outside, (size_t)plan->out);
-  return choose(t, along(t, is_outside, axis, x->desc.rank), LIKE(x, real_attribute(c, "extrapolation_value", 0)), sum);
+  return choose(t, along(t, is_outside, axis, x->desc.rank), LIKE(x, real_attribute(c, "extrapolation_value", 0)), x);
 }
 
 /* Sizes, or else scales. */
@@ -171,7 +238,7 @@ static void plan_sizes(const call *c, axis_plan *plans) {
     if (!(out >= 0 && out <= INT32_MAX))
       refuse(t, GRAFT_INVALID_SHAPE, "an axis would get the size %g", out);
     *plan = (axis_plan){plan->in, (int64_t)out,
-                        .scale = !are_sizes      ? amount
+                        .scale = !are_sizes      ? intended_scale(amount)
                                  : isnan(common) ? amount / in
                                                  : common,
                         .crop = {region ? real_at(region, i) : 0, region ? real_at(region, count + i) : 1}};
@@ -179,24 +246,32 @@ static void plan_sizes(const call *c, axis_plan *plans) {
   }
 }
 
+/* As in PyTorch and ONNX Runtime, a scale that leaves the shape as it is changes nothing. */
 static void resize(call *c) {
   value *x = c->in[0];
   axis_plan plans[GRAFT_MAX_RANK] = {{0}};
-  if (!is(mode_of(c), "nearest") && !is(mode_of(c), "linear") && !is(mode_of(c), "bilinear") &&
-      !is(mode_of(c), "cubic"))
-    refuse(c->t, GRAFT_INVALID_OP, "mode \"%.40s\" is unknown", mode_of(c));
+  bool crops = is(transformation_of(c), "tf_crop_and_resize"), keeps_shape = true;
   for (int i = 0; i < x->desc.rank; i++)
     plans[i].in = plans[i].out = x->desc.dims[i];
   plan_sizes(c, plans);
-  for (int i = 0; i < x->desc.rank; i++)
+  for (int i = 0; i < x->desc.rank; i++) {
+    keeps_shape &= plans[i].in == plans[i].out;
     if (plans[i].changes)
       find_taps(c, &plans[i]);
-  c->out[0] = try_interpolate(c, x, plans);
-  for (int i = x->desc.rank - 1; i >= 0 && !c->out[0]; i--)
-    x = plans[i].changes ? resize_axis(c, x, i, &plans[i]) : x;
-  if (!c->out[0])
-    c->out[0] = x;
+  }
+  x = keeps_shape && !crops ? x : resample(c, x, plans);
+  for (int i = 0; i < x->desc.rank && crops; i++)
+    x = plans[i].changes ? extrapolate(c, x, i, &plans[i]) : x;
+  c->out[0] = x;
 }
 
 const converter resize_converters[] = {
-    {"Resize", resize, .least_inputs = 1}, {"Upsample", resize, .least_inputs = 1}, {0}};
+    {"Resize", resize, 1,
+     .attributes = "antialias:i axes:I cubic_coeff_a:f exclude_outside:i extrapolation_value:f "
+                   "coordinate_transformation_mode=half_pixel|half_pixel_symmetric|pytorch_half_pixel|align_corners|"
+                   "asymmetric|tf_half_pixel_for_nn|tf_crop_and_resize "
+                   "keep_aspect_ratio_policy=stretch|not_larger|not_smaller mode=nearest|linear|bilinear|cubic "
+                   "nearest_mode=round_prefer_floor|round_prefer_ceil|floor|ceil"},
+    {"Upsample", resize, 1, .attributes = "mode=nearest|linear|bilinear|cubic scales:F<9"},
+    {0},
+};

@@ -1,12 +1,13 @@
 /* Constants, shapes, and the ops that rearrange elements. */
 #include "frontends/onnx/convert.h"
 
-static value *tensor_attribute(const call *c, const char *name) {
-  const Onnx__Attribute *found = attribute(c, name);
-  weight *loaded;
+static value *tensor_attribute(const call *c) {
+  const Onnx__Attribute *found = attribute(c, "value");
+  weight *loaded = c->node->tensor;
   if (!found || !found->tensor)
     return NULL;
-  check(c->t, weight_load(c->t->owner, found->tensor, &loaded));
+  if (!loaded) /* this reports why */
+    check(c->t, weight_load(c->t->owner, found->tensor, &loaded));
   return value_of_weight(c->t, loaded);
 }
 
@@ -14,7 +15,7 @@ static void constant(call *c) {
   const Onnx__Attribute *reals = attribute(c, "value_floats");
   list numbers = list_attribute(c, "value_ints");
   float *data;
-  c->out[0] = numbers.is_given ? integers(c->t, numbers.at, 1, numbers.count) : tensor_attribute(c, "value");
+  c->out[0] = numbers.is_given ? integers(c->t, numbers.at, 1, numbers.count) : tensor_attribute(c);
   if (attribute(c, "value_int"))
     c->out[0] = integers(c->t, &attribute(c, "value_int")->integer, 0, 1);
   if (attribute(c, "value_float"))
@@ -24,12 +25,12 @@ static void constant(call *c) {
   for (size_t i = 0; reals && i < reals->n_reals; i++)
     data[i] = reals->reals[i];
   if (!c->out[0])
-    refuse(c->t, GRAFT_UNSUPPORTED, "strings and sparse tensors are not supported");
+    refuse(c->t, GRAFT_INVALID_OP, "it has no value");
 }
 
 static void constant_of_shape(call *c) {
   list dims = list_of(c->t, c->in[0]);
-  value *filler = tensor_attribute(c, "value");
+  value *filler = tensor_attribute(c);
   c->out[0] = expand(c->t, filler ? reshape(c->t, filler, 0, NULL) : scalar(c->t, GRAFT_F32, 0), dims.count, dims.at);
 }
 
@@ -150,6 +151,8 @@ static void split(call *c) {
   int axis = axis_in(c->t, int_attribute(c, "axis", 0), c->in[0]->desc.rank);
   list sizes = list_argument(c, "split", 1, 13);
   int64_t length = c->in[0]->desc.dims[axis], start = 0, count = (int64_t)c->output_count;
+  if (int_attribute(c, "num_outputs", count) != count)
+    refuse(c->t, GRAFT_INVALID_OP, "it has %" PRId64 " outputs, and num_outputs says otherwise", count);
   if (sizes.count && sizes.count != count)
     refuse(c->t, GRAFT_INVALID_SHAPE, "it has %" PRId64 " sizes for %" PRId64 " outputs", sizes.count, count);
   for (int64_t i = 0; i < count; i++) {
@@ -183,19 +186,21 @@ static void slice_by_bounds(call *c) {
 
 static void depth_to_space(call *c) {
   static const int64_t depth_first[] = {0, 3, 4, 1, 5, 2}, channels_first[] = {0, 1, 4, 2, 5, 3},
-                       back[] = {0, 3, 5, 1, 2, 4};
+                       depth_back[] = {0, 3, 5, 1, 2, 4}, channels_back[] = {0, 1, 3, 5, 2, 4};
+  const bool is_depth_first = is(text_attribute(c, "mode", "DCR"), "DCR");
   tracer *t = c->t;
   int64_t block = int_attribute(c, "blocksize", 0), *old = c->in[0]->desc.dims, area = sdk_times(block, block);
   require_rank(t, c->in[0], 4, 4, "the input");
   if (block < 1)
     refuse(t, GRAFT_INVALID_OP, "blocksize must be positive");
   if (detail_of(c)) {
-    value *x = transpose(t, SHAPED(t, c->in[0], old[0], old[1], old[2] / block, block, old[3] / block, block), back);
+    value *x = transpose(t, SHAPED(t, c->in[0], old[0], old[1], old[2] / block, block, old[3] / block, block),
+                         is_depth_first ? depth_back : channels_back);
     c->out[0] = SHAPED(t, x, old[0], sdk_times(old[1], area), old[2] / block, old[3] / block);
     return;
   }
   value *x =
-      is(text_attribute(c, "mode", "DCR"), "DCR")
+      is_depth_first
           ? transpose(t, SHAPED(t, c->in[0], old[0], block, block, old[1] / area, old[2], old[3]), depth_first)
           : transpose(t, SHAPED(t, c->in[0], old[0], old[1] / area, block, block, old[2], old[3]), channels_first);
   c->out[0] = SHAPED(t, x, old[0], old[1] / area, sdk_times(old[2], block), sdk_times(old[3], block));
@@ -209,24 +214,25 @@ static void branch(call *c) {
 }
 
 const converter shape_converters[] = {
-    {"Concat", join, .least_inputs = 1},
-    {"Constant", constant, .least_inputs = 0},
-    {"ConstantOfShape", constant_of_shape, 1, .is_view = true},
-    {"DepthToSpace", depth_to_space, .least_inputs = 1},
+    {"Concat", join, .least_inputs = 1, .attributes = "axis:i!"},
+    {"Constant", constant, .least_inputs = 0,
+     .attributes = "value:t value_float:f value_floats:F value_int:i value_ints:I"},
+    {"ConstantOfShape", constant_of_shape, 1, .is_view = true, .attributes = "value:t"},
+    {"DepthToSpace", depth_to_space, .least_inputs = 1, .attributes = "blocksize:i! mode=DCR|CRD"},
     {"Expand", expand_to, 2, .is_view = true},
-    {"Flatten", flatten, .least_inputs = 1},
+    {"Flatten", flatten, .least_inputs = 1, .attributes = "axis:i"},
     {"Identity", identity, 1, .is_view = true},
-    {"If", branch, .least_inputs = 1},
-    {"Range", range, .least_inputs = 3},
-    {"Reshape", reshape_to, .least_inputs = 2},
-    {"Shape", shape, .least_inputs = 1},
+    {"If", branch, .least_inputs = 1, .attributes = "then_branch:g! else_branch:g!"},
+    {"Range", range, .least_inputs = 3, .attributes = "stash_type:i"},
+    {"Reshape", reshape_to, .least_inputs = 2, .attributes = "allowzero:i"},
+    {"Shape", shape, .least_inputs = 1, .attributes = "start:i end:i"},
     {"Size", size, .least_inputs = 1},
-    {"Slice", slice_by_bounds, 1, .is_view = true},
-    {"SpaceToDepth", depth_to_space, 1, .detail = "back"},
-    {"Split", split, 1, .is_view = true},
-    {"Squeeze", squeeze, .least_inputs = 1},
+    {"Slice", slice_by_bounds, 1, .is_view = true, .attributes = "axes:I<10 starts:I!<10 ends:I!<10"},
+    {"SpaceToDepth", depth_to_space, 1, .detail = "back", .attributes = "blocksize:i! mode=DCR|CRD"},
+    {"Split", split, 1, .is_view = true, .attributes = "axis:i split:I<13 num_outputs:i"},
+    {"Squeeze", squeeze, .least_inputs = 1, .attributes = "axes:I<13"},
     {"Tile", tile, .least_inputs = 2},
-    {"Transpose", permute, 1, .is_view = true},
-    {"Unsqueeze", unsqueeze, .least_inputs = 1},
+    {"Transpose", permute, 1, .is_view = true, .attributes = "perm:I"},
+    {"Unsqueeze", unsqueeze, .least_inputs = 1, .attributes = "axes:I!<13"},
     {0},
 };

@@ -50,6 +50,9 @@ static window window_of(const call *c, const value *x, const value *filter) {
   read_sizes(c, "pads", self.rank, 1, 2, 0, self.after);
   for (int i = 0; i < self.rank; i++) {
     int64_t size = x->desc.dims[2 + i];
+    if (filter && list_attribute(c, "kernel_shape").count && self.kernel[i] != filter->desc.dims[2 + i])
+      refuse(c->t, GRAFT_INVALID_SHAPE, "kernel_shape differs from the weight, %s",
+             graft_desc_format(&filter->desc).text);
     if (filter)
       self.kernel[i] = filter->desc.dims[2 + i];
     if (pads_to_same(c))
@@ -62,10 +65,62 @@ static window window_of(const call *c, const value *x, const value *filter) {
   return self;
 }
 
+static value *slide_filter(const call *c, const window *w, value *x, value *filter, value *bias) {
+  return emit(c->t, "Convolution", x->desc.dtype, IN(x, filter, bias),
+              ATTRS(SLIDE(*w), INT("groups", int_attribute(c, "group", 1)), TEXT("weights_format", "OIX")));
+}
+
 value *convolve(const call *c, value *x, value *filter, value *bias) {
   window w = window_of(c, x, filter);
-  return emit(c->t, "Convolution", x->desc.dtype, IN(x, filter, bias),
-              ATTRS(SLIDE(w), INT("groups", int_attribute(c, "group", 1)), TEXT("weights_format", "OIX")));
+  return slide_filter(c, &w, x, filter, bias);
+}
+
+/* The part of an unpadded input that meets `count` of the filter's places along one of its axes, from `first` on. */
+static value *input_for_part(const call *c, const window *w, value *x, const value *filter, int axis, int64_t first,
+                             int64_t count) {
+  tracer *t = c->t;
+  graft_desc shape = x->desc;
+  if (axis > 1) {
+    int64_t dilation = w->dilations[axis - 2];
+    return slice(t, x, axis, first * dilation, 1, shape.dims[axis] - (filter->desc.dims[axis] - count) * dilation);
+  }
+  int64_t groups = shape.dims[1] / filter->desc.dims[1];
+  sdk_insert_axis(&shape, 1);
+  shape.dims[1] = groups;
+  shape.dims[2] = filter->desc.dims[1];
+  value *part = slice(t, reshape(t, x, shape.rank, shape.dims), 2, first, 1, count);
+  shape = x->desc;
+  shape.dims[1] = groups * count;
+  return reshape(t, part, shape.rank, shape.dims);
+}
+
+/* Cuts the filter along its axes from `axis` on. NOLINTNEXTLINE(misc-no-recursion) */
+static value *sum_parts(const call *c, const window *w, value *x, value *filter, int axis) {
+  tracer *t = c->t;
+  if (sdk_count(&filter->desc, 1, filter->desc.rank) <= EXACT_TERMS)
+    return cast(t, slide_filter(c, w, x, filter, NULL), GRAFT_S32);
+  int64_t step = sdk_max(EXACT_TERMS / sdk_count(&filter->desc, axis + 1, filter->desc.rank), 1);
+  value *sum = NULL;
+  for (int64_t first = 0; first < filter->desc.dims[axis]; first += step) {
+    int64_t count = sdk_min(step, filter->desc.dims[axis] - first);
+    value *part = sum_parts(c, w, input_for_part(c, w, x, filter, axis, first, count),
+                            slice(t, filter, axis, first, 1, count), axis + 1);
+    sum = sum ? PLUS(sum, part) : part;
+  }
+  return sum;
+}
+
+value *convolve_exactly(const call *c, value *x, value *filter) {
+  tracer *t = c->t;
+  window w = window_of(c, x, filter);
+  int64_t terms = sdk_count(&filter->desc, 1, filter->desc.rank);
+  if (terms > MOST_EXACT_PARTS * EXACT_TERMS)
+    refuse(t, GRAFT_UNSUPPORTED, "a sum of %" PRId64 " integers is not supported", terms);
+  for (int i = 0; i < w.rank && sdk_count(&filter->desc, 2, filter->desc.rank) > EXACT_TERMS; i++) {
+    x = pad(t, x, 2 + i, w.before[i], w.after[i], LIKE(x, 0));
+    w.before[i] = w.after[i] = 0;
+  }
+  return sum_parts(c, &w, x, filter, 1);
 }
 
 static void convolution(call *c) {
@@ -148,13 +203,16 @@ static void global_pool(call *c) {
   c->out[0] = reduce(c->t, detail_of(c), c->in[0], ~3U);
 }
 
+#define POOL_ATTRIBUTES WINDOW_ATTRIBUTES "ceil_mode:i kernel_shape:I!"
+
 const converter window_converters[] = {
-    {"AveragePool", average_pool, .least_inputs = 1},
-    {"Conv", convolution, .least_inputs = 2},
-    {"ConvTranspose", transposed_convolution, .least_inputs = 2},
+    {"AveragePool", average_pool, .least_inputs = 1, .attributes = POOL_ATTRIBUTES " count_include_pad:i"},
+    {"Conv", convolution, .least_inputs = 2, .attributes = CONV_ATTRIBUTES},
+    {"ConvTranspose", transposed_convolution, .least_inputs = 2,
+     .attributes = CONV_ATTRIBUTES " output_padding:I output_shape:I"},
     {"GlobalAveragePool", global_pool, 1, .detail = "ReduceMean"},
     {"GlobalMaxPool", global_pool, 1, .detail = "ReduceMax"},
-    {"LpPool", lp_pool, .least_inputs = 1},
-    {"MaxPool", max_pool, .least_inputs = 1},
+    {"LpPool", lp_pool, .least_inputs = 1, .attributes = POOL_ATTRIBUTES " p:i", .computes_wide = true},
+    {"MaxPool", max_pool, .least_inputs = 1, .attributes = POOL_ATTRIBUTES " storage_order:i"},
     {0},
 };
