@@ -22,18 +22,19 @@ frontends/onnx/fields.pb-c.c: frontends/onnx/fields.pb-c.h
 
 lib_LTLIBRARIES += lib/libgraft-dnnl.la
 pkgconfig_DATA += frontends/dnnl/graft-dnnl.pc
-lib_libgraft_dnnl_la_SOURCES = \
-  frontends/dnnl/abi.h frontends/dnnl/bridge.h frontends/dnnl/compiled.c frontends/dnnl/compiled.h \
-  frontends/dnnl/constant_cache.c frontends/dnnl/convert.c frontends/dnnl/engine.c frontends/dnnl/execute.c \
-  frontends/dnnl/graph.c frontends/dnnl/handle.c frontends/dnnl/logical_tensor.c frontends/dnnl/op.c \
-  frontends/dnnl/partition.c frontends/dnnl/settings.c frontends/dnnl/stream.c frontends/dnnl/tensor.c \
-  frontends/dnnl/threadpool.cpp frontends/dnnl/threadpool.h
+lib_libgraft_dnnl_la_SOURCES = frontends/dnnl/abi.h frontends/dnnl/allocator.c frontends/dnnl/bridge.h \
+  frontends/dnnl/compiled.c frontends/dnnl/compiled.h frontends/dnnl/constant_cache.c frontends/dnnl/convert.c \
+  frontends/dnnl/engine.c frontends/dnnl/execute.c frontends/dnnl/graph.c frontends/dnnl/handle.c \
+  frontends/dnnl/libdnnl.c frontends/dnnl/logical_tensor.c frontends/dnnl/op.c frontends/dnnl/partition.c \
+  frontends/dnnl/settings.c frontends/dnnl/stream.c frontends/dnnl/tensor.c frontends/dnnl/threadpool.cpp \
+  frontends/dnnl/threadpool.h
+lib_libgraft_dnnl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
 if BUILD_GPU_OCL
 lib_libgraft_dnnl_la_SOURCES += frontends/dnnl/ocl.c
+lib_libgraft_dnnl_la_CPPFLAGS += -DHAS_OPENCL
 endif
-lib_libgraft_dnnl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
-lib_libgraft_dnnl_la_LIBADD = lib/libgraft.la -ldl
-lib_libgraft_dnnl_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN' \
+lib_libgraft_dnnl_la_LIBADD = libbase.la lib/libgraft.la -ldl
+lib_libgraft_dnnl_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,-Bsymbolic-functions -Wl,-rpath,'$$ORIGIN' \
   -Wl,--version-script,$(top_srcdir)/frontends/dnnl/exports.map
 EXTRA_lib_libgraft_dnnl_la_DEPENDENCIES = frontends/dnnl/exports.map
 EXTRA_DIST += frontends/dnnl/exports.map

@@ -2,13 +2,28 @@
 #ifndef GRAFT_FRONTENDS_DNNL_BRIDGE_H
 #define GRAFT_FRONTENDS_DNNL_BRIDGE_H
 
+#include "base/mutex.h"
 #include "frontends/dnnl/abi.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
-/* Each handle starts with one of these. */
-enum { IS_ENGINE = 0x646e6e01, IS_STREAM, IS_OP, IS_GRAPH, IS_PARTITION, IS_COMPILED, IS_TENSOR, IS_ALLOCATOR };
+/* Each handle starts with one of these. They are odd, which tells them from libdnnl's. */
+enum {
+  IS_ENGINE = 0x646e6e01,
+  IS_STREAM = 0x646e6e03,
+  IS_OP = 0x646e6e05,
+  IS_GRAPH = 0x646e6e07,
+  IS_PARTITION = 0x646e6e09,
+  IS_COMPILED = 0x646e6e0b,
+  IS_TENSOR = 0x646e6e0d,
+  IS_ALLOCATOR = 0x646e6e0f
+};
+
+/* The start of the record of an engine or a stream. The caller's handle is libdnnl's object, or else the record. */
+typedef struct handle_record {
+  uint32_t tag;
+  void *native;
+} handle_record;
 
 struct dnnl_allocator {
   uint32_t tag;
@@ -19,12 +34,18 @@ struct dnnl_allocator {
 };
 
 struct dnnl_engine {
-  uint32_t tag;
+  handle_record head;
   _Atomic size_t references; /* streams and tensors hold one too */
   int kind;
-  graft_engine *engine; /* shared and never destroyed, unless it is on the caller's OpenCL device */
+  dnnl_allocator allocator;
+  mutex lock;                   /* for opening `engine` */
+  graft_engine *_Atomic engine; /* shared and never destroyed, unless it is on the caller's OpenCL device */
   bool owns_engine;
 };
+
+static inline dnnl_engine *engine_handle(dnnl_engine *record) {
+  return record && record->head.native ? record->head.native : record;
+}
 
 /* oneDNN judges an op only when it joins a graph, so until then it is kept as it was given. */
 typedef struct given_attr {
@@ -52,7 +73,7 @@ struct dnnl_op {
 struct dnnl_tensor {
   uint32_t tag;
   dnnl_desc desc;
-  dnnl_engine *engine; /* NULL for a host scalar */
+  dnnl_engine *engine; /* its record; NULL for a host scalar */
   void *data;
   graft_tensor *tensor; /* never constant; NULL if `desc` leaves the shape or the layout open */
   bool owns_data;
@@ -67,7 +88,7 @@ struct dnnl_partition {
   bool is_supported;
   size_t *op_ids, op_count;
   desc_list inputs, outputs;         /* as the caller described them */
-  pthread_mutex_t lock;              /* of `constants` */
+  mutex lock;                        /* of `constants` */
   struct known_constant **constants; /* a list for each input */
 };
 
@@ -87,6 +108,7 @@ dnnl_status to_dnnl_status(graft_status status);
     }                                                                                                                  \
   } while (0)
 #define IS(handle, kind) ((handle) && (handle)->tag == (kind))
+#define IS_RECORD(record, kind) ((record) && (record)->head.tag == (kind))
 #define FAIL_MEMORY() (graft_fail(GRAFT_OUT_OF_MEMORY, "%s: out of memory", __func__), GRAFT_OUT_OF_MEMORY)
 
 /* Copies `value` to the heap, and stores that in the handle that `out_handle` points to. */
@@ -100,17 +122,55 @@ dnnl_desc desc_to_dnnl(const graft_desc *desc);
 const char *op_kind_name(int kind);
 const char *attr_name(int attr);
 
-/* engine.c. `allocator` may be NULL. */
+/* libdnnl.c */
+/* NULL if no real libdnnl is loaded, or if that lacks the function. */
+void *libdnnl_symbol(const char *name);
+#define LIBDNNL(function) ((__typeof__(function) *)libdnnl_symbol(#function))
+#define ALSO_IN_LIBDNNL(function, ...) (LIBDNNL(function) ? LIBDNNL(function)(__VA_ARGS__) : DNNL_SUCCESS)
+/* Returns if a call of libdnnl's fails. */
+#define FORWARD(call)                                                                                                  \
+  do {                                                                                                                 \
+    dnnl_status native_status = (call);                                                                                \
+    if (native_status != DNNL_SUCCESS) {                                                                               \
+      graft_fail(GRAFT_BACKEND_ERROR, "%s: libdnnl answers %s", __func__, dnnl_status2str(native_status));             \
+      return native_status;                                                                                            \
+    }                                                                                                                  \
+  } while (0)
+bool is_libdnnl_handle(const void *handle);
+/* The record for an object of libdnnl's, or NULL. Adding gives the one that is there already, if any. */
+void *record_find(const void *native);
+void *record_add(handle_record *record);
+void record_remove(const handle_record *record);
+
+/* allocator.c. `allocator` may be NULL, here and below. */
 graft_status shared_engine(int kind, size_t index, const dnnl_allocator *allocator, graft_engine **out_engine);
-void engine_release(dnnl_engine *engine);
 
-/* stream.c */
+/* engine.c */
+graft_status engine_create_record(dnnl_engine *native, int kind, const dnnl_allocator *allocator,
+                                  dnnl_engine **out_record);
+/* Records an engine that libdnnl has just made, or else destroys it. */
+dnnl_status engine_adopt(dnnl_engine **made, int kind, const dnnl_allocator *allocator);
+graft_status engine_record_of(dnnl_engine *handle, dnnl_engine **out_record);
+/* The same, with its graft engine open. */
+graft_status engine_open(dnnl_engine *handle, dnnl_engine **out_record);
+void engine_release(dnnl_engine *record);
+
+/* stream.c. Engines are records here. */
+/* Records a stream that libdnnl has just made, or else destroys it. */
+dnnl_status stream_adopt(dnnl_stream **made, dnnl_engine *engine, graft_thread_pool pool);
+graft_status stream_record_of(const dnnl_stream *handle, dnnl_stream **out_record);
 /* The stream's part for work that was compiled on this engine. */
-graft_status stream_for(dnnl_stream *stream, graft_engine *engine, graft_stream **out_stream);
-
+graft_status stream_for(dnnl_stream *record, graft_engine *engine, graft_stream **out_stream);
+/* Before and after an execution. On an asynchronous pool, libdnnl's work and graft's know nothing of each other. */
+graft_status stream_keep_order(const dnnl_stream *record);
 /* Takes over a stream of the engine, also on failure. */
 graft_status stream_wrap(dnnl_engine *engine, graft_stream *made, dnnl_stream **out_stream);
-graft_status stream_own_part(dnnl_stream *stream, graft_stream **out_stream);
+graft_status stream_own_part(dnnl_stream *handle, graft_stream **out_stream);
+
+/* ocl.c, which is built with HAS_OPENCL */
+graft_status ocl_open_engine(dnnl_engine *record, void *device, void *context);
+/* A stream on the queue of a stream of libdnnl's. */
+graft_status ocl_share_queue(dnnl_stream *native, graft_engine *engine, graft_stream **out_stream);
 
 /* tensor.c. On an OpenCL engine, the caller's data is a USM or SVM pointer. */
 graft_status tensor_around(graft_engine *engine, const graft_desc *desc, void *data, graft_tensor **out_tensor);

@@ -57,7 +57,8 @@ static graft_status compile(dnnl_compiled *self, graft_desc *descs) {
 dnnl_status dnnl_graph_partition_compile(dnnl_partition *partition, dnnl_compiled *compiled, size_t input_count,
                                          const dnnl_desc **inputs, size_t output_count, const dnnl_desc **outputs,
                                          dnnl_engine *engine) {
-  REQUIRE(IS(partition, IS_PARTITION) && IS(compiled, IS_COMPILED) && IS(engine, IS_ENGINE));
+  REQUIRE(IS(partition, IS_PARTITION) && IS(compiled, IS_COMPILED));
+  TRY(engine_open(engine, &engine));
   REQUIRE(inputs && outputs && input_count < INT32_MAX && output_count < INT32_MAX && partition->is_supported);
   dnnl_compiled fresh = {.tag = IS_COMPILED, .partition = partition, .engine = engine->engine};
   partition->references++;

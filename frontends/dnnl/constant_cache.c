@@ -76,14 +76,14 @@ graft_tensor *constant_cache_get(dnnl_partition *partition, size_t port, graft_e
   pthread_once(&start_once, start);
   if (!capacities[partition->engine_kind == DNNL_GPU])
     return NULL;
-  pthread_mutex_lock(&partition->lock);
+  mutex_lock(&partition->lock);
   known_constant *found = find_or_add(&partition->constants[port], engine, desc, data);
   if (found) {
     found->next = partition->constants[port];
     partition->constants[port] = found;
     graft_tensor_retain(tensor = found->tensor);
   }
-  pthread_mutex_unlock(&partition->lock);
+  mutex_unlock(&partition->lock);
   return tensor;
 }
 

@@ -1,81 +1,78 @@
-/* Engines and allocators. All handles for one device and one pair of allocator functions share one graft engine, and
- * with it their compiled partitions. */
+/* Engines. */
 #include "frontends/dnnl/bridge.h"
 
-typedef struct known_engine {
-  struct known_engine *next;
+graft_status engine_create_record(dnnl_engine *native, int kind, const dnnl_allocator *allocator,
+                                  dnnl_engine **out_record) {
+  dnnl_engine value = {.head = {IS_ENGINE, native}, .references = 1, .kind = kind}, *made;
+  if (allocator)
+    value.allocator = *allocator;
+  GRAFT_TRY(handle_create(&made, &value, sizeof value));
+  *out_record = native ? record_add(&made->head) : made;
+  if (*out_record != made)
+    free(made);
+  return *out_record ? GRAFT_OK : FAIL_MEMORY();
+}
+
+dnnl_status engine_adopt(dnnl_engine **made, int kind, const dnnl_allocator *allocator) {
+  dnnl_engine *record;
+  graft_status status = engine_create_record(*made, kind, allocator, &record);
+  if (status != GRAFT_OK)
+    LIBDNNL(dnnl_engine_destroy)(*made);
+  return to_dnnl_status(status);
+}
+
+/* libdnnl also has ways to make an engine that do not pass through here. */
+graft_status engine_record_of(dnnl_engine *handle, dnnl_engine **out_record) {
   int kind;
-  size_t index;
-  dnnl_allocator allocator;
-  graft_engine *engine;
-} known_engine;
-
-static void *allocate(void *user, size_t bytes, size_t alignment, graft_memory_use use) {
-  (void)use;
-  return ((const dnnl_allocator *)user)->allocate(bytes, alignment);
+  *out_record = is_libdnnl_handle(handle) ? record_find(handle) : handle;
+  if (IS_RECORD(*out_record, IS_ENGINE))
+    return GRAFT_OK;
+  if (!*out_record && handle && LIBDNNL(dnnl_engine_get_kind) &&
+      LIBDNNL(dnnl_engine_get_kind)(handle, &kind) == DNNL_SUCCESS)
+    return engine_create_record(handle, kind, NULL, out_record);
+  graft_fail(GRAFT_INVALID_ARGUMENT, "the engine is NULL, or a handle of another kind");
+  return GRAFT_INVALID_ARGUMENT;
 }
 
-static void deallocate(void *user, void *memory) {
-  ((const dnnl_allocator *)user)->deallocate(memory);
-}
-
-static graft_status open_engine(known_engine *self) {
-  graft_host_allocator allocator = {sizeof allocator, &self->allocator, allocate, deallocate};
-  graft_engine_options options = {.size = sizeof options, .allocator = &allocator};
-  if (self->allocator.allocate && self->kind == DNNL_CPU && self->index == 0)
-    return graft_engine_open_with("cpu", &options, &self->engine);
-  return graft_engine_create((graft_engine_kind)self->kind, self->index, &self->engine); /* same numbers */
-}
-
-static graft_status find_or_open(known_engine wanted, graft_engine **out_engine) {
-  static known_engine *engines;
-  known_engine *found = engines;
-  while (found && (found->kind != wanted.kind || found->index != wanted.index ||
-                   found->allocator.allocate != wanted.allocator.allocate ||
-                   found->allocator.deallocate != wanted.allocator.deallocate))
-    found = found->next;
-  if (!found) {
-    wanted.next = engines;
-    GRAFT_TRY(handle_create(&found, &wanted, sizeof wanted));
-    graft_status status = open_engine(found);
-    if (status != GRAFT_OK) {
-      free(found);
-      return status;
-    }
-    engines = found;
+static graft_status open_device(dnnl_engine *self) {
+  graft_engine *opened;
+  if (self->kind == DNNL_CPU) {
+    GRAFT_TRY(shared_engine(DNNL_CPU, 0, &self->allocator, &opened));
+    self->engine = opened;
+    return GRAFT_OK;
   }
-  *out_engine = found->engine;
-  return GRAFT_OK;
+#ifdef HAS_OPENCL
+  void *device, *context;
+  if (LIBDNNL(dnnl_ocl_interop_get_device) && dnnl_ocl_interop_get_device(self->head.native, &device) == DNNL_SUCCESS &&
+      dnnl_ocl_interop_engine_get_context(self->head.native, &context) == DNNL_SUCCESS)
+    return ocl_open_engine(self, device, context);
+#endif
+  return graft_fail(GRAFT_UNSUPPORTED, "graft can share a GPU engine of libdnnl's only through OpenCL");
 }
 
-graft_status shared_engine(int kind, size_t index, const dnnl_allocator *allocator, graft_engine **out_engine) {
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-  known_engine wanted = {.kind = kind, .index = index, .allocator = allocator ? *allocator : (dnnl_allocator){0}};
-  settings_apply();
-  pthread_mutex_lock(&lock);
-  graft_status status = find_or_open(wanted, out_engine);
-  pthread_mutex_unlock(&lock);
+/* An engine of libdnnl's may be for primitives alone, so graft's is opened only now. */
+graft_status engine_open(dnnl_engine *handle, dnnl_engine **out_record) {
+  GRAFT_TRY(engine_record_of(handle, out_record));
+  dnnl_engine *self = *out_record;
+  if (self->engine)
+    return GRAFT_OK;
+  mutex_lock(&self->lock);
+  graft_status status = self->engine ? GRAFT_OK : open_device(self);
+  mutex_unlock(&self->lock);
   return status;
 }
 
-dnnl_status dnnl_graph_allocator_create(dnnl_allocator **out_allocator, dnnl_allocate_fn *host_allocate,
-                                        dnnl_deallocate_fn *host_deallocate) {
-  REQUIRE(out_allocator);
-  bool is_whole = host_allocate && host_deallocate;
-  dnnl_allocator value = {IS_ALLOCATOR, is_whole ? host_allocate : NULL, is_whole ? host_deallocate : NULL, NULL, NULL};
-  return to_dnnl_status(handle_create(out_allocator, &value, sizeof value));
-}
-
-dnnl_status dnnl_graph_allocator_destroy(dnnl_allocator *allocator) {
-  REQUIRE(IS(allocator, IS_ALLOCATOR));
-  handle_free(allocator);
-  return DNNL_SUCCESS;
-}
-
 static dnnl_status create(dnnl_engine **out_engine, int kind, size_t index, const dnnl_allocator *allocator) {
-  dnnl_engine value = {.tag = IS_ENGINE, .references = 1, .kind = kind};
-  TRY(shared_engine(kind, index, allocator, &value.engine));
-  return to_dnnl_status(handle_create(out_engine, &value, sizeof value));
+  __typeof__(dnnl_engine_create) *create_native = LIBDNNL(dnnl_engine_create);
+  graft_engine *shared;
+  if (create_native) {
+    FORWARD(create_native(out_engine, kind, index));
+    return engine_adopt(out_engine, kind, allocator);
+  }
+  TRY(shared_engine(kind, index, allocator, &shared));
+  TRY(engine_create_record(NULL, kind, allocator, out_engine));
+  (*out_engine)->engine = shared;
+  return DNNL_SUCCESS;
 }
 
 dnnl_status dnnl_engine_create(dnnl_engine **out_engine, int kind, size_t index) {
@@ -90,26 +87,35 @@ dnnl_status dnnl_graph_make_engine_with_allocator(dnnl_engine **out_engine, int 
 }
 
 size_t dnnl_engine_get_count(int kind) {
+  __typeof__(dnnl_engine_get_count) *count_native = LIBDNNL(dnnl_engine_get_count);
   size_t count;
+  if (count_native)
+    return count_native(kind);
   return graft_engine_count((graft_engine_kind)kind, &count) == GRAFT_OK ? count : 0;
 }
 
 dnnl_status dnnl_engine_get_kind(dnnl_engine *engine, int *out_kind) {
-  REQUIRE(IS(engine, IS_ENGINE) && out_kind);
+  REQUIRE(out_kind);
+  TRY(engine_record_of(engine, &engine));
   *out_kind = engine->kind;
   return DNNL_SUCCESS;
 }
 
-void engine_release(dnnl_engine *engine) {
-  if (!engine || --engine->references)
+void engine_release(dnnl_engine *record) {
+  if (!record || --record->references)
     return;
-  if (engine->owns_engine)
-    graft_engine_destroy(engine->engine);
-  handle_free(engine);
+  if (record->owns_engine)
+    graft_engine_destroy(record->engine);
+  if (record->head.native) {
+    record_remove(&record->head);
+    LIBDNNL(dnnl_engine_destroy)(record->head.native);
+  }
+  handle_free(record);
 }
 
 dnnl_status dnnl_engine_destroy(dnnl_engine *engine) {
-  REQUIRE(!engine || IS(engine, IS_ENGINE));
+  if (engine)
+    TRY(engine_record_of(engine, &engine));
   engine_release(engine);
   return DNNL_SUCCESS;
 }

@@ -40,7 +40,9 @@ static graft_status take_scratchpad(const dnnl_tensor *scratchpad, graft_execute
 graft_status execute(const dnnl_compiled *compiled, dnnl_stream *stream, size_t input_count, const dnnl_tensor **inputs,
                      size_t output_count, const dnnl_tensor **outputs, graft_execute_options *options) {
   graft_stream *part;
+  GRAFT_TRY(stream_record_of(stream, &stream));
   GRAFT_TRY(stream_for(stream, compiled->engine, &part));
+  GRAFT_TRY(stream_keep_order(stream));
   graft_tensor *few[512];
   size_t count = compiled->input_count + compiled->output_count, held = 0;
   graft_tensor **tensors = count <= sizeof few / sizeof(graft_tensor *) ? few : calloc(count, sizeof(graft_tensor *));
@@ -55,7 +57,7 @@ graft_status execute(const dnnl_compiled *compiled, dnnl_stream *stream, size_t 
     graft_tensor_destroy(tensors[--held]);
   if (tensors != few)
     free(tensors);
-  return status;
+  return status == GRAFT_OK ? stream_keep_order(stream) : status;
 }
 
 dnnl_status dnnl_graph_compiled_partition_execute_v2(const dnnl_compiled *compiled, dnnl_stream *stream,

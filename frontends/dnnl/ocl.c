@@ -15,9 +15,9 @@ typedef struct known_allocator {
 } known_allocator;
 
 static known_allocator *remember(const dnnl_allocator *given) {
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  static mutex lock;
   static known_allocator *known;
-  pthread_mutex_lock(&lock);
+  mutex_lock(&lock);
   known_allocator *found = known;
   while (found && (found->allocate != given->ocl_allocate || found->deallocate != given->ocl_deallocate))
     found = found->next;
@@ -25,7 +25,7 @@ static known_allocator *remember(const dnnl_allocator *given) {
     *found = (known_allocator){known, given->ocl_allocate, given->ocl_deallocate};
     known = found;
   }
-  pthread_mutex_unlock(&lock);
+  mutex_unlock(&lock);
   return found;
 }
 
@@ -45,28 +45,42 @@ dnnl_status dnnl_graph_ocl_interop_allocator_create(dnnl_allocator **out_allocat
   return to_dnnl_status(handle_create(out_allocator, &value, sizeof value));
 }
 
-static graft_status create_engine(dnnl_engine **out_engine, void *device, void *context, const dnnl_allocator *given) {
-  dnnl_engine value = {.tag = IS_ENGINE, .references = 1, .kind = DNNL_GPU, .owns_engine = true};
+graft_status ocl_open_engine(dnnl_engine *record, void *device, void *context) {
   graft_ocl_allocator allocator = {sizeof allocator, NULL, allocate_pointer, free_pointer};
-  if (given && given->ocl_allocate && !(allocator.user = remember(given)))
+  graft_engine *opened;
+  if (record->allocator.ocl_allocate && !(allocator.user = remember(&record->allocator)))
     return FAIL_MEMORY();
   settings_apply();
-  GRAFT_TRY(graft_ocl_engine_create(device, context, allocator.user ? &allocator : NULL, &value.engine));
-  graft_status status = handle_create(out_engine, &value, sizeof value);
-  if (status != GRAFT_OK)
-    graft_engine_destroy(value.engine);
-  return status;
+  GRAFT_TRY(graft_ocl_engine_create(device, context, allocator.user ? &allocator : NULL, &opened));
+  record->owns_engine = true;
+  record->engine = opened;
+  return GRAFT_OK;
+}
+
+static dnnl_status create_engine(dnnl_engine **out_engine, void *device, void *context, const dnnl_allocator *given) {
+  dnnl_engine *record;
+  if (LIBDNNL(dnnl_ocl_interop_engine_create)) {
+    FORWARD(LIBDNNL(dnnl_ocl_interop_engine_create)(out_engine, device, context));
+    return engine_adopt(out_engine, DNNL_GPU, given);
+  }
+  TRY(engine_create_record(NULL, DNNL_GPU, given, &record));
+  graft_status status = ocl_open_engine(record, device, context);
+  if (status == GRAFT_OK)
+    *out_engine = record;
+  else
+    engine_release(record);
+  return to_dnnl_status(status);
 }
 
 dnnl_status dnnl_ocl_interop_engine_create(dnnl_engine **out_engine, void *device, void *context) {
   REQUIRE(out_engine);
-  return to_dnnl_status(create_engine(out_engine, device, context, NULL));
+  return create_engine(out_engine, device, context, NULL);
 }
 
 dnnl_status dnnl_graph_ocl_interop_make_engine_with_allocator(dnnl_engine **out_engine, void *device, void *context,
                                                               const dnnl_allocator *allocator) {
   REQUIRE(out_engine && IS(allocator, IS_ALLOCATOR));
-  return to_dnnl_status(create_engine(out_engine, device, context, allocator));
+  return create_engine(out_engine, device, context, allocator);
 }
 
 /* The cache on disk takes the place of the blob. */
@@ -80,7 +94,9 @@ dnnl_status dnnl_graph_ocl_interop_make_engine_from_cache_blob_with_allocator(dn
 }
 
 dnnl_status dnnl_ocl_interop_engine_get_context(dnnl_engine *engine, void **out_context) {
-  REQUIRE(IS(engine, IS_ENGINE) && out_context);
+  if (is_libdnnl_handle(engine) && LIBDNNL(dnnl_ocl_interop_engine_get_context))
+    return LIBDNNL(dnnl_ocl_interop_engine_get_context)(engine, out_context);
+  REQUIRE(IS_RECORD(engine, IS_ENGINE) && out_context);
   graft_ocl_device native = {.size = sizeof native};
   TRY(graft_ocl_engine_get(engine->engine, &native));
   *out_context = native.context;
@@ -88,7 +104,9 @@ dnnl_status dnnl_ocl_interop_engine_get_context(dnnl_engine *engine, void **out_
 }
 
 dnnl_status dnnl_ocl_interop_get_device(dnnl_engine *engine, void **out_device) {
-  REQUIRE(IS(engine, IS_ENGINE) && out_device);
+  if (is_libdnnl_handle(engine) && LIBDNNL(dnnl_ocl_interop_get_device))
+    return LIBDNNL(dnnl_ocl_interop_get_device)(engine, out_device);
+  REQUIRE(IS_RECORD(engine, IS_ENGINE) && out_device);
   graft_ocl_device native = {.size = sizeof native};
   TRY(graft_ocl_engine_get(engine->engine, &native));
   *out_device = native.device;
@@ -96,8 +114,14 @@ dnnl_status dnnl_ocl_interop_get_device(dnnl_engine *engine, void **out_device) 
 }
 
 dnnl_status dnnl_ocl_interop_stream_create(dnnl_stream **out_stream, dnnl_engine *engine, void *queue) {
-  REQUIRE(out_stream && IS(engine, IS_ENGINE));
+  REQUIRE(out_stream);
   graft_stream *made;
+  TRY(engine_record_of(engine, &engine));
+  if (engine->head.native) {
+    REQUIRE(LIBDNNL(dnnl_ocl_interop_stream_create));
+    FORWARD(LIBDNNL(dnnl_ocl_interop_stream_create)(out_stream, engine->head.native, queue));
+    return stream_adopt(out_stream, engine, (graft_thread_pool){0});
+  }
   TRY(graft_ocl_stream_create(engine->engine, queue, &made));
   return to_dnnl_status(stream_wrap(engine, made, out_stream));
 }
@@ -105,8 +129,17 @@ dnnl_status dnnl_ocl_interop_stream_create(dnnl_stream **out_stream, dnnl_engine
 dnnl_status dnnl_ocl_interop_stream_get_command_queue(dnnl_stream *stream, void **out_queue) {
   REQUIRE(out_queue);
   graft_stream *part;
+  if (is_libdnnl_handle(stream) && LIBDNNL(dnnl_ocl_interop_stream_get_command_queue))
+    return LIBDNNL(dnnl_ocl_interop_stream_get_command_queue)(stream, out_queue);
   TRY(stream_own_part(stream, &part));
   return to_dnnl_status(graft_ocl_stream_get(part, (cl_command_queue *)out_queue));
+}
+
+graft_status ocl_share_queue(dnnl_stream *native, graft_engine *engine, graft_stream **out_stream) {
+  void *queue;
+  if (dnnl_ocl_interop_stream_get_command_queue(native, &queue) != DNNL_SUCCESS)
+    return graft_fail(GRAFT_INVALID_ARGUMENT, "libdnnl's stream has no OpenCL queue");
+  return graft_ocl_stream_create(engine, queue, out_stream);
 }
 
 /* The caller releases the event. A run that ended on the CPU has none of its own, and gets a marker. */

@@ -7,7 +7,6 @@ void partition_release(dnnl_partition *partition) {
     return;
   constant_cache_forget(partition);
   graft_partition_destroy(partition->partition);
-  pthread_mutex_destroy(&partition->lock);
   free(partition->op_ids);
   free(partition->inputs.items);
   free(partition->outputs.items);
@@ -73,7 +72,6 @@ graft_status partition_wrap(graft_partition *made, const dnnl_op *const *ops, si
     return FAIL_MEMORY();
   }
   *self = (dnnl_partition){IS_PARTITION, 1, .engine_kind = engine_kind, .partition = made, .op_count = op_count};
-  pthread_mutex_init(&self->lock, NULL);
   graft_status status = fill(self, ops);
   if (status == GRAFT_OK)
     *out_partition = self;

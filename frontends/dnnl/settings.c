@@ -41,7 +41,7 @@ dnnl_status dnnl_set_default_fpmath_mode(int mode) {
   REQUIRE((unsigned)mode <= GRAFT_MATH_TF32);
   settings_apply();
   default_math_mode = mode;
-  return DNNL_SUCCESS;
+  return ALSO_IN_LIBDNNL(dnnl_set_default_fpmath_mode, mode);
 }
 
 dnnl_status dnnl_graph_get_compiled_partition_cache_capacity(int *out_capacity) {
@@ -64,13 +64,15 @@ dnnl_status dnnl_graph_set_dump_mode(unsigned modes) {
 }
 
 dnnl_status dnnl_set_verbose(int level) {
-  return to_dnnl_status(graft_trace_set_verbosity(level));
+  TRY(graft_trace_set_verbosity(level));
+  return ALSO_IN_LIBDNNL(dnnl_set_verbose, level);
 }
 
 const dnnl_version_info *dnnl_version(void) {
   enum { RUNTIME_NONE = 0, RUNTIME_TBB = 4 };
   static const dnnl_version_info version = {3, 13, 0, "graft " PACKAGE_VERSION, RUNTIME_TBB, RUNTIME_NONE};
-  return &version;
+  return LIBDNNL(dnnl_version) ? LIBDNNL(dnnl_version)()
+                               : &version; /* programs ask which runtimes their streams have */
 }
 
 /* The first backend of the host names the instructions that it uses. */
@@ -80,6 +82,8 @@ int dnnl_get_effective_cpu_isa(void) {
     int value;
   } levels[] = {{"avx512_bf16", 0xe7}, {"avx512_vnni", 0x67}, {"avx512", 0x27}, {"avx2", 0x7}};
   graft_backend_info info = {.size = sizeof info};
+  if (LIBDNNL(dnnl_get_effective_cpu_isa))
+    return LIBDNNL(dnnl_get_effective_cpu_isa)();
   for (size_t index = 0; graft_backend_describe(index, &info) == GRAFT_OK; index++)
     for (size_t i = 0;
          !info.skip_reason && (info.engine_kinds & GRAFT_ENGINE_CPU) && i < sizeof levels / sizeof *levels; i++)

@@ -10,90 +10,150 @@ typedef struct stream_part {
 } stream_part;
 
 struct dnnl_stream {
-  uint32_t tag;
+  handle_record head;
   dnnl_engine *engine;
+  __typeof__(dnnl_stream_wait) *wait_native;
   graft_thread_pool pool; /* unless its size is 0 */
-  pthread_mutex_t lock;   /* for adding a part */
+  mutex lock;             /* for adding a part */
   stream_part *_Atomic parts;
 };
 
+enum { IN_ORDER = 1 };
+
 static _Thread_local int max_concurrency; /* 0 for no limit */
 
-static graft_status add_part(dnnl_stream *self, graft_engine *engine, graft_stream **out_stream) {
-  stream_part *part = malloc(sizeof *part);
-  if (!part)
-    return FAIL_MEMORY();
-  graft_status status = self->pool.size ? graft_stream_create_on_pool(engine, &self->pool, out_stream)
-                                        : graft_stream_create(engine, out_stream);
-  if (status != GRAFT_OK) {
-    free(part);
-    return status;
+static graft_status create_record(dnnl_stream *native, dnnl_engine *engine, graft_thread_pool pool,
+                                  dnnl_stream **out_record) {
+  dnnl_stream value = {{IS_STREAM, native}, engine, native ? LIBDNNL(dnnl_stream_wait) : NULL, .pool = pool}, *made;
+  GRAFT_TRY(handle_create(&made, &value, sizeof value));
+  *out_record = native ? record_add(&made->head) : made;
+  if (*out_record == made)
+    engine->references++;
+  else
+    free(made);
+  return *out_record ? GRAFT_OK : FAIL_MEMORY();
+}
+
+dnnl_status stream_adopt(dnnl_stream **made, dnnl_engine *engine, graft_thread_pool pool) {
+  dnnl_stream *record;
+  graft_status status = create_record(*made, engine, pool, &record);
+  if (status != GRAFT_OK)
+    LIBDNNL(dnnl_stream_destroy)(*made);
+  return to_dnnl_status(status);
+}
+
+graft_status stream_record_of(const dnnl_stream *handle, dnnl_stream **out_record) {
+  dnnl_engine *engine;
+  *out_record = is_libdnnl_handle(handle) ? record_find(handle) : (dnnl_stream *)handle;
+  if (IS_RECORD(*out_record, IS_STREAM))
+    return GRAFT_OK;
+  if (*out_record || !handle || !LIBDNNL(dnnl_stream_get_engine) ||
+      LIBDNNL(dnnl_stream_get_engine)(handle, &engine) != DNNL_SUCCESS) {
+    graft_fail(GRAFT_INVALID_ARGUMENT, "the stream is NULL, or a handle of another kind");
+    return GRAFT_INVALID_ARGUMENT;
   }
-  pthread_mutex_lock(&self->lock);
-  *part = (stream_part){self->parts, engine, *out_stream};
+  GRAFT_TRY(engine_record_of(engine, &engine));
+  return create_record((dnnl_stream *)handle, engine, (graft_thread_pool){0}, out_record);
+}
+
+static graft_status open_part(const dnnl_stream *self, graft_engine *engine, graft_stream **out_stream) {
+#ifdef HAS_OPENCL
+  if (self->head.native && self->engine->kind == DNNL_GPU)
+    return ocl_share_queue(self->head.native, engine, out_stream);
+#endif
+  return self->pool.size ? graft_stream_create_on_pool(engine, &self->pool, out_stream)
+                         : graft_stream_create(engine, out_stream);
+}
+
+/* Takes over the stream, also on failure. */
+static graft_status add_part(dnnl_stream *self, graft_engine *engine, graft_stream *made) {
+  stream_part *part = malloc(sizeof *part);
+  if (!part) {
+    graft_stream_destroy(made);
+    return FAIL_MEMORY();
+  }
+  mutex_lock(&self->lock);
+  *part = (stream_part){self->parts, engine, made};
   self->parts = part;
-  pthread_mutex_unlock(&self->lock);
+  mutex_unlock(&self->lock);
   return GRAFT_OK;
 }
 
-graft_status stream_for(dnnl_stream *stream, graft_engine *engine, graft_stream **out_stream) {
+graft_status stream_for(dnnl_stream *record, graft_engine *engine, graft_stream **out_stream) {
   graft_engine_info info = {.size = sizeof info};
-  if (!IS(stream, IS_STREAM))
-    return graft_fail(GRAFT_INVALID_ARGUMENT, "an execution needs a stream");
   *out_stream = NULL;
-  for (const stream_part *part = stream->parts; part; part = part->next)
+  for (const stream_part *part = record->parts; part; part = part->next)
     if (part->engine == engine && !*out_stream)
       *out_stream = part->stream;
-    else if (stream->pool.is_asynchronous)
+    else if (record->pool.is_asynchronous)
       GRAFT_TRY(graft_stream_wait(part->stream)); /* keeps the order across the parts */
   if (*out_stream)
     return GRAFT_OK;
   GRAFT_TRY(graft_engine_describe(engine, &info));
-  if (engine != stream->engine->engine && (info.kind != GRAFT_ENGINE_CPU || stream->engine->kind != DNNL_CPU))
+  if (engine != record->engine->engine && (info.kind != GRAFT_ENGINE_CPU || record->engine->kind != DNNL_CPU))
     return graft_fail(GRAFT_INVALID_ARGUMENT, "the stream belongs to another device than the compiled partition");
-  return add_part(stream, engine, out_stream);
+  GRAFT_TRY(open_part(record, engine, out_stream));
+  return add_part(record, engine, *out_stream);
 }
 
-static dnnl_status create(dnnl_stream **out_stream, dnnl_engine *engine, graft_thread_pool pool) {
-  dnnl_stream value = {.tag = IS_STREAM, .engine = engine, .pool = pool};
-  TRY(handle_create(out_stream, &value, sizeof value));
-  pthread_mutex_init(&(*out_stream)->lock, NULL);
-  engine->references++;
-  return DNNL_SUCCESS;
-}
-
-graft_status stream_wrap(dnnl_engine *engine, graft_stream *made, dnnl_stream **out_stream) {
-  stream_part *part = malloc(sizeof *part);
-  if (!part || create(out_stream, engine, (graft_thread_pool){0}) != DNNL_SUCCESS) {
-    free(part);
-    graft_stream_destroy(made);
-    return FAIL_MEMORY();
-  }
-  *part = (stream_part){NULL, engine->engine, made};
-  (*out_stream)->parts = part;
+static graft_status wait_for_all(const dnnl_stream *self) {
+  for (const stream_part *part = self->parts; part; part = part->next)
+    GRAFT_TRY(graft_stream_wait(part->stream));
+  if (self->wait_native && self->wait_native(self->head.native) != DNNL_SUCCESS)
+    return graft_fail(GRAFT_BACKEND_ERROR, "libdnnl's work on the stream failed");
   return GRAFT_OK;
 }
 
-graft_status stream_own_part(dnnl_stream *stream, graft_stream **out_stream) {
-  return stream_for(stream, IS(stream, IS_STREAM) ? stream->engine->engine : NULL, out_stream);
+graft_status stream_keep_order(const dnnl_stream *record) {
+  return record->head.native && record->pool.is_asynchronous ? wait_for_all(record) : GRAFT_OK;
 }
 
+graft_status stream_wrap(dnnl_engine *engine, graft_stream *made, dnnl_stream **out_stream) {
+  graft_status status = create_record(NULL, engine, (graft_thread_pool){0}, out_stream);
+  if (status != GRAFT_OK) {
+    graft_stream_destroy(made);
+    return status;
+  }
+  status = add_part(*out_stream, engine->engine, made);
+  if (status != GRAFT_OK)
+    dnnl_stream_destroy(*out_stream);
+  return status;
+}
+
+graft_status stream_own_part(dnnl_stream *handle, graft_stream **out_stream) {
+  dnnl_stream *record;
+  GRAFT_TRY(stream_record_of(handle, &record));
+  return stream_for(record, record->engine->engine, out_stream);
+}
+
+/* An in-order stream also serves a caller who allows any order. */
 dnnl_status dnnl_stream_create(dnnl_stream **out_stream, dnnl_engine *engine, unsigned flags) {
-  (void)flags; /* an in-order stream also serves a caller who allows any order */
-  REQUIRE(out_stream && IS(engine, IS_ENGINE));
-  return create(out_stream, engine, (graft_thread_pool){0});
+  REQUIRE(out_stream);
+  TRY(engine_record_of(engine, &engine));
+  if (!engine->head.native)
+    return to_dnnl_status(create_record(NULL, engine, (graft_thread_pool){0}, out_stream));
+  FORWARD(LIBDNNL(dnnl_stream_create)(out_stream, engine->head.native, flags));
+  return stream_adopt(out_stream, engine, (graft_thread_pool){0});
 }
 
+/* A libdnnl that was built for OpenMP or oneTBB has no such call, and then the pool serves graphs alone. */
 dnnl_status dnnl_threadpool_interop_stream_create(dnnl_stream **out_stream, dnnl_engine *engine, void *threadpool) {
-  REQUIRE(out_stream && IS(engine, IS_ENGINE) && engine->kind == DNNL_CPU);
+  TRY(engine_record_of(engine, &engine));
+  REQUIRE(out_stream && engine->kind == DNNL_CPU);
   graft_thread_pool pool = threadpool ? threadpool_adapt(threadpool) : (graft_thread_pool){0};
   if (max_concurrency && pool.thread_count > (uint32_t)max_concurrency)
     pool.thread_count = (uint32_t)max_concurrency;
-  return create(out_stream, engine, pool);
+  if (!engine->head.native)
+    return to_dnnl_status(create_record(NULL, engine, pool, out_stream));
+  FORWARD(LIBDNNL(dnnl_threadpool_interop_stream_create)
+              ? LIBDNNL(dnnl_threadpool_interop_stream_create)(out_stream, engine->head.native, threadpool)
+              : LIBDNNL(dnnl_stream_create)(out_stream, engine->head.native, IN_ORDER));
+  return stream_adopt(out_stream, engine, pool);
 }
 
 dnnl_status dnnl_threadpool_interop_stream_get_threadpool(dnnl_stream *stream, void **out_threadpool) {
-  REQUIRE(IS(stream, IS_STREAM) && out_threadpool);
+  REQUIRE(out_threadpool);
+  TRY(stream_record_of(stream, &stream));
   *out_threadpool = stream->pool.user;
   return DNNL_SUCCESS;
 }
@@ -101,7 +161,7 @@ dnnl_status dnnl_threadpool_interop_stream_get_threadpool(dnnl_stream *stream, v
 dnnl_status dnnl_threadpool_interop_set_max_concurrency(int count) {
   REQUIRE(count > 0);
   max_concurrency = count;
-  return DNNL_SUCCESS;
+  return ALSO_IN_LIBDNNL(dnnl_threadpool_interop_set_max_concurrency, count);
 }
 
 dnnl_status dnnl_threadpool_interop_get_max_concurrency(int *out_count) {
@@ -115,29 +175,32 @@ dnnl_status dnnl_threadpool_interop_get_max_concurrency(int *out_count) {
 }
 
 dnnl_status dnnl_stream_get_engine(const dnnl_stream *stream, dnnl_engine **out_engine) {
-  REQUIRE(IS(stream, IS_STREAM) && out_engine);
-  *out_engine = stream->engine;
+  dnnl_stream *record;
+  REQUIRE(out_engine);
+  TRY(stream_record_of(stream, &record));
+  *out_engine = engine_handle(record->engine);
   return DNNL_SUCCESS;
 }
 
 dnnl_status dnnl_stream_wait(dnnl_stream *stream) {
-  REQUIRE(IS(stream, IS_STREAM));
-  for (const stream_part *part = stream->parts; part; part = part->next)
-    TRY(graft_stream_wait(part->stream));
-  return DNNL_SUCCESS;
+  TRY(stream_record_of(stream, &stream));
+  return to_dnnl_status(wait_for_all(stream));
 }
 
 dnnl_status dnnl_stream_destroy(dnnl_stream *stream) {
   if (!stream)
     return DNNL_SUCCESS;
-  REQUIRE(IS(stream, IS_STREAM));
+  TRY(stream_record_of(stream, &stream));
   for (stream_part *part = stream->parts, *next; part; part = next) {
     next = part->next;
     graft_stream_destroy(part->stream);
     free(part);
   }
+  if (stream->head.native) {
+    record_remove(&stream->head);
+    LIBDNNL(dnnl_stream_destroy)(stream->head.native);
+  }
   engine_release(stream->engine);
-  pthread_mutex_destroy(&stream->lock);
   handle_free(stream);
   return DNNL_SUCCESS;
 }

@@ -59,7 +59,8 @@ static graft_status create(dnnl_tensor **out_tensor, dnnl_tensor value, graft_en
 }
 
 dnnl_status dnnl_graph_tensor_create(dnnl_tensor **out_tensor, const dnnl_desc *desc, dnnl_engine *engine, void *data) {
-  REQUIRE(out_tensor && desc && IS(engine, IS_ENGINE));
+  REQUIRE(out_tensor && desc);
+  TRY(engine_open(engine, &engine));
   TRY(create(out_tensor, (dnnl_tensor){.tag = IS_TENSOR, .desc = *desc, .engine = engine}, engine->engine, data));
   engine->references++;
   return DNNL_SUCCESS;
@@ -97,7 +98,7 @@ dnnl_status dnnl_graph_tensor_set_data_handle(dnnl_tensor *tensor, void *data) {
 
 dnnl_status dnnl_graph_tensor_get_engine(const dnnl_tensor *tensor, dnnl_engine **out_engine) {
   REQUIRE(IS(tensor, IS_TENSOR) && out_engine);
-  *out_engine = tensor->engine;
+  *out_engine = engine_handle(tensor->engine);
   return DNNL_SUCCESS;
 }
 
