@@ -124,7 +124,7 @@ static const char *text(const json_t *object, const char *key) {
 }
 
 static void print_report(const char *path, const json_t *document) {
-  printf("%s on %s, %.0f threads\n", path, text(document, "device"), number(document, "threads"));
+  printf("%s on %s, %.0f threads\n", printable(path).text, text(document, "device"), number(document, "threads"));
   printf("partition  %10.3f ms\ncompile    %10.3f ms\nfirst run  %10.3f ms\n", number(document, "partition_ms"),
          number(document, "compile_ms"), number(document, "first_run_ms"));
   printf("median     %10.3f ms over %.0f runs, %.1f Gop/s\n", number(document, "median_ms"), number(document, "runs"),

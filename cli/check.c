@@ -86,7 +86,9 @@ static graft_status check_file(const options *given, const char *path, verdict *
   return status;
 }
 
-static void print_result(const char *path, graft_status status, const verdict *result) {
+static void print_result(const char *given_path, graft_status status, const verdict *result) {
+  const printable_text safe_path = printable(given_path);
+  const char *path = safe_path.text;
   if (status != GRAFT_OK && strncmp(graft_last_error(), path, strlen(path)) == 0)
     printf("FAIL %s\n", graft_last_error());
   else if (status != GRAFT_OK)
@@ -95,7 +97,8 @@ static void print_result(const char *path, graft_status status, const verdict *r
     printf("ok   %s: worst error %.1e, allowed %.1e\n", path, result->error, result->bound);
   else
     printf("FAIL %s: worst error %.1e, allowed %.1e (element %" PRId64 " of output %s is %.9g, not %.9g)\n", path,
-           result->error, result->bound, result->element, result->output, result->found, result->expected);
+           result->error, result->bound, result->element, printable(result->output).text, result->found,
+           result->expected);
   fflush(stdout);
 }
 
@@ -121,7 +124,7 @@ int command_check(const options *given) {
     const char *path = given->files[i], *slash = strrchr(path, '/');
     verdict result = {0};
     if (shows_progress)
-      fprintf(stderr, "[%zu/%zu] %.60s", i + 1, given->file_count, slash ? slash + 1 : path);
+      fprintf(stderr, "[%zu/%zu] %.60s", i + 1, given->file_count, printable(slash ? slash + 1 : path).text);
     status = check_file(given, path, &result);
     if (shows_progress)
       fputs("\r\033[K", stderr);

@@ -22,7 +22,7 @@ typedef struct options {
   uint64_t seed;
   double seconds;
   graft_policy policy;
-  bool as_json, as_dot, shows_kernels, is_cold, has_no_fallback;
+  bool as_json, as_dot, shows_kernels, is_cold, has_no_fallback, has_seed;
 } options;
 
 /* Each returns the exit code. */
@@ -41,6 +41,11 @@ int command_tune(const options *given);
 int report_status(const options *given, graft_status status);
 /* Prints a document, and frees it. */
 void report_json(json_t *document);
+typedef struct printable_text {
+  char text[4096];
+} printable_text;
+/* A name from a user's file, as one line that cannot steer the terminal. */
+printable_text printable(const char *name);
 /* Text that need not be UTF-8, and a number that need not be finite. */
 json_t *report_string(const char *text);
 json_t *report_number(double value);

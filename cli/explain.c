@@ -18,13 +18,13 @@ static graft_displacement displaced_by(const graft_partition *partition) {
 static void print_op(const graft_partition_info *info, const graft_node *node) {
   printf("  op %" PRIu64 " %s", node->id, node->kind);
   if (node->name[0] && strcmp(node->name, node->kind) != 0)
-    printf(" \"%s\"", node->name);
+    printf(" \"%s\"", printable(node->name).text);
   for (uint32_t i = 0; i < node->output_count; i++)
     printf("%s%s", i ? ", " : " -> ", graft_desc_format(&info->view->tensors[node->outputs[i]]).text);
   putchar('\n');
   for (size_t i = 0; i < info->decline_count; i++)
     if (info->declines[i].op_id == node->id)
-      printf("    %s declined: %s\n", info->declines[i].backend, info->declines[i].reason);
+      printf("    %s declined: %s\n", info->declines[i].backend, printable(info->declines[i].reason).text);
 }
 
 static void print_text(const graft_partition *const *list, size_t count) {
@@ -86,8 +86,9 @@ static void print_json(json_t *document, const graft_partition *const *list, siz
   report_json(document);
 }
 
-static void print_quoted(const char *text) {
-  for (; *text; text++)
+static void print_quoted(const char *given) {
+  const printable_text safe = printable(given);
+  for (const char *text = safe.text; *text; text++)
     printf(*text == '"' || *text == '\\' ? "\\%c" : "%c", *text);
 }
 
@@ -171,7 +172,7 @@ static json_t *list_ports(const options *given, const char *side, const char *co
     json_array_append_new(ports,
                           json_pack("{s:o, s:o}", "name", report_string(names[i]), "form", report_string(forms[i])));
     if (!given->as_json && !given->as_dot)
-      printf("%s %s: %s\n", side, names[i], forms[i]);
+      printf("%s %s: %s\n", side, printable(names[i]).text, printable(forms[i]).text);
   }
   return ports;
 }
@@ -181,15 +182,18 @@ static graft_status explain_model(job *work, runner *ran, json_t *document) {
   const options *given = work->given;
   const graft_program_info *info = &ran->info;
   GRAFT_TRY(runner_load(ran, work, given->engine, given->policy));
-  json_object_set_new(document, "inputs",
-                      list_ports(given, "input", info->input_names, info->input_forms, info->view->input_count));
+  const uint32_t required = info->view->input_count;
+  json_object_set_new(document, "inputs", list_ports(given, "input", info->input_names, info->input_forms, required));
+  json_object_set_new(document, "optional_inputs",
+                      list_ports(given, "optional input", info->input_names + required, info->input_forms + required,
+                                 (uint32_t)info->optional_input_count));
   json_object_set_new(document, "outputs",
                       list_ports(given, "output", info->output_names, info->output_forms, info->view->output_count));
   fflush(stdout);
   GRAFT_TRY(runner_prepare(ran, work));
-  for (uint32_t i = 0; i < work->input_count && !given->as_json && !given->as_dot; i++)
-    printf("%s %s = %s%s", i ? "," : "with", info->input_names[i], graft_desc_format(&work->inputs[i].desc).text,
-           i + 1 < work->input_count ? "" : "\n");
+  for (uint32_t i = 0; i < required && !given->as_json && !given->as_dot; i++)
+    printf("%s %s = %s%s", i ? "," : "with", printable(info->input_names[i]).text,
+           graft_desc_format(&work->inputs[i].desc).text, i + 1 < required ? "" : "\n");
   print_partitions(given, document, ran->prepared.view, ran->prepared.partitions, ran->prepared.partition_count);
   return GRAFT_OK;
 }

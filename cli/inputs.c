@@ -10,7 +10,7 @@
 
 /* The input that an argument NAME=... names, or -1. A name may have a "=" of its own. */
 static int64_t find_input(const graft_program_info *info, const char *argument) {
-  for (uint32_t i = 0; i < info->view->input_count; i++) {
+  for (uint32_t i = 0; i < info->view->input_count + info->optional_input_count; i++) {
     size_t length = strlen(info->input_names[i]);
     if (strncmp(info->input_names[i], argument, length) == 0 && argument[length] == '=')
       return i;
@@ -97,13 +97,14 @@ static graft_status settle_model_shapes(job *work, const runner *first) {
 
 graft_status inputs_describe(job *work, const runner *first) {
   const graft_view *view = first->info.view;
-  work->inputs = calloc(view->input_count + 1, sizeof *work->inputs);
+  uint32_t count = view->input_count + (uint32_t)first->info.optional_input_count;
+  work->inputs = calloc(count + 1, sizeof *work->inputs);
   if (!work->inputs)
     return FAIL_MEMORY();
-  work->input_count = view->input_count;
-  for (uint32_t i = 0; i < view->input_count; i++) {
+  work->input_count = count;
+  for (uint32_t i = 0; i < count; i++) {
     const graft_desc *declared = &view->tensors[view->inputs[i]];
-    work->inputs[i].desc = *declared;
+    work->inputs[i] = (job_input){.desc = *declared, .has_default = i >= view->input_count};
     if (declared->layout != GRAFT_LAYOUT_STRIDED)
       work->inputs[i].desc = graft_desc_dense(declared->id, declared->dtype, declared->rank, declared->dims);
     work->inputs[i].desc.property = declared->property;
@@ -125,7 +126,7 @@ graft_status inputs_randomize(job *work, const graft_program_info *info) {
   for (uint32_t i = 0; i < work->input_count; i++) {
     job_input *input = &work->inputs[i];
     size_t bytes;
-    if (input->data || input->desc.rank < 0)
+    if (input->data || input->has_default || input->desc.rank < 0)
       continue;
     GRAFT_TRY(graft_desc_bytes(&input->desc, &bytes));
     input->data = bytes < memory_bytes ? aligned_alloc(64, bytes / 64 * 64 + 64) : NULL;

@@ -2,16 +2,30 @@
 
 #include "cli/rewrite.h"
 
+#include <sys/stat.h>
+
+static graft_status in_file(const job *work, graft_status status) {
+  return status == GRAFT_OK ? status : FAIL(status, "%s: %s", work->path, graft_last_error());
+}
+
+/* As graft_graph_load(). */
+static graft_status load_piped_graph(job *self) {
+  GRAFT_TRY(in_file(self, file_open(self->path, &self->piped)));
+  if (!self->piped.bytes || file_is_model(self->path, &self->piped))
+    return GRAFT_UNSUPPORTED;
+  return in_file(self, graft_graph_parse_json((const char *)self->piped.data, self->piped.bytes, &self->graph));
+}
+
 graft_status job_open(job *self, const options *given, const char *path) {
-  *self = (job){.given = given, .path = path};
-  graft_status status = graft_graph_load(path, &self->graph);
+  struct stat info;
+  *self = (job){.given = given, .path = path, .is_piped = stat(path, &info) == 0 && !S_ISREG(info.st_mode)};
+  graft_status status = self->is_piped ? load_piped_graph(self) : graft_graph_load(path, &self->graph);
   if (status == GRAFT_UNSUPPORTED && given->dtype)
     return FAIL(GRAFT_INVALID_ARGUMENT, "%s: --dtype rewrites JSON graphs, and an ONNX model keeps its types", path);
   if (status == GRAFT_UNSUPPORTED) /* a model, which only a program can hold */
     return GRAFT_OK;
   GRAFT_TRY(status);
-  status = rewrite_graph(given, &self->graph);
-  return status == GRAFT_OK ? status : FAIL(status, "%s: %s", path, graft_last_error());
+  return in_file(self, rewrite_graph(given, &self->graph));
 }
 
 void job_close(job *self) {
@@ -19,10 +33,16 @@ void job_close(job *self) {
     free(self->inputs[i].data);
   free(self->inputs);
   graft_graph_destroy(self->graph);
+  file_close(&self->piped);
 }
 
-static graft_status in_file(const job *work, graft_status status) {
-  return status == GRAFT_OK ? status : FAIL(status, "%s: %s", work->path, graft_last_error());
+static graft_status load_program(runner *self, const job *work, graft_policy policy) {
+  if (work->graph)
+    return in_file(work, graft_program_create(work->graph, self->engine, policy, &self->program));
+  if (work->is_piped)
+    return graft_program_load_bytes(work->piped.data, work->piped.bytes, work->path, self->engine, policy,
+                                    &self->program);
+  return graft_program_load_with(work->path, self->engine, policy, &self->program);
 }
 
 graft_status runner_load(runner *self, const job *work, const char *engine, graft_policy policy) {
@@ -32,8 +52,7 @@ graft_status runner_load(runner *self, const job *work, const char *engine, graf
   GRAFT_TRY(graft_engine_open_with(engine, &settings, &self->engine));
   GRAFT_TRY(graft_backend_count(&backend_count)); /* loading the plugins is no part of partitioning */
   double began = clock_seconds();
-  GRAFT_TRY(work->graph ? in_file(work, graft_program_create(work->graph, self->engine, policy, &self->program))
-                        : graft_program_load_with(work->path, self->engine, policy, &self->program));
+  GRAFT_TRY(load_program(self, work, policy));
   self->partition_seconds = clock_seconds() - began;
   GRAFT_TRY(graft_program_describe(self->program, &self->info));
   return graft_context_create(self->program, &self->context);
@@ -42,6 +61,8 @@ graft_status runner_load(runner *self, const job *work, const char *engine, graf
 static graft_status bind_inputs(const job *work, const runner *self) {
   for (uint32_t i = 0; i < work->input_count; i++) {
     const char *name = self->info.input_names[i];
+    if (work->inputs[i].has_default && !work->inputs[i].is_from_file)
+      continue;
     graft_status status = graft_program_bind(self->program, name, work->inputs[i].desc, work->inputs[i].data);
     if (status == GRAFT_INVALID_SHAPE && !work->inputs[i].is_from_file)
       return FAIL(status, "%s; give it with --input %s=FILE.npy or --shape %s=2x3", graft_last_error(), name, name);
@@ -50,9 +71,11 @@ static graft_status bind_inputs(const job *work, const runner *self) {
   return GRAFT_OK;
 }
 
+graft_status job_describe_inputs(job *self, const runner *first) {
+  return self->inputs ? GRAFT_OK : in_file(self, inputs_describe(self, first));
+}
+
 static graft_status prepare(runner *self, job *work) {
-  if (!work->inputs)
-    GRAFT_TRY(inputs_describe(work, self));
   if (!work->graph) /* a model's graph may depend on values */
     GRAFT_TRY(inputs_randomize(work, &self->info));
   GRAFT_TRY(bind_inputs(work, self));
@@ -65,6 +88,7 @@ static graft_status prepare(runner *self, job *work) {
 }
 
 graft_status runner_prepare(runner *self, job *work) {
+  GRAFT_TRY(job_describe_inputs(work, self));
   return in_file(work, prepare(self, work));
 }
 

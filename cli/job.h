@@ -3,16 +3,23 @@
 #define GRAFT_CLI_JOB_H
 
 #include "cli/cli.h"
+#include "frontends/file.h"
 
 typedef struct job_input {
   graft_desc desc;
   void *data;
-  bool is_from_file;
+  bool is_from_file, has_default;
 } job_input;
+
+static inline bool job_input_is_random(const job_input *input) {
+  return !input->is_from_file && !input->has_default;
+}
 
 typedef struct job {
   const options *given;
   const char *path;
+  whole_file piped; /* what came from a pipe, which can be read only once */
+  bool is_piped;
   graft_graph *graph; /* NULL for an ONNX model */
   job_input *inputs;  /* once a runner has been opened */
   uint32_t input_count, random_count;
@@ -30,6 +37,8 @@ typedef struct runner {
 graft_status job_open(job *self, const options *given, const char *path);
 void job_close(job *self);
 graft_status runner_load(runner *self, const job *work, const char *engine, graft_policy policy);
+/* Reads the files that were given, and settles the shapes of the other inputs, unless that has been done. */
+graft_status job_describe_inputs(job *self, const runner *first);
 /* Compiles, and only then, once the graph is known to fit, makes and binds the random inputs. */
 graft_status runner_prepare(runner *self, job *work);
 /* Both of those. */
@@ -37,7 +46,6 @@ graft_status runner_open(runner *self, job *work, const char *engine, graft_poli
 void runner_close(runner *self);
 
 /* inputs.c */
-/* Reads the files that were given, and settles the shapes of the other inputs. */
 graft_status inputs_describe(job *work, const runner *first);
 graft_status inputs_randomize(job *work, const graft_program_info *info);
 

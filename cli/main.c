@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <signal.h>
 #include <stdarg.h>
 
 typedef struct command {
@@ -34,11 +35,11 @@ static const struct {
 } flags[] = {
     {'e', "engine", "ENGINE", "cpu (the default), gpu[:N], or BACKEND[:N] for that backend alone"},
     {'F', "no-fallback", NULL, "refuse ops that the GPU's backend declines, and do not run them on the CPU"},
-    {'i', "input", "NAME=X.npy", "an input's data; those not given are seeded random data"},
+    {'i', "input", "NAME=X.npy", "an input's data; once one is given, `graft run` needs all, or --seed"},
     {'o', "output", "DIR", "write each output to DIR/NAME.npy"},
     {'S', "shape", "NAME=2x3x4", "another shape for an input; for a model, also a size for a named axis"},
     {'D', "dtype", "TYPE", "f32, bf16 or f16 for all floating-point tensors of a JSON graph"},
-    {'s', "seed", "N", "the seed of the random inputs (default 1)"},
+    {'s', "seed", "N", "the seed of the random data for inputs that are not given (default 1)"},
     {'u', "unfused", NULL, "make a partition of each op"},
     {'t', "seconds", "S", "how long to time (default 2)"},
     {'k', "kernels", NULL, "also time each kernel"},
@@ -73,7 +74,7 @@ static int print_help(const command *chosen) {
        "5 out of memory or a backend failed.\n"
        "Environment: GRAFT_BACKENDS, GRAFT_BACKEND_PATH, GRAFT_NUM_THREADS, GRAFT_VERBOSE, GRAFT_DUMP,\n"
        "GRAFT_COMPILED_CACHE_CAPACITY, GRAFT_CONSTANT_CACHE_CAPACITY, GRAFT_CPU_ISA, GRAFT_CPU_WINOGRAD,\n"
-       "GRAFT_CACHE_DIR, GRAFT_DISK_CACHE_CAPACITY, and the options that `graft backends` lists.");
+       "GRAFT_CACHE_DIR, GRAFT_DISK_CACHE_CAPACITY, GRAFT_MAP_MODELS, and the options that `graft backends` lists.");
   return EXIT_SUCCESS;
 }
 
@@ -95,6 +96,7 @@ static bool set_option(options *given, char letter, char *value) {
   given->shows_kernels |= letter == 'k';
   given->is_cold |= letter == 'c';
   given->has_no_fallback |= letter == 'F';
+  given->has_seed |= letter == 's';
   switch (letter) {
   case 'C':
     given->case_name = value;
@@ -185,6 +187,7 @@ static int parse_and_run(int argc, char **argv, options *given) {
 int main(int argc, char **argv) {
   options given = {
       .seed = 1, .seconds = 2, .case_seconds = 120, .inputs = calloc((size_t)argc + 1, 2 * sizeof(char *))};
+  signal(SIGXFSZ, SIG_IGN); /* a write past the limit then fails, and is cleaned up */
   given.shapes = given.inputs ? given.inputs + argc : NULL;
   int code = given.inputs ? parse_and_run(argc, argv, &given) : report_status(&given, FAIL_MEMORY());
   free(given.inputs);

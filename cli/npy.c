@@ -7,7 +7,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define MALFORMED(...) FAIL(GRAFT_INVALID_FILE, __VA_ARGS__)
 
@@ -176,7 +175,7 @@ graft_status npy_read(const char *path, graft_dtype dtype, graft_desc *out_desc,
   return FAIL(status, "%s: %s", path, graft_last_error());
 }
 
-static void write_contents(FILE *file, const graft_desc *desc, const void *data) {
+void npy_write(FILE *file, const graft_desc *desc, const void *data) {
   char header[512];
   size_t carrier = carrier_of(desc->dtype), item_bytes = sdk_bits(types[carrier].dtype) / 8;
   int length = snprintf(header, 64, "{'descr': '%s', 'fortran_order': False, 'shape': (", types[carrier].code);
@@ -195,23 +194,4 @@ static void write_contents(FILE *file, const graft_desc *desc, const void *data)
     sdk_store(types[carrier].dtype, &item, 0, sdk_load(desc->dtype, data, i));
     fwrite_unlocked(&item, item_bytes, 1, file);
   }
-}
-
-/* Renaming also replaces a link in the file's place, rather than writing through it. */
-graft_status npy_write(const char *path, const graft_desc *desc, const void *data) {
-  char *temporary;
-  if (asprintf(&temporary, "%s.%ld.part", path, (long)getpid()) < 0)
-    return FAIL_MEMORY();
-  FILE *file = fopen(temporary, "wbxe");
-  bool is_written = false;
-  if (file) {
-    write_contents(file, desc, data);
-    is_written = !ferror(file);
-    is_written = fclose(file) == 0 && is_written && rename(temporary, path) == 0;
-  }
-  graft_status status = is_written ? GRAFT_OK : MALFORMED("cannot write %s: %s", path, strerror(errno));
-  if (file && !is_written)
-    unlink(temporary);
-  free(temporary);
-  return status;
 }

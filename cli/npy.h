@@ -8,7 +8,7 @@
 graft_status npy_read(const char *path, graft_dtype dtype, graft_desc *out_desc, void **out_data);
 /* The same from an open file, for the type that `desc` has. The caller frees the data, also after a failure. */
 graft_status npy_read_stream(FILE *file, size_t most_bytes, graft_desc *desc, void **out_data);
-/* `desc` is dense and row-major. The file appears whole or not at all. */
-graft_status npy_write(const char *path, const graft_desc *desc, const void *data);
+/* `desc` is dense and row-major. A failure shows in the stream. */
+void npy_write(FILE *file, const graft_desc *desc, const void *data);
 
 #endif

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "cli/cli.h"
 
 #include <math.h>
@@ -16,9 +17,15 @@ int report_status(const options *given, graft_status status) {
 }
 
 void report_json(json_t *document) {
-  json_dumpf(document, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+  json_dumpf(document, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
   putchar('\n');
   json_decref(document);
+}
+
+printable_text printable(const char *name) {
+  printable_text safe;
+  text_escape(name, safe.text, sizeof safe.text);
+  return safe;
 }
 
 json_t *report_string(const char *text) {

@@ -1,6 +1,6 @@
 #include "cli/timeline.h"
 
-#include <errno.h>
+#include "base/staged_file.h"
 
 static void record(void *user, const graft_trace *trace) {
   static const char *const categories[] = {"compile", "execute", "kernel"};
@@ -32,11 +32,20 @@ void timeline_resume(timeline *self) {
     graft_trace_listen(record, self);
 }
 
+static graft_status write_whole(const json_t *document, const char *path, staged_file *file) {
+  GRAFT_TRY(staged_file_open(file, path, FOLLOW_LINK));
+  bool is_written = json_dumpf(document, file->stream, JSON_COMPACT | JSON_REAL_PRECISION(13)) == 0;
+  GRAFT_TRY(staged_file_close(file));
+  return is_written ? staged_files_commit(file, 1) : FAIL_MEMORY();
+}
+
 graft_status timeline_write(const timeline *self, const char *path) {
+  staged_file file = {0};
   json_t *document = json_pack("{s:O, s:s}", "traceEvents", self->events, "displayTimeUnit", "ms");
-  int result = json_dump_file(document, path, JSON_COMPACT | JSON_REAL_PRECISION(13));
+  graft_status status = write_whole(document, path, &file);
+  staged_file_discard(&file);
   json_decref(document);
-  return result == 0 ? GRAFT_OK : FAIL(GRAFT_INVALID_FILE, "cannot write %s: %s", path, strerror(errno));
+  return status;
 }
 
 void timeline_close(timeline *self) {

@@ -29,7 +29,8 @@ static graft_status tune(job *work, runner *ran) {
     report_json(json_pack("{s:o, s:f, s:f}", "device", report_string(engine.device_name), "before_ms", before,
                           "after_ms", after));
   else
-    printf("%s on %s: %.3f ms before, %.3f ms with the stored tiles\n", work->path, engine.device_name, before, after);
+    printf("%s on %s: %.3f ms before, %.3f ms with the stored tiles\n", printable(work->path).text, engine.device_name,
+           before, after);
   return GRAFT_OK;
 }
 
