@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graft._abi import DTYPES, MAX_RANK, Desc, ProgramInfo, library
+from graft._abi import CONSTANT, DTYPES, MAX_RANK, Desc, ProgramInfo, library
 
 __all__ = ["Array", "Error", "Model", "load"]
 
@@ -25,6 +25,9 @@ class Error(Exception):
     def __init__(self, status: str, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.status, *self.args), self.__dict__
 
 
 def _check(status: int) -> None:
@@ -60,8 +63,21 @@ def _numpy_type(number: int) -> np.dtype[Any]:
     return np.dtype(next(name for name, known in DTYPES.items() if known == number))
 
 
+class _Handle:
+    """An object of the library's, which ends with this one. At exit it is left alone, as daemon threads may use it."""
+
+    def __init__(self, destroy: Any, create: Any, *arguments: Any) -> None:
+        self.pointer = ctypes.c_void_p()
+        _check(create(*arguments, ctypes.byref(self.pointer)))
+        self._end = weakref.finalize(self, destroy, self.pointer)
+        self._end.atexit = False
+
+    def abandon(self) -> None:
+        self._end.detach()
+
+
 class _Memory:
-    """An output as NumPy sees it. The array that is made from it keeps the model alive."""
+    """An output as NumPy sees it. The array that is made from it keeps the owner alive."""
 
     def __init__(self, shape: tuple[int, ...], item_bytes: int, address: int, owner: object) -> None:
         self.__array_interface__ = {"version": 3, "shape": shape, "typestr": f"u{item_bytes}", "data": (address, False)}
@@ -78,46 +94,95 @@ def _view(name: str, desc: Desc, address: int | None, owner: object) -> Array:
     return np.asarray(_Memory(shape, dtype.itemsize, address, owner)).view(dtype)
 
 
+def _encode(name: str) -> bytes:
+    return name.encode(errors="surrogateescape")
+
+
+def _decode(names: list[bytes]) -> list[str]:
+    return [name.decode(errors="surrogateescape") for name in names]
+
+
+class _Context:
+    """What runs need besides the program. One thread uses it at a time."""
+
+    def __init__(self, program: _Handle) -> None:
+        self.handle = _Handle(library().graft_context_destroy, library().graft_context_create, program.pointer)
+        self._names: set[str] = set()  # of the inputs that the library has bound
+
+    def run(self, inputs: Mapping[str, Array]) -> None:
+        api, pointer = library(), self.handle.pointer
+        arrays = {name: _readable(given) for name, given in inputs.items()}
+        for name in self._names - arrays.keys():
+            api.graft_context_unbind(pointer, _encode(name))
+            self._names.remove(name)
+        self._names.update(arrays)
+        for name, array in arrays.items():
+            _check(api.graft_context_bind(pointer, _encode(name), _describe(name, array), array.ctypes.data))
+        _check(api.graft_context_run(pointer))
+
+    def output(self, name: str, copy: bool) -> Array:
+        api, desc, data = library(), Desc(), ctypes.c_void_p()
+        _check(api.graft_context_output(self.handle.pointer, _encode(name), ctypes.byref(desc), ctypes.byref(data)))
+        if copy:
+            return _view(name, desc, data.value, None).copy()
+        kept = _Handle(api.graft_result_destroy, api.graft_context_keep_output, self.handle.pointer, _encode(name))
+        return _view(name, desc, data.value, kept)
+
+
 class Model:
     """A loaded model. Its runs take turns, so load one for each thread that should run side by side."""
 
     def __init__(self, path: str | os.PathLike[str], engine: str = "cpu") -> None:
-        api = library()
-        opened, program, self._context = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
-        info = ProgramInfo(ctypes.sizeof(ProgramInfo))
-        try:
-            _check(api.graft_engine_open(engine.encode(), ctypes.byref(opened)))
-            _check(api.graft_program_load(os.fsencode(path), opened, ctypes.byref(program)))
-            _check(api.graft_program_describe(program, ctypes.byref(info)))
-            _check(api.graft_context_create(program, ctypes.byref(self._context)))
-            self.input_names = [name.decode() for name in info.input_names[: info.view.contents.input_count]]
-            self.output_names = [name.decode() for name in info.output_names[: info.view.contents.output_count]]
-        finally:
-            api.graft_program_destroy(program)
-            api.graft_engine_destroy(opened)
+        api, info = library(), ProgramInfo(ctypes.sizeof(ProgramInfo))
+        opened = _Handle(api.graft_engine_destroy, api.graft_engine_open, engine.encode())
+        self._program = _Handle(api.graft_program_destroy, api.graft_program_load, os.fsencode(path), opened.pointer)
+        _check(api.graft_program_describe(self._program.pointer, ctypes.byref(info)))
+        view = info.view.contents
+        names = _decode(info.input_names[: view.input_count + info.optional_input_count])
+        self.input_names = names[: view.input_count]
+        self.optional_input_names = names[view.input_count :]
+        self.output_names = _decode(info.output_names[: view.output_count])
+        self._constants = {name for i, name in enumerate(names) if view.tensors[view.inputs[i]].property == CONSTANT}
         self._bound: dict[str, Array] = {}
+        self._context: _Context | None = None
         self._lock = threading.Lock()
-        weakref.finalize(self, api.graft_context_destroy, self._context)
+        _models.add(self)
+
+    def bind(self, name: str, array: Array) -> None:
+        """Gives an input to all later runs that leave it out. They read the array in place, unless the graph calls the
+        input constant: that is copied now, and packed once."""
+        array = _readable(array)
+        if name in self._constants:
+            array = array.copy(order="K")
+        with self._lock:
+            desc = _describe(name, array)
+            _check(library().graft_program_bind(self._program.pointer, _encode(name), desc, array.ctypes.data))
+            self._bound[name] = array
 
     def run(self, inputs: Mapping[str, Array], copy: bool = True) -> dict[str, Array]:
-        """Gives the outputs by name. Without `copy`, they hold until the next run, and may be that run's inputs."""
+        """Gives the outputs by name. Without `copy`, they are in graft's memory, which is theirs while they live."""
         with self._lock:
-            return self._run(inputs, copy)
+            context = self._context = self._context or _Context(self._program)
+            context.run(inputs)
+            return {name: context.output(name, copy) for name in self.output_names}
 
-    def _run(self, inputs: Mapping[str, Array], copy: bool) -> dict[str, Array]:
-        api = library()
-        for name, given in inputs.items():
-            array = _readable(given)
-            _check(api.graft_context_bind(self._context, name.encode(), _describe(name, array), array.ctypes.data))
-            self._bound[name] = array
-        _check(api.graft_context_run(self._context))
-        outputs = {}
-        for name in self.output_names:
-            desc, data = Desc(), ctypes.c_void_p()
-            _check(api.graft_context_output(self._context, name.encode(), ctypes.byref(desc), ctypes.byref(data)))
-            view = _view(name, desc, data.value, self)
-            outputs[name] = view.copy() if copy else view
-        return outputs
+    def _enter_child(self) -> None:
+        """A thread that the fork left behind may have been in the middle of a run."""
+        if self._lock.locked():
+            if self._context:
+                self._context.handle.abandon()
+            self._context, self._lock = None, threading.Lock()
+
+
+_models: weakref.WeakSet[Model] = weakref.WeakSet()
+
+
+def _enter_child() -> None:
+    for model in _models:
+        model._enter_child()
+
+
+os.register_at_fork(after_in_child=_enter_child)
 
 
 def load(path: str | os.PathLike[str], engine: str = "cpu") -> Model:

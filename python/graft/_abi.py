@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 MAX_RANK = 12
+CONSTANT = 1  # a tensor's property
 
 # By NumPy's names; ml_dtypes provides those that it lacks.
 DTYPES = {
@@ -42,6 +43,9 @@ class View(ctypes.Structure):
         ("tensor_count", ctypes.c_uint32),
         ("input_count", ctypes.c_uint32),
         ("output_count", ctypes.c_uint32),
+        ("nodes", ctypes.c_void_p),
+        ("tensors", ctypes.POINTER(Desc)),
+        ("inputs", ctypes.POINTER(ctypes.c_uint32)),
     )
 
 
@@ -51,6 +55,11 @@ class ProgramInfo(ctypes.Structure):
         ("view", ctypes.POINTER(View)),
         ("input_names", ctypes.POINTER(ctypes.c_char_p)),
         ("output_names", ctypes.POINTER(ctypes.c_char_p)),
+        ("partition_count", ctypes.c_size_t),
+        ("partitions", ctypes.c_void_p),
+        ("input_forms", ctypes.c_void_p),
+        ("output_forms", ctypes.c_void_p),
+        ("optional_input_count", ctypes.c_size_t),
     )
 
 
@@ -62,5 +71,6 @@ def library() -> ctypes.CDLL:
     api.graft_last_error.restype = api.graft_status_name.restype = ctypes.c_char_p
     api.graft_desc_dense.restype = Desc
     api.graft_desc_dense.argtypes = (ctypes.c_uint64, ctypes.c_int, ctypes.c_int32, ctypes.c_void_p)
-    api.graft_context_bind.argtypes = (ctypes.c_void_p, ctypes.c_char_p, Desc, ctypes.c_void_p)
+    for bind in api.graft_context_bind, api.graft_program_bind:
+        bind.argtypes = (ctypes.c_void_p, ctypes.c_char_p, Desc, ctypes.c_void_p)
     return api
