@@ -6,12 +6,13 @@ tests_libsupport_la_SOURCES = cli/conform/forms.c cli/conform/notation.c cli/cos
   tests/support/model.c tests/support/model.h tests/support/model_run.c tests/support/pool.c tests/support/pool.h \
   tests/support/test.c tests/support/test.h
 tests_libsupport_la_CPPFLAGS = $(tests_unit_CPPFLAGS)
-tests_unit_SOURCES = tests/cli/command_test.c tests/core/allocator_test.c tests/core/arena_test.cpp \
-  tests/core/cache_test.c tests/core/concurrency_test.c tests/core/device_test.c tests/core/execute_test.c \
-  tests/core/graph_test.c tests/core/layout_test.c tests/core/partition_test.c tests/core/pool_test.c \
-  tests/core/program_test.c tests/core/registry_test.c tests/core/scale_test.c tests/core/trace_test.c \
-  tests/frontends/dnnl_test.c tests/frontends/json_test.c tests/plugins/fusion_test.c tests/plugins/gradient_test.c \
-  tests/plugins/kernels_test.c tests/plugins/random_graph_test.c tests/plugins/values_test.c
+tests_unit_SOURCES = core/arena.c core/cgroup.c tests/cli/command_test.c tests/core/allocator_test.c \
+  tests/core/arena_test.cpp tests/core/cache_test.c tests/core/cgroup_test.c tests/core/concurrency_test.c \
+  tests/core/device_test.c tests/core/execute_test.c tests/core/graph_test.c tests/core/layout_test.c \
+  tests/core/lifetime_test.c tests/core/partition_test.c tests/core/pool_test.c tests/core/program_test.c \
+  tests/core/registry_test.c tests/core/scale_test.c tests/core/trace_test.c tests/frontends/dnnl_test.c \
+  tests/frontends/json_test.c tests/plugins/fusion_test.c tests/plugins/gradient_test.c tests/plugins/kernels_test.c \
+  tests/plugins/random_graph_test.c tests/plugins/values_test.c tests/plugins/winograd_test.c
 tests_unit_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) $(JANSSON_CFLAGS) $(TBB_CFLAGS) $(TEST_PATHS)
 tests_unit_LDADD = tests/libsupport.la lib/libgraft.la lib/libgraft-dnnl.la libsdk.la $(CHECK_LIBS) $(TBB_LIBS)
 tests_unit_LDFLAGS = -no-install
@@ -46,6 +47,9 @@ tests_gpu_unit_SOURCES = tests/gpu/ocl_test.c tests/gpu/runtime_test.c tests/gpu
 tests_gpu_unit_CPPFLAGS = $(tests_unit_CPPFLAGS) $(OPENCL_CFLAGS) $(VULKAN_CFLAGS)
 tests_gpu_unit_LDADD = $(tests_unit_LDADD) -ldl
 tests_gpu_unit_LDFLAGS = -no-install -export-dynamic -Wl,--no-as-needed $(OPENCL_LIBS) $(VULKAN_LIBS)
+check_LTLIBRARIES += tests/gpu/libdnnl.la
+tests_gpu_libdnnl_la_SOURCES = tests/gpu/mock_libdnnl.c
+tests_gpu_libdnnl_la_LDFLAGS = -version-info 3 -rpath /nowhere
 endif
 endif
 

@@ -63,6 +63,44 @@ TEST(bad_bindings_are_named) {
   graft_program_destroy(program);
 }
 
+TEST(unbound_input_is_missing_again) {
+  graft_program *program;
+  graft_context *context = context_of(model_of("Add", "f32[1] f32[1]"), &program);
+  const float one = 1, ten = 10;
+  OK(graft_program_bind(program, "1", desc_of(0, "f32[1]"), &one));
+  OK(graft_context_bind(context, "1", desc_of(0, "f32[1]"), &ten));
+  OK(graft_context_bind(context, "2", desc_of(0, "f32[1]"), &ten));
+  ck_assert_float_eq(last_result(context, 1), 20);
+  OK(graft_context_unbind(context, "1"));
+  ck_assert_float_eq(last_result(context, 1), 11);
+  OK(graft_context_unbind(context, "2"));
+  REFUSED(graft_context_run(context), GRAFT_INVALID_ARGUMENT, "input 2 is not bound");
+  REFUSED(graft_context_unbind(context, "x"), GRAFT_NOT_FOUND, "no input named");
+  graft_context_destroy(context);
+  graft_program_destroy(program);
+}
+
+TEST(kept_output_outlives_later_runs_and_the_context) {
+  graft_program *program;
+  graft_context *context = context_of(model_of("Add", "f32[?] f32[1]"), &program);
+  graft_result *kept;
+  const void *data;
+  float values[] = {1, 2, 3};
+  OK(graft_context_bind(context, "1", desc_of(0, "f32[1]"), values));
+  OK(graft_context_bind(context, "2", desc_of(0, "f32[1]"), values));
+  ck_assert_float_eq(last_result(context, 1), 2);
+  OK(graft_context_output(context, "3", NULL, &data));
+  OK(graft_context_keep_output(context, "3", &kept));
+  values[0] = 5;
+  ck_assert_float_eq(last_result(context, 1), 10);
+  OK(graft_context_bind(context, "1", desc_of(0, "f32[3]"), values));
+  ck_assert_float_eq(last_result(context, 3), 8);
+  graft_context_destroy(context);
+  graft_program_destroy(program);
+  ck_assert_float_eq(*(const float *)data, 2);
+  graft_result_destroy(kept);
+}
+
 /* The ports are huge, or else only an intermediate is. */
 TEST_EACH(graph_beyond_the_machines_memory_is_refused, 4) {
   setenv("GRAFT_BACKENDS", _i / 2 ? "reference" : "", 1);

@@ -35,4 +35,11 @@ for client in "$CC client.c" "$CXX client.cpp"; do
 done
 expect "a client with a thread pool builds" $CXX -DWITH_POOL -isystem "$onednn/include" "$clients/client.cpp" $ours -o pooled
 expect "and prints the same" prints_the_same ./pooled
+
+expect "a client that also uses primitives builds" \
+  $CXX -Wall -Wextra -Werror -isystem "$onednn/include" -c "$clients/mixed.cpp"
+expect "and runs on oneDNN" sh -c "$CXX mixed.o $theirs -o theirs && ./theirs >expected"
+expect "and links to both" $CXX mixed.o $ours $theirs -o both
+expect "and prints the same there" prints_the_same ./both
+expect "and with the drop-in preloaded" prints_the_same env LD_PRELOAD="$libraries/libgraft-dnnl.so" ./theirs
 finish

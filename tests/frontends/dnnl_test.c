@@ -42,11 +42,12 @@ static product declare(void) {
                              {3, -1, {0}, TYPE_F32, DNNL_PROPERTY_UNDEF, DNNL_LAYOUT_ANY, {{0}}}}};
 }
 
-static product open_product(void) {
+static product open_product(const dnnl_allocator *allocator) {
   product self = declare();
   dnnl_partition *partition = partition_of(&self, KIND_MATMUL);
   const dnnl_desc *descs[] = {&self.descs[1], &self.descs[0], &self.descs[2]}; /* not in the ports' order */
-  DONE(dnnl_engine_create(&self.engine, DNNL_CPU, 0));
+  DONE(allocator ? dnnl_graph_make_engine_with_allocator(&self.engine, DNNL_CPU, 0, allocator)
+                 : dnnl_engine_create(&self.engine, DNNL_CPU, 0));
   DONE(dnnl_stream_create(&self.stream, self.engine, 1));
   DONE(dnnl_graph_compiled_partition_create(&self.compiled, partition));
   DONE(dnnl_graph_partition_compile(partition, self.compiled, 2, descs, 1, descs + 2, self.engine));
@@ -80,7 +81,7 @@ static void close_product(product *self) {
 }
 
 TEST(constant_cache_is_off_by_default) {
-  product run = open_product();
+  product run = open_product(NULL);
   ck_assert_float_eq(result_with(&run, 1), 4);
   ck_assert_float_eq(result_with(&run, 2), 8);
   close_product(&run);
@@ -89,15 +90,38 @@ TEST(constant_cache_is_off_by_default) {
 TEST(constant_cache_keeps_weights_until_its_capacity_is_set) {
   if (!use_target(1))
     return;
-  product run = open_product();
+  product run = open_product(NULL);
   DONE(dnnl_graph_set_constant_tensor_cache_capacity(DNNL_CPU, 1));
   ck_assert_float_eq(result_with(&run, 1), 4);
   ck_assert_float_eq(result_with(&run, 2), 4);
   DONE(dnnl_graph_set_constant_tensor_cache_capacity(DNNL_CPU, 1));
   ck_assert_float_eq(result_with(&run, 2), 8);
   close_product(&run);
-  run = open_product();
+  run = open_product(NULL);
   ck_assert_float_eq(result_with(&run, 3), 12);
+  close_product(&run);
+}
+
+static int allocations;
+
+static void *allocate_unaligned(size_t bytes, size_t alignment) {
+  char *block = aligned_alloc(64, bytes / 64 * 64 + 128);
+  (void)alignment;
+  allocations++;
+  return block ? block + 16 : NULL;
+}
+
+static void free_unaligned(void *memory) {
+  free((char *)memory - 16);
+}
+
+TEST(allocator_may_ignore_the_alignment) {
+  dnnl_allocator *allocator;
+  DONE(dnnl_graph_allocator_create(&allocator, allocate_unaligned, free_unaligned));
+  product run = open_product(allocator);
+  DONE(dnnl_graph_allocator_destroy(allocator));
+  ck_assert_float_eq(result_with(&run, 2), 8);
+  ck_assert_int_gt(allocations, 0);
   close_product(&run);
 }
 

@@ -117,9 +117,11 @@ static dnnl_compiled *compile_abs(dnnl_engine *engine, const dnnl_desc *descs) {
   return compiled;
 }
 
-/* The partition is made for the first GPU, which is Vulkan's here. */
-TEST(drop_in_takes_pointers_events_and_an_allocator) {
+/* The partition is made for the first GPU, which is Vulkan's here. The second time, libdnnl owns engine and stream. */
+TEST_EACH(drop_in_takes_pointers_events_and_an_allocator, 2) {
   enum { TYPE_F32 = 3 };
+  void *libdnnl = _i ? dlopen(BUILD_DIR "/tests/gpu/.libs/libdnnl.so.3", RTLD_NOW) : NULL;
+  const int *live_objects = libdnnl ? dlsym(libdnnl, "mock_live_objects") : &(int){0};
   setenv("GRAFT_BACKENDS", "gpu_vulkan,gpu_ocl", 1);
   cl_command_queue queue = open_queue(false);
   float values[] = {-1, -2}, *memory = clSVMAlloc(context, CL_MEM_READ_WRITE, sizeof values, 0);
@@ -137,6 +139,7 @@ TEST(drop_in_takes_pointers_events_and_an_allocator) {
   ck_assert(!dnnl_ocl_interop_stream_create(&stream, engine, queue));
   ck_assert(!dnnl_ocl_interop_stream_get_command_queue(stream, &found) && found == queue);
   ck_assert(!dnnl_ocl_interop_engine_get_context(engine, &found) && found == context);
+  ck_assert_int_eq(*live_objects, _i ? 2 : 0);
   dnnl_compiled *compiled = compile_abs(engine, descs);
   void *const allocated = (void *)DNNL_ALLOCATE; /* NOLINT(performance-no-int-to-ptr) */
   ck_assert(!dnnl_graph_tensor_create(&in, &descs[0], engine, memory) &&
@@ -154,7 +157,7 @@ TEST(drop_in_takes_pointers_events_and_an_allocator) {
   ck_assert(!dnnl_graph_tensor_destroy(in) && !dnnl_graph_tensor_destroy(out) &&
             !dnnl_graph_compiled_partition_destroy(compiled));
   ck_assert(!dnnl_stream_destroy(stream) && !dnnl_engine_destroy(engine));
-  ck_assert_int_eq(outstanding, 0);
+  ck_assert(outstanding == 0 && *live_objects == 0);
 }
 
 TEST(kernel_is_built_once_and_again_if_its_entry_is_damaged) {

@@ -1,7 +1,9 @@
+import functools
 import json
 import os
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,10 @@ from onnx import numpy_helper
 import graft
 
 SOURCES = Path(__file__).parents[2]
+CPU_ENGINES = ["cpu", "reference"]
+
+# For what the reader turns into many ops that have tests of their own: a software GPU takes seconds to build each.
+on_the_cpu = pytest.mark.parametrize("engine", CPU_ENGINES)
 
 
 def skip_aloud(reason):
@@ -22,8 +28,8 @@ def skip_aloud(reason):
 
 
 def write_model(path, text, opset=21, **weights):
-    """`text` is a graph in ONNX's own syntax."""
-    head = f'<ir_version: 10, opset_import: ["" : {opset}, "com.microsoft" : 1]>'
+    """`text` is a graph in ONNX's own syntax, and then any functions."""
+    head = f'<ir_version: 10, opset_import: ["" : {opset}, "com.microsoft" : 1, "local" : 1]>'
     model = onnx.parser.parse_model(f"{head} main {text}")
     model.graph.initializer.extend(numpy_helper.from_array(np.asarray(data), name) for name, data in weights.items())
     onnx.save(model, path)
@@ -62,12 +68,56 @@ def command(*arguments, **variables):
     return subprocess.run(["graft", *map(str, arguments)], capture_output=True, text=True, env=os.environ | variables)
 
 
+@functools.cache
+def list_backends():
+    return command("backends").stdout
+
+
+def type_name(dtype):
+    return np.dtype(dtype).name.replace("float32", "float")
+
+
+def in_new_process(script, *arguments, **variables):
+    """What a Python script prints. A hang or a crash fails the test."""
+    environment = os.environ | {"PYTHONPATH": str(SOURCES / "python")} | variables
+    call = [sys.executable, "-c", textwrap.dedent(script), *map(str, arguments)]
+    result = subprocess.run(call, capture_output=True, text=True, env=environment, timeout=300)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
 def explain(path, *options):
     """The backends in use, and the kinds of the ops."""
     result = command("explain", path, "--json", *options)
     assert result.returncode == 0, result.stdout
     partitions = json.loads(result.stdout)["partitions"]
     return {each["backend"] for each in partitions}, [op["kind"] for each in partitions for op in each["ops"]]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_kernel_cache(tmp_path_factory):
+    os.environ.setdefault("GRAFT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
+
+
+@pytest.fixture(params=[*CPU_ENGINES, "gpu_ocl", "gpu_vulkan"])
+def engine(request):
+    if request.param.startswith("gpu") and f" {request.param}:0 " not in list_backends():
+        skip_aloud(f"the tests on {request.param} need a device")
+    return request.param
+
+
+@pytest.fixture
+def run(write, engine):
+    """Runs nodes on each backend, and gives y. The keywords are the inputs, and y has the type of the first."""
+
+    def run_nodes(nodes, opset=21, result=None, weights=None, **inputs):
+        inputs = {name: np.asarray(array) for name, array in inputs.items()}
+        ports = ", ".join(f"{type_name(array.dtype)}[] {name}" for name, array in inputs.items())
+        text = f"({ports}) => ({type_name(result or next(iter(inputs.values())).dtype)}[] y) {{ {nodes} }}"
+        return graft.load(write(text, opset, **weights or {}), engine).run(inputs)["y"]
+
+    return run_nodes
 
 
 @pytest.fixture

@@ -65,9 +65,9 @@ def test_all_unsupported_ops_at_once(write):
     assert "Atan (2 nodes), my.Own (1 node), Det (1 node)" in result.stderr
 
 
-@pytest.mark.parametrize("opset", [6, 27])
+@pytest.mark.parametrize("opset", [6, 30])
 def test_opset_out_of_range(write, opset):
-    assert f"opset {opset}, and opsets 7 to 26" in refusal(write("(float x) => (float y) { y = Neg(x) }", opset))
+    assert f"opset {opset}, and opsets 7 to 29" in refusal(write("(float x) => (float y) { y = Neg(x) }", opset))
 
 
 @pytest.mark.parametrize(
@@ -125,3 +125,69 @@ def test_the_limit_of_nodes(write):
     more = onnx.ModelProto(graph=onnx.GraphProto(node=[helper.make_node("Neg", [], [])] * 1000))
     path.write_bytes(path.read_bytes() + more.SerializeToString() * 1000)  # protobuf merges them
     assert "more than 1000000 nodes" in refusal(path)
+
+
+@pytest.mark.parametrize(
+    ("node", "opset", "message"),
+    [
+        ("Relu<alpha=0.1>(x)", 21, '(Relu): its attribute "alpha" is not supported'),
+        ("Softmax<axis=0, temperature=2.0>(x)", 21, '"temperature" is not supported'),
+        ("com.microsoft.Gelu<approximate=1>(x)", 21, '"approximate" is not supported'),
+        ("ReduceSum<axes=[0]>(x)", 13, '"axes" ended with opset 12, and the model has 13'),
+        ("Clip<max=1.0>(x)", 11, '"max" ended with opset 10'),
+        ("LeakyRelu<alpha=1>(x)", 21, '"alpha" must be a float'),
+        ("Softmax<axis=0, axis=1>(x)", 21, '"axis" stands twice'),
+        ('Gelu<approximate="sigmoid">(x)', 21, '"approximate" is "sigmoid", and graft knows none|tanh'),
+        ("MaxPool(x)", 21, 'needs the attribute "kernel_shape"'),
+        (
+            "If(x) <then_branch = a () => (float z) { z = Neg<up=1>(x) }, else_branch = b () => (float x) {}>",
+            21,
+            '"up"',
+        ),
+    ],
+)
+def test_an_attribute_is_never_ignored(write, node, opset, message):
+    assert message in refusal(write(f"(float[2,2] x) => (float[2,2] y) {{ y = {node} }}", opset))
+
+
+def test_an_input_from_a_later_opset_is_not_ignored(write):
+    path = write("(float[1,1] x) => (float[1] y) { y = Squeeze(x, axes) }", 11, axes=[0])
+    assert "before opset 13, axes is an attribute" in refusal(path, {"x": random(1, 1)})
+
+
+def function(name, body):
+    return f'<domain: "local", opset_import: ["" : 21, "local" : 1]> {name} (a) => (b) {{ {body} }}'
+
+
+def test_a_function_that_calls_itself(write):
+    path = write("(float x) => (float y) { y = local.F(x) }" + function("F", "b = local.F(a)"))
+    assert "call themselves" in refusal(path)
+
+
+def test_functions_that_double_without_end(write):
+    levels = [function(f"F{i}", f"c = local.F{i + 1}(a) b = local.F{i + 1}(c)") for i in range(50)]
+    path = write("(float x) => (float y) { y = local.F0(x) }" + "".join(levels) + function("F50", "b = Neg(a)"))
+    assert "functions expand to more than 1000000 nodes" in refusal(path)
+
+
+@pytest.mark.parametrize("link", ["other", "sub/other"])
+def test_external_data_cannot_leave_through_a_link(write, tmp_path, tmp_path_factory, link):
+    path, outside = with_external_data(write, link), tmp_path_factory.mktemp(tmp_path.name)
+    (tmp_path / "weights").rename(outside / "other")
+    (tmp_path / link.split("/")[0]).symlink_to(outside if "/" in link else outside / "other")
+    assert f"is a link to {outside}/other, and must be in the model's folder" in refusal(path)
+
+
+def test_a_name_cannot_steer_the_terminal(write):
+    path = write("(float[2] x) => (float[2] y) { y = Neg(x) }")
+    model, name = onnx.load(path), "é\n\x1b[2J\x9b\u202e"
+    model.graph.node[0].name = model.graph.input[0].name = model.graph.node[0].input[0] = name
+    model.graph.node[0].output[0] = model.graph.output[0].name = name * 2
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = name
+    onnx.save(model, path)
+    results = [command(*call, path) for call in (["run"], ["explain"], ["run", "--shape", "z=1"])]
+    for result in results:
+        assert r"é\x0a\x1b[2J\xc2\x9b\xe2\x80\xae" in result.stdout + result.stderr
+    for result in *results, command("explain", "--dot", path), command("explain", "--json", path):
+        assert not {"\x1b", "\x9b", "\u202e"} & set(result.stdout + result.stderr)
+    assert graft.load(path).run({name: np.float32([2])})[name * 2] == -2

@@ -1,12 +1,14 @@
 """What ONNX defines differently from graft's ops or from opset to opset, and shapes that change."""
 
+import re
+
 import ml_dtypes
 import numpy as np
 import onnx
 import pytest
 
 import graft
-from conftest import assert_like_peer, assert_near, command, random
+from conftest import SOURCES, assert_like_peer, assert_near, command, random
 
 
 @pytest.mark.parametrize(("opset", "share"), [(11, 1 / 12), (13, 1 / 3)])
@@ -110,3 +112,87 @@ def test_every_subcommand_takes_a_model(write, subcommand):
     result = command(*subcommand, path, "--shape", "batch=3")
     assert result.returncode == 0, result.stderr
     assert subcommand != ["explain"] or "input x: f32[batch,8]\noutput y: f32[batch,4]" in result.stdout
+
+
+def test_an_input_with_a_default(write):
+    """What was worked out from the default holds only while no other value is given."""
+    text = """(float[2] x, float[2] g = {2, 3}, int64[1] n = {2}) => (float[?] y) {
+      a = Neg(g) b = Mul(a, a) c = Tile(b, n) d = Tile(x, n) y = Add(c, d) }"""
+    model, x = graft.load(write(text)), {"x": np.float32([1, 10])}
+    assert (model.input_names, model.optional_input_names) == (["x"], ["g", "n"])
+    runs = [{}, {"g": np.float32([5, 7])}, {}, {"n": np.int64([1])}, {"g": np.float32([0, 1]), "n": np.int64([1])}, {}]
+    right = [[5, 19] * 2, [26, 59] * 2, [5, 19] * 2, [5, 19], [1, 11], [5, 19] * 2]
+    assert [model.run(x | more)["y"].tolist() for more in runs] == right
+
+
+def test_functions_with_attributes_optional_inputs_and_branches(write):
+    path = write(
+        """(float[3] x, bool flag) => (float[3] y, float[3] same, float[3] z) {
+          t = Neg(x)  y, same = local.Outer<slope=0.5>(t, flag)  z = local.Inner(x, , top) }
+        <domain: "local", opset_import: ["" : 21, "local" : 1]> Outer <slope> (a, c) => (b, a) {
+          t = local.Inner<alpha: float = @slope>(a)
+          b = If(c) <then_branch = p () => (float[3] x) { x = LeakyRelu<alpha: float = @slope>(t) },
+                     else_branch = q () => (float[3] x) { x = Add(t, a) }> }
+        <domain: "local", opset_import: ["" : 21]> Inner <alpha: float = 0.25> (a, low, high) => (b) {
+          t = LeakyRelu<alpha: float = @alpha>(a)  b = Clip(t, low, high) }""",
+        top=np.float32(1),
+    )
+    model, x = graft.load(path), np.float32([-4, 0, 8])
+    for flag, right in (True, [4, 0, -2]), (False, [8, 0, -12]):
+        outputs = model.run({"x": x, "flag": np.array(flag)})
+        assert [each.tolist() for each in outputs.values()] == [right, [4, 0, -8], [-1, 0, 1]]
+
+
+def test_a_function_has_its_own_opset(write):
+    path = write(
+        """(float[2,3,4] x) => (float[2,3,4] y) { y = local.Old(x) }
+        <domain: "local", opset_import: ["" : 11]> Old (a) => (b) { b = Softmax<axis=1>(a) }"""
+    )
+    np.testing.assert_allclose(graft.load(path).run({"x": np.zeros((2, 3, 4), np.float32)})["y"], 1 / 12, rtol=1e-6)
+
+
+def test_gemm_with_beta_zero_ignores_its_bias(run):
+    found = run("y = Gemm<beta=0.0>(a, b, c)", a=np.float32([[1, 2]]), b=np.float32([[1], [3]]), c=np.float32([np.nan]))
+    assert found.tolist() == [[7]]
+
+
+@pytest.mark.parametrize(
+    ("equation", "shapes"),
+    [
+        ("ik,kj->ij", [(2, 1), (3, 4)]),
+        ("bikl,bklj->bij", [(1, 2, 3, 1), (2, 1, 5, 4)]),
+        ("ii", [(4, 4)]),
+        ("iji,j->ji", [(3, 2, 3), (2,)]),
+        ("...iii->...i", [(2, 3, 3, 3)]),
+    ],
+)
+def test_einsum_with_broadcast_sums_and_diagonals(run, equation, shapes):
+    inputs = {f"x{i}": np.rint(random(*shape) * 9) for i, shape in enumerate(shapes)}
+    found = run(f'y = Einsum<equation="{equation}">({", ".join(inputs)})', **inputs)
+    np.testing.assert_array_equal(found, np.einsum(equation, *inputs.values()))
+
+
+def test_every_attribute_of_a_listed_op_is_known(tmp_path):
+    listed = set(re.findall(r"`(\w+)`", (SOURCES / "docs/onnx.md").read_text().split("## Ops")[1].split("\n## ")[0]))
+    unknown = set()
+    for schema in onnx.defs.get_all_schemas_with_history():
+        is_in_use = schema.name in listed and not schema.domain and not schema.deprecated
+        if (
+            not is_in_use
+            or onnx.defs.get_schema(schema.name, max(schema.since_version, 7)).since_version != schema.since_version
+        ):
+            continue
+        for name, attribute in schema.attributes.items():
+            node = onnx.helper.make_node(schema.name, ["x"], ["y"])
+            node.attribute.add(name=name, type=int(attribute.type), s=attribute.default_value.s)
+            ports = [[onnx.helper.make_tensor_value_info(port, 1, None)] for port in "xy"]
+            opsets = [onnx.helper.make_opsetid("", max(schema.since_version, 7))]
+            onnx.save(
+                onnx.helper.make_model(onnx.helper.make_graph([node], "g", *ports), opset_imports=opsets),
+                tmp_path / "m",
+            )
+            try:
+                graft.load(tmp_path / "m")
+            except graft.Error as error:
+                unknown |= {name} if re.search("not supported|must be|ended with", str(error)) else set()
+    assert unknown == {"sparse_value", "value_string", "value_strings"}

@@ -4,37 +4,6 @@
 #define SAME " strides=1,1 pads_begin=1,1 pads_end=1,1 dilations=1,1"
 #define IN(text) model_input(graph, text)
 
-static void note_kernel(void *user, const graft_timing *timing) {
-  char *names = user;
-  if (timing->kernel)
-    snprintf(names + strlen(names), 256 - strlen(names), "%s%.*s", names[0] ? " " : "",
-             (int)strcspn(timing->kernel, " "), timing->kernel);
-}
-
-static const char *kernels_of(model *graph, const char *engine_name) {
-  char names[256] = "";
-  graft_graph *built = model_graph(graph);
-  graft_engine *engine = engine_of(engine_name);
-  graft_program *program;
-  graft_context *context;
-  graft_program_info info = {.size = sizeof info};
-  OK(graft_program_create(built, engine, GRAFT_POLICY_FUSION, &program));
-  OK(graft_program_describe(program, &info));
-  ck_assert_uint_eq(info.partition_count, 1);
-  OK(graft_context_create(program, &context));
-  for (uint32_t i = 0; i < info.view->input_count; i++) {
-    const guarded *input = &graph->inputs[info.view->tensors[info.view->inputs[i]].id];
-    OK(graft_context_bind(context, info.input_names[i], input->desc, input->data));
-  }
-  OK(graft_context_observe(context, note_kernel, names));
-  OK(graft_context_run(context));
-  graft_context_destroy(context);
-  graft_program_destroy(program);
-  graft_engine_destroy(engine);
-  graft_graph_destroy(built);
-  return format("%s", names);
-}
-
 static void residual_block(model *graph) {
   int x = IN("f32[1,9,9,20]"), conv = OP(graph, "Convolution" SAME, x, IN("f32[3,3,20,20]c"), IN("f32[20]c"));
   OP(graph, "ReLU", OP(graph, "Add", x, conv));
@@ -93,7 +62,7 @@ static void pool_with_sum(model *graph) {
 }
 
 static void reduction_with_chain(model *graph) {
-  OP(graph, "Multiply", OP(graph, "Divide", OP(graph, "ReduceL2 axes=1", IN("f32[5,9,19]")), IN("f32[19]")),
+  OP(graph, "Multiply", OP(graph, "Divide", OP(graph, "ReduceMean axes=1", IN("f32[5,9,19]")), IN("f32[19]")),
      IN("f32[5,1]"));
 }
 
@@ -155,19 +124,6 @@ static const family families[] = {{residual_block, "=conv"},
                                   {attention_with_a_finite_mask, "=attention"},
                                   {attention_with_dropout_on_compressed_keys, "attention"},
                                   {bf16_attention, "attention"}};
-
-TEST(winograd_can_be_turned_off) {
-  const char *engine = use_target(1);
-  model *graph = model_create();
-  setenv("GRAFT_CPU_WINOGRAD", "0", 1);
-  large_filter_bank(graph);
-  if (engine) {
-    model_compare(graph, engine, GRAFT_POLICY_FUSION, 0);
-    const char *found = kernels_of(graph, engine);
-    ck_assert_str_eq(found, "conv");
-  }
-  model_destroy(graph);
-}
 
 /* Without "=", one small step may come first: a conversion of an operand, or arithmetic on a scalar. */
 static void check_family(const char *engine, const family *tested) {

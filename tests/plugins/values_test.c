@@ -51,6 +51,8 @@ static const known formulas[] = {
      "-0.81649658,-0.99014754,0.98787834,0.81649658,0.99014754,-0.98787834", 0},
     {"BatchNormForwardTraining epsilon=0.5 momentum=0.75 > f32 f32 f32 f32 f32",
      "f32[2,3]=1,-2,4,3,8,-5 f32[3]=1,0,3 f32[3]=4,1,0.25", "3.25,7,5.25", 2},
+    {"BatchNormForwardTraining epsilon=0.5 > f32 f32 f32 f32 f32",
+     "f32[2,3]=1,-2,4,3,8,-5 f32[3]=1,0,3 f32[3]=4,1,0.25", "1.5,1.5,1.25", 1},
     {"LayerNorm epsilon=0.5 > f32 f32 f32", "f32[2,3]=1,-2,4,3,8,-5 f32[3]=2,-1,0.5 f32[3]=1,0,3",
      "1,1.1766968,3.5883484,1.370328,-1.1109841,2.3519259", 0},
     {"LayerNorm use_affine=0 > f32 f32 f32", "f32[2,3]=1,-2,4,3,8,-5", "6,28.666667", 2},
@@ -134,8 +136,10 @@ static const known exact[] = {
      "31,2,3,4,45,36", 0},
     {"TopK axis=1 k=3 > s64", "f32[2,4]=1,nan,-2,1,-1,-3,-2,0", "1,0,3,3,0,2", 0},
     {"TopK axis=0 k=1 largest=0 > s64", "s64[3,2]=5,-4e12,2,7,2,1", "1,0", 0},
-    /* The masks are oneDNN's for the same seed and offset. */
-    {"Dropout > f32 u8", "f32[12] s64[]h=7 s64[]h=0 f32[]h=0.5", "1,1,1,1,0,0,0,0,1,1,1,1", 1},
+    /* Philox4x32-10's published answer for zeros is 6627e8d5 e169c58d bc57ac4c 9b00dbd8. */
+    {"Dropout > f32 u8", "f32[4] s64[]h=0 s64[]h=0 f32[]h=0.5", "0,1,1,1", 1},
+    {"Dropout > f32 u8", "f32[4] s64[]h=0 s64[]h=0 f32[]h=0.75", "0,1,0,0", 1},
+    /* The mask is oneDNN's for the same seed and offset. */
     {"Dropout", "f32[12]=1 s64[]h=7 s64[]h=3 f32[]h=0.5", "0,0,0,0,0,0,2,0,2,2,2,2", 0},
 };
 

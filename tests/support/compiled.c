@@ -56,3 +56,34 @@ graft_tensor *tensor_of(graft_engine *engine, const char *text, void *data) {
   OK(data ? graft_tensor_wrap(engine, &desc, data, &tensor) : graft_tensor_create(engine, &desc, &tensor));
   return tensor;
 }
+
+static void note_kernel(void *user, const graft_timing *timing) {
+  char *names = user;
+  if (timing->kernel)
+    snprintf(names + strlen(names), 256 - strlen(names), "%s%.*s", names[0] ? " " : "",
+             (int)strcspn(timing->kernel, " "), timing->kernel);
+}
+
+const char *kernels_of(model *graph, const char *engine_name) {
+  char names[256] = "";
+  graft_graph *built = model_graph(graph);
+  graft_engine *engine = engine_of(engine_name);
+  graft_program *program;
+  graft_context *context;
+  graft_program_info info = {.size = sizeof info};
+  OK(graft_program_create(built, engine, GRAFT_POLICY_FUSION, &program));
+  OK(graft_program_describe(program, &info));
+  ck_assert_uint_eq(info.partition_count, 1);
+  OK(graft_context_create(program, &context));
+  for (uint32_t i = 0; i < info.view->input_count; i++) {
+    const guarded *input = &graph->inputs[info.view->tensors[info.view->inputs[i]].id];
+    OK(graft_context_bind(context, info.input_names[i], input->desc, input->data));
+  }
+  OK(graft_context_observe(context, note_kernel, names));
+  OK(graft_context_run(context));
+  graft_context_destroy(context);
+  graft_program_destroy(program);
+  graft_engine_destroy(engine);
+  graft_graph_destroy(built);
+  return format("%s", names);
+}
