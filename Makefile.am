@@ -13,7 +13,7 @@ noinst_LTLIBRARIES =
 pkgconfig_DATA =
 EXTRA_DIST = .clang-format .clang-tidy LICENSE bootstrap debian examples/accelerator.c examples/dense_relu.json \
   examples/ramp.comp pyproject.toml python/graft setup.py
-dist_doc_DATA = README.md
+dist_doc_DATA = CHANGELOG.md README.md
 manualdir = $(docdir)/docs
 dist_manual_DATA = docs/api.md docs/architecture.md docs/backends.md docs/cli.md docs/development.md \
   docs/environment.md docs/formats.md docs/gpu.md docs/install.md docs/onednn.md docs/onnx.md docs/ops.md \
