@@ -136,7 +136,7 @@ dnnl_status dnnl_ocl_interop_stream_get_command_queue(dnnl_stream *stream, void 
 }
 
 graft_status ocl_share_queue(dnnl_stream *native, graft_engine *engine, graft_stream **out_stream) {
-  void *queue;
+  void *queue = NULL;
   if (dnnl_ocl_interop_stream_get_command_queue(native, &queue) != DNNL_SUCCESS)
     return graft_fail(GRAFT_INVALID_ARGUMENT, "libdnnl's stream has no OpenCL queue");
   return graft_ocl_stream_create(engine, queue, out_stream);

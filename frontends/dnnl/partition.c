@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-void partition_release(dnnl_partition *partition) {
-  if (!partition || --partition->references)
-    return;
+static void partition_free(dnnl_partition *partition) {
   constant_cache_forget(partition);
   graft_partition_destroy(partition->partition);
   free(partition->op_ids);
@@ -12,6 +10,11 @@ void partition_release(dnnl_partition *partition) {
   free(partition->outputs.items);
   free(partition->constants);
   handle_free(partition);
+}
+
+void partition_release(dnnl_partition *partition) {
+  if (partition && !--partition->references)
+    partition_free(partition);
 }
 
 /* `described` gets the caller's own description of each tensor of the view, from the first op that has it. */
@@ -76,7 +79,7 @@ graft_status partition_wrap(graft_partition *made, const dnnl_op *const *ops, si
   if (status == GRAFT_OK)
     *out_partition = self;
   else
-    partition_release(self);
+    partition_free(self);
   return status;
 }
 

@@ -27,6 +27,14 @@ static void mean(lowering *op) {
   op->out[0] = OVER(reduce(op, IR_SUM, TIMES(op->in[0], NUMBER(scale))), NUMBER((double)count * scale));
 }
 
+/* Where a partial product has left the range of f32, the result comes from the sum of the logarithms. */
+static void product(lowering *op) {
+  ir_node *x = op->in[0], *direct = reduce(op, IR_PRODUCT, x), *size = APPLY(ABS, direct);
+  ir_node *sign = reduce(op, IR_PRODUCT, CHOOSE(ABOVE(NUMBER(0), x), NUMBER(-1), NUMBER(1)));
+  ir_node *mended = TIMES(sign, APPLY(EXP, reduce(op, IR_SUM, APPLY(LOG, APPLY(ABS, x)))));
+  op->out[0] = CHOOSE(TIMES(ABOVE(size, NUMBER(0)), ABOVE(NUMBER(INFINITY), size)), direct, mended);
+}
+
 static void l1_norm(lowering *op) {
   op->out[0] = reduce(op, IR_SUM, APPLY(ABS, op->in[0]));
 }
@@ -85,7 +93,7 @@ const lower_rule reduction_rules[] = {
     {"ReduceMax", fold, IR_MAXIMUM},
     {"ReduceMean", mean, 0},
     {"ReduceMin", fold, IR_MINIMUM},
-    {"ReduceProd", fold, IR_PRODUCT},
+    {"ReduceProd", product, 0},
     {"ReduceSum", fold, IR_SUM},
     {"SoftMax", softmax, IR_PLAIN},
     {"SoftMaxBackward", softmax_gradient, IR_PLAIN},

@@ -58,6 +58,13 @@ def test_a_mean_whose_sum_overflows(run, axis):
     assert_rounded(run("y = ReduceMean<keepdims=0>(x, axes)", weights={"axes": [axis]}, x=x), x[0], 4)
 
 
+def test_a_product_whose_parts_leave_the_range(run):
+    large, small = [2.0**100] * 2, [2.0**-100] * 2
+    x = f32([[*large, 3, 0], [*large, *small], [*small, large[0], -large[0]], [1, -2, 3, 4], [np.inf, -1, 1, 1]])
+    found = run("y = ReduceProd<keepdims=0>(x, axes)", weights={"axes": [1]}, x=x)
+    assert_rounded(found, [0, 1, -1, -24, -np.inf], 4 * 70)  # four logarithms of up to 70 in size
+
+
 def test_a_large_constant_exponent(run):
     x = f32([1.001, -1.002, 0.999])
     assert_rounded(run("y = Pow(x, e)", weights={"e": f32(5001)}, x=x), f64(x) ** 5001, 16)
