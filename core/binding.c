@@ -27,34 +27,36 @@ graft_status binding_create(const graft_desc *port, const char *name, graft_desc
 void binding_release(binding *self) {
   if (!object_release(self, TAG_BINDING))
     return;
-  graft_tensor_destroy(self->tensor);
+  graft_tensor_destroy(self->on_host);
+  graft_tensor_destroy(self->on_device);
   if (self->owns_data)
     free(self->data);
   free(self);
 }
 
-static graft_status update_tensor(binding *self, graft_engine *engine, bool is_input) {
+static graft_status update_tensor(binding *self, graft_engine *engine, bool is_input, graft_tensor **tensor) {
   if (!engine->devices && self->is_in_file)
-    return self->tensor ? GRAFT_OK : tensor_wrap_file(engine, &self->desc, self->data, &self->tensor);
+    return *tensor ? GRAFT_OK : tensor_wrap_file(engine, &self->desc, self->data, tensor);
   if (!engine->devices || self->desc.property == GRAFT_HOST_SCALAR)
-    return self->tensor ? GRAFT_OK : graft_tensor_wrap(engine, &self->desc, self->data, &self->tensor);
-  bool is_new = !self->tensor;
+    return *tensor ? GRAFT_OK : graft_tensor_wrap(engine, &self->desc, self->data, tensor);
+  bool is_new = !*tensor;
   if (is_new)
-    GRAFT_TRY(graft_tensor_create(engine, &self->desc, &self->tensor));
+    GRAFT_TRY(graft_tensor_create(engine, &self->desc, tensor));
   /* An output with gaps is copied back whole, so its gaps have to make the round trip. */
   bool is_stale = is_input ? is_new || self->desc.property != GRAFT_CONSTANT : desc_has_gaps(&self->desc, self->bytes);
-  graft_status status = is_stale ? graft_tensor_write(self->tensor, self->data, self->bytes) : GRAFT_OK;
+  graft_status status = is_stale ? graft_tensor_write(*tensor, self->data, self->bytes) : GRAFT_OK;
   if (status != GRAFT_OK && is_new) {
-    graft_tensor_destroy(self->tensor);
-    self->tensor = NULL;
+    graft_tensor_destroy(*tensor);
+    *tensor = NULL;
   }
   return status;
 }
 
 graft_status binding_tensor(binding *self, graft_engine *engine, bool is_input, graft_tensor **out_tensor) {
+  graft_tensor **tensor = engine->devices ? &self->on_device : &self->on_host;
   mutex_lock(&self->lock);
-  graft_status status = update_tensor(self, engine, is_input);
-  *out_tensor = self->tensor;
+  graft_status status = update_tensor(self, engine, is_input, tensor);
+  *out_tensor = *tensor;
   mutex_unlock(&self->lock);
   return status;
 }

@@ -10,10 +10,10 @@ typedef struct binding {
   graft_desc desc;
   size_t bytes;
   void *data;
-  bool owns_data;       /* from malloc() */
-  bool is_in_file;      /* as in a tensor */
-  mutex lock;           /* of `tensor` */
-  graft_tensor *tensor; /* made on first need: `data` itself on the host, or a copy on a device */
+  bool owns_data;                    /* from malloc() */
+  bool is_in_file;                   /* as in a tensor */
+  mutex lock;                        /* of the two tensors, which are made on first need */
+  graft_tensor *on_host, *on_device; /* a weight has both if a shape, which the host works out, depends on it */
 } binding;
 
 /* `port` is the graph's description, which gives the id, the type and the property. */

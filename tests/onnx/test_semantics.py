@@ -196,3 +196,8 @@ def test_every_attribute_of_a_listed_op_is_known(tmp_path):
             except graft.Error as error:
                 unknown |= {name} if re.search("not supported|must be|ended with", str(error)) else set()
     assert unknown == {"sparse_value", "value_string", "value_strings"}
+
+
+def test_a_weight_that_decides_a_shape_and_is_computed_with(run):
+    nodes = "s = Add(x, w) n = NonZero(s) y = Gather(s, n)"
+    assert run(nodes, weights={"w": np.float32(2)}, x=np.float32([1, -2, 3])).tolist() == [[3, 5]]
