@@ -21,6 +21,7 @@ dist_manual_DATA = docs/api.md docs/architecture.md docs/backends.md docs/cli.md
 
 include base/Makefile.inc
 include core/Makefile.inc
+include program/Makefile.inc
 include sdk/Makefile.inc
 include frontends/Makefile.inc
 include sdk/gpu/Makefile.inc
@@ -50,7 +51,7 @@ uninstall-local:
 	cd '$(DESTDIR)$(backenddir)' && rm -f $(backend_LTLIBRARIES:.la=.so)
 	cd '$(DESTDIR)$(libdir)' && rm -f libgraft.so* libgraft-dnnl.so* libgraft-sdk.a libgraft-gpu.a
 
-CODE = $$(find base bench cli core examples frontends include plugins sdk tests -path tests/abi/1.0 -prune -o \
+CODE = $$(find base bench cli core examples frontends include plugins program sdk tests -path tests/abi/1.0 -prune -o \
   '(' -name '*.[ch]' -o -name '*.c[cl]' -o -name '*.[ch]pp' ')' ! -name '*.pb-c.*' ! -name embedded.c ! -name enums.h \
   -print | sort)
 TIDY = xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$@" -- $$TIDY_FLAGS' tidy

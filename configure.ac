@@ -8,7 +8,7 @@ rm() {
   done
   command rm "$@"
 }
-AC_CONFIG_SRCDIR([core/graph.c])
+AC_CONFIG_SRCDIR([core/graph/graph.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CANONICAL_HOST
@@ -63,7 +63,7 @@ GRAFT_RELATIVE_PATH([LIB_TO_INCLUDE], [$libdir], [$includedir])
 GRAFT_RELATIVE_PATH([LIB_TO_BIN], [$libdir], [$bindir])
 GRAFT_RELATIVE_PATH([BIN_TO_LIB], [$bindir], [$libdir])
 
-AC_CONFIG_FILES([Makefile core/graft.pc frontends/dnnl/graft-dnnl.pc sdk/graft-backend.pc sdk/graft-config.cmake
+AC_CONFIG_FILES([Makefile frontends/graft.pc frontends/dnnl/graft-dnnl.pc sdk/graft-backend.pc sdk/graft-config.cmake
                  sdk/graft-config-version.cmake])
 AC_OUTPUT
 

@@ -1,12 +1,11 @@
 bin_PROGRAMS = graft
 graft_SOURCES = cli/backends.c cli/bench.c cli/check.c cli/cli.h cli/conform/conform.h cli/conform/forms.c \
   cli/conform/main.c cli/conform/notation.c cli/conform/notation.h cli/conform/rules.c cli/conform/trial.c cli/cost.c \
-  cli/cost.h cli/explain.c cli/inputs.c cli/job.c cli/job.h cli/main.c cli/new_backend.c cli/npy.c cli/npy.h \
-  cli/ops.c cli/outputs.c cli/outputs.h \
-  cli/random_data.c cli/random_data.h cli/report.c cli/rewrite.c cli/rewrite.h cli/run.c cli/timeline.c \
-  cli/timeline.h cli/tune.c frontends/file.c frontends/file.h
+  cli/cost.h cli/explain.c cli/inputs.c cli/job.c cli/job.h cli/main.c cli/new_backend.c cli/npy.c cli/npy.h cli/ops.c \
+  cli/outputs.c cli/outputs.h cli/random_data.c cli/random_data.h cli/report.c cli/rewrite.c cli/rewrite.h cli/run.c \
+  cli/timeline.c cli/timeline.h cli/tune.c
 graft_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-graft_LDADD = lib/libgraft.la libbase.la libsdk.la $(JANSSON_LIBS) -ldl
+graft_LDADD = lib/libgraft.la libbase.la libos.la $(JANSSON_LIBS) -ldl
 graft_LDFLAGS = -Wl,-rpath,'$$ORIGIN/$(BIN_TO_LIB)'
 
 TEMPLATE = cli/template/CMakeLists.txt cli/template/Makefile.template cli/template/README.md cli/template/backend.c

@@ -1,8 +1,8 @@
 /* graft check */
+#include "base/number.h"
+#include "base/shape.h"
 #include "cli/cost.h"
 #include "cli/job.h"
-#include "sdk/number.h"
-#include "sdk/shape.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,6 +1,7 @@
 #include "cli/cost.h"
 
-#include "sdk/geometry.h"
+#include "base/geometry.h"
+#include "base/traits.h"
 
 #include <math.h>
 
@@ -16,10 +17,6 @@ static double elements_of(const graft_view *view, uint32_t tensor) {
   return size_of(&view->tensors[tensor], 0, view->tensors[tensor].rank);
 }
 
-static bool is_product(const graft_node *node) {
-  return sdk_is(node, "MatMul") || strncmp(node->kind, "Conv", 4) == 0;
-}
-
 static double multiply_adds(const graft_view *view, const graft_node *node) {
   const graft_desc *first = &view->tensors[node->inputs[0]];
   if (sdk_is(node, "MatMul")) {
@@ -27,7 +24,7 @@ static double multiply_adds(const graft_view *view, const graft_node *node) {
     return elements_of(view, node->outputs[0]) * size_of(first, depth_axis, depth_axis + 1);
   }
   /* Each position of the small image meets each weight once. */
-  uint32_t weights = strstr(node->kind, "Weights") ? node->outputs[0] : node->inputs[1], small = node->inputs[0];
+  uint32_t weights = sdk_has(node, SDK_GIVES_WEIGHTS) ? node->outputs[0] : node->inputs[1], small = node->inputs[0];
   if (sdk_is(node, "Convolution") || sdk_is(node, "ConvTransposeBackwardData"))
     small = node->outputs[0];
   else if (sdk_is(node, "ConvolutionBackwardWeights"))
@@ -37,18 +34,13 @@ static double multiply_adds(const graft_view *view, const graft_node *node) {
   return elements_of(view, weights) * elements_of(view, small) / fmax(channels, 1);
 }
 
-static bool only_moves(const graft_node *node) {
-  return strncmp(node->kind, "Static", 6) == 0 || sdk_is(node, "Reorder") || sdk_is(node, "Concat") ||
-         sdk_is(node, "Slice") || sdk_is(node, "Expand") || strncmp(node->kind, "Gather", 6) == 0;
-}
-
 double cost_operations(const graft_view *view) {
   double total = 0;
   for (uint32_t i = 0; i < view->node_count; i++) {
     const graft_node *node = view->nodes[i];
-    if (is_product(node))
+    if (sdk_has(node, SDK_MULTIPLIES))
       total += 2 * multiply_adds(view, node);
-    else if (node->output_count && !only_moves(node))
+    else if (node->output_count && !sdk_has(node, SDK_ONLY_MOVES))
       total += elements_of(view, node->outputs[0]);
   }
   return total;
@@ -58,9 +50,9 @@ double cost_operations(const graft_view *view) {
 static double sum_length(const graft_view *view, const graft_node *node, uint32_t result) {
   const graft_desc *in = &view->tensors[node->inputs[0]];
   double results = fmax(elements_of(view, result), 1), inputs = elements_of(view, node->inputs[0]);
-  if (is_product(node))
+  if (sdk_has(node, SDK_MULTIPLIES))
     return multiply_adds(view, node) / results;
-  if (strstr(node->kind, "oftmax") || strstr(node->kind, "SoftMax")) {
+  if (sdk_has(node, SDK_IS_SOFTMAX)) {
     int axis = graft_node_axis(node, "axis", in->rank);
     return in->rank > 0 ? size_of(in, axis, axis + 1) : 1;
   }
@@ -68,7 +60,7 @@ static double sum_length(const graft_view *view, const graft_node *node, uint32_
     return fmax(size_of(in, graft_node_axis(node, "begin_norm_axis", in->rank), in->rank), inputs / results);
   if (sdk_is(node, "GroupNorm"))
     return size_of(in, 1, in->rank) / (double)graft_node_int_at(node, "groups", 0, 1);
-  if (strstr(node->kind, "Training"))
+  if (sdk_has(node, SDK_SPANS_BATCH))
     return inputs / fmax(elements_of(view, node->inputs[2]), 1);
   double taps = 1;
   for (size_t i = 0; i < graft_node_attr(node, "kernel").count; i++)
@@ -86,7 +78,9 @@ static double spacing_of(graft_dtype dtype) {
 
 static double product_spacing(const graft_view *view, const graft_node *node) {
   static const graft_dtype narrowest[] = {GRAFT_DTYPE_UNDEFINED, GRAFT_BF16, GRAFT_F16, GRAFT_BF16, GRAFT_F16};
-  return is_product(node) && (size_t)view->math_mode <= GRAFT_MATH_TF32 ? spacing_of(narrowest[view->math_mode]) : 0;
+  return sdk_has(node, SDK_MULTIPLIES) && (size_t)view->math_mode <= GRAFT_MATH_TF32
+             ? spacing_of(narrowest[view->math_mode])
+             : 0;
 }
 
 /* A byte's range, in the units of the op's result. */
@@ -95,7 +89,7 @@ static double least_scale_of(const graft_node *node, graft_dtype dtype, double i
   double largest = 0;
   if (dtype == GRAFT_S8 || dtype == GRAFT_U8)
     return 128;
-  if (!strstr(node->kind, "Dequantize"))
+  if (!sdk_has(node, SDK_DEQUANTIZES))
     return inherited;
   for (size_t i = 0; i < scales.count; i++)
     largest = fmax(largest, fabsf(((const float *)scales.data)[i]));
@@ -108,7 +102,7 @@ void cost_error_bounds(const graft_view *view, error_bound *out_bounds) {
   for (uint32_t i = 0; i < view->node_count; i++) {
     const graft_node *node = view->nodes[i];
     error_bound inherited = {0, 0};
-    for (uint32_t port = 0; port < node->input_count && !sdk_is(node, "GenIndex"); port++) {
+    for (uint32_t port = 0; port < node->input_count && !sdk_has(node, SDK_READS_ONLY_SHAPE); port++) {
       inherited.relative = fmax(inherited.relative, out_bounds[node->inputs[port]].relative);
       inherited.least_scale = fmax(inherited.least_scale, out_bounds[node->inputs[port]].least_scale);
     }
@@ -117,7 +111,7 @@ void cost_error_bounds(const graft_view *view, error_bound *out_bounds) {
       graft_dtype dtype = view->tensors[result].dtype;
       bool is_mask = sdk_is(node, "Dropout") && port == 1;
       out_bounds[result] = is_mask ? (error_bound){0, 0} : inherited;
-      if (only_moves(node) || spacing_of(dtype) == 0 || is_mask)
+      if (sdk_has(node, SDK_ONLY_MOVES) || spacing_of(dtype) == 0 || is_mask)
         continue;
       double summing = 4 * spacing_of(GRAFT_F32) * sqrt(fmax(sum_length(view, node, result), 1));
       out_bounds[result].relative =

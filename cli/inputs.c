@@ -1,10 +1,10 @@
 /* Where a job's inputs come from: files, --shape, and random data. */
+#include "base/number.h"
+#include "base/shape.h"
 #include "cli/job.h"
 #include "cli/npy.h"
 #include "cli/random_data.h"
 #include "cli/rewrite.h"
-#include "sdk/number.h"
-#include "sdk/shape.h"
 
 #include <unistd.h>
 

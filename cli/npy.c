@@ -1,7 +1,7 @@
 #include "cli/npy.h"
 
-#include "sdk/number.h"
-#include "sdk/shape.h"
+#include "base/number.h"
+#include "base/shape.h"
 
 #include <errno.h>
 #include <inttypes.h>

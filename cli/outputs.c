@@ -1,7 +1,7 @@
 /* Saving a run's outputs in a folder. */
 #include "cli/outputs.h"
 
-#include "base/staged_file.h"
+#include "base/os/staged_file.h"
 #include "cli/npy.h"
 
 #include <ctype.h>

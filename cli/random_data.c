@@ -1,7 +1,7 @@
 #include "cli/random_data.h"
 
-#include "sdk/geometry.h"
-#include "sdk/number.h"
+#include "base/geometry.h"
+#include "base/number.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "base/text.h"
+#include "base/os/text.h"
 #include "cli/cli.h"
 
 #include <math.h>

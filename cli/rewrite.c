@@ -1,6 +1,6 @@
 #include "cli/rewrite.h"
 
-#include "sdk/shape.h"
+#include "base/shape.h"
 
 #include <errno.h>
 #include <inttypes.h>

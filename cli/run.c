@@ -1,7 +1,7 @@
 /* graft run */
+#include "base/number.h"
+#include "base/shape.h"
 #include "cli/outputs.h"
-#include "sdk/number.h"
-#include "sdk/shape.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "cli/timeline.h"
 
-#include "base/staged_file.h"
+#include "base/os/staged_file.h"
 
 static void record(void *user, const graft_trace *trace) {
   static const char *const categories[] = {"compile", "execute", "kernel"};

@@ -1,22 +1,22 @@
-lib_LTLIBRARIES += lib/libgraft.la
-pkgconfig_DATA += core/graft.pc
-lib_libgraft_la_SOURCES = core/arena.c core/arena.h core/array.h core/binding.c core/binding.h core/cache.c \
-  core/cache.h core/cgroup.c core/cgroup.h \
-  core/claims.c core/claims.h core/compiled.c core/context.c core/desc.c core/desc.h core/devices.c \
-  core/devices.h core/discovery.c core/dtype.c core/dump.c core/engine.c core/engine.h core/error.c core/error.h \
-  core/fallback.c core/graph.c core/graph.h core/graph_extract.c core/graph_order.c core/graph_shapes.c \
-  core/host_memory.c core/host_memory.h core/host_table.c core/id_map.c core/id_map.h core/interop.c core/layout.c \
-  core/layout.h core/loop.c core/loop.h core/matcher.c core/merge.c core/object.h core/op.c core/op.h core/op_query.c \
-  core/ops/custom.c core/ops/schema.c core/ops/schema.h core/ops/shape_elementwise.c core/ops/shape_index.c \
-  core/ops/shape_movement.c core/ops/shape_reduction.c core/ops/shape_window.c core/ops/shapes.c core/ops/shapes.h \
-  core/ops/table.c core/options.c core/packed.c core/partition.c core/partition.h core/partitioner.c core/plan.c \
-  core/plan.h core/plugin.c core/program.c core/program.h core/registrar.c core/registry.c core/registry.h \
-  core/results.c core/results.h core/run.c core/run.h core/settings.c core/settings.h core/source.h core/stage.c \
-  core/stage_key.c core/stream.c core/stream.h core/submit.c core/team.c core/team.h core/tensor.c core/tensor.h \
-  core/threads.cpp core/threads.h core/trace.c core/trace.h core/variant.c $(READER_SOURCES)
-lib_libgraft_la_CPPFLAGS = $(AM_CPPFLAGS) $(TBB_CFLAGS) $(JANSSON_CFLAGS) $(PROTOBUF_C_CFLAGS)
-lib_libgraft_la_LIBADD = libbase.la libsdk.la $(TBB_LIBS) $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) -ldl
-# Backends and worker threads outlive any dlclose(), so the library has to as well.
-lib_libgraft_la_LDFLAGS = -version-info 1:0:1 -Wl,-z,nodelete -Wl,--version-script,$(top_srcdir)/core/exports.map
-EXTRA_lib_libgraft_la_DEPENDENCIES = core/exports.map
-EXTRA_DIST += core/exports.map
+noinst_LTLIBRARIES += libcore.la
+libcore_la_SOURCES = core/device/engine.c core/device/engine.h core/device/interop.c core/device/layout.c \
+  core/device/layout.h core/device/loop.c core/device/loop.h core/device/packed.c core/device/stream.c \
+  core/device/stream.h core/device/team.c core/device/team.h core/device/tensor.c core/device/tensor.h \
+  core/device/threads.cpp core/device/threads.h core/graph/desc.c core/graph/desc.h core/graph/dtype.c \
+  core/graph/dump.c core/graph/extract.c core/graph/graph.c core/graph/graph.h core/graph/infer.c \
+  core/graph/json/parser.c core/graph/json/parser.h core/graph/json/reader.c core/graph/json/writer.c core/graph/op.c \
+  core/graph/op.h core/graph/ops/custom.c core/graph/ops/schema.c core/graph/ops/schema.h \
+  core/graph/ops/shape_elementwise.c core/graph/ops/shape_index.c core/graph/ops/shape_movement.c \
+  core/graph/ops/shape_reduction.c core/graph/ops/shape_window.c core/graph/ops/shapes.c core/graph/ops/shapes.h \
+  core/graph/ops/table.c core/graph/order.c core/partition/claims.c core/partition/claims.h core/partition/matcher.c \
+  core/partition/merge.c core/partition/op_query.c core/partition/partition.c core/partition/partition.h \
+  core/partition/partitioner.c core/plan/compiled.c core/plan/fallback.c core/plan/host_table.c core/plan/placement.c \
+  core/plan/placement.h core/plan/plan.c core/plan/plan.h core/plan/run.c core/plan/run.h core/plan/stage.c \
+  core/plan/stage_key.c core/plan/submit.c core/registry/devices.c core/registry/devices.h core/registry/discovery.c \
+  core/registry/options.c core/registry/plugin.c core/registry/registrar.c core/registry/registry.c \
+  core/registry/registry.h core/support/cache.c core/support/cache.h core/support/cgroup.c core/support/cgroup.h \
+  core/support/error.c core/support/error.h core/support/host_memory.c core/support/host_memory.h \
+  core/support/id_map.c core/support/id_map.h core/support/object.h core/support/settings.c core/support/settings.h \
+  core/support/trace.c core/support/trace.h
+libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(TBB_CFLAGS)
+libcore_la_LIBADD = libbase.la libos.la $(TBB_LIBS) -ldl

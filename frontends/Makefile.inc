@@ -1,24 +1,34 @@
-# The readers and writers are part of libgraft.so, so that a program needs one library.
-READER_SOURCES = frontends/file.c frontends/file.h frontends/json/parser.c frontends/json/parser.h \
-  frontends/json/reader.c frontends/json/writer.c frontends/load.c frontends/onnx/arguments.c \
-  frontends/onnx/assemble.c frontends/onnx/attributes.c frontends/onnx/convert.h frontends/onnx/exact.c \
-  frontends/onnx/external.c frontends/onnx/fold.c frontends/onnx/formulas.c frontends/onnx/functions.c \
-  frontends/onnx/model.c frontends/onnx/model.h frontends/onnx/movement.c frontends/onnx/ops/arithmetic.c \
-  frontends/onnx/ops/attention.c frontends/onnx/ops/custom.c frontends/onnx/ops/index.c frontends/onnx/ops/microsoft.c \
-  frontends/onnx/ops/norm.c frontends/onnx/ops/pointwise.c frontends/onnx/ops/product.c frontends/onnx/ops/quantize.c \
-  frontends/onnx/ops/reduction.c frontends/onnx/ops/resize.c frontends/onnx/ops/shape.c frontends/onnx/ops/window.c \
-  frontends/onnx/ports.c frontends/onnx/read.h frontends/onnx/recognise.c frontends/onnx/scopes.c \
-  frontends/onnx/support.c frontends/onnx/tensors.c frontends/onnx/trace.c frontends/onnx/trace.h \
-  frontends/onnx/values.c frontends/onnx/wire.c frontends/onnx/wire.h
+# The ONNX reader is part of libgraft.so, so that a program needs one library.
+lib_LTLIBRARIES += lib/libgraft.la
+pkgconfig_DATA += frontends/graft.pc
+lib_libgraft_la_SOURCES = frontends/load.c frontends/onnx/load/external.c frontends/onnx/load/functions.c \
+  frontends/onnx/load/model.h frontends/onnx/load/ports.c frontends/onnx/load/scopes.c frontends/onnx/load/tensors.c \
+  frontends/onnx/load/wire.c frontends/onnx/load/wire.h frontends/onnx/ops/arithmetic.c frontends/onnx/ops/attention.c \
+  frontends/onnx/ops/attributes.c frontends/onnx/ops/custom.c frontends/onnx/ops/index.c \
+  frontends/onnx/ops/microsoft.c frontends/onnx/ops/norm.c frontends/onnx/ops/ops.h frontends/onnx/ops/pointwise.c \
+  frontends/onnx/ops/product.c frontends/onnx/ops/quantize.c frontends/onnx/ops/reduction.c \
+  frontends/onnx/ops/resize.c frontends/onnx/ops/shape.c frontends/onnx/ops/support.c frontends/onnx/ops/window.c \
+  frontends/onnx/read.c frontends/onnx/read.h frontends/onnx/translate/arguments.c frontends/onnx/translate/assemble.c \
+  frontends/onnx/translate/convert.h frontends/onnx/translate/exact.c frontends/onnx/translate/fold.c \
+  frontends/onnx/translate/formulas.c frontends/onnx/translate/movement.c frontends/onnx/translate/recognise.c \
+  frontends/onnx/translate/translate.c frontends/onnx/translate/translate.h frontends/onnx/translate/values.c
+lib_libgraft_la_CPPFLAGS = $(AM_CPPFLAGS) $(PROTOBUF_C_CFLAGS)
+lib_libgraft_la_LIBADD = libprogram.la libcore.la $(PROTOBUF_C_LIBS)
+# Backends and worker threads outlive any dlclose(), so the library has to as well.
+lib_libgraft_la_LDFLAGS = -version-info 1:0:1 -Wl,-z,nodelete -Wl,--version-script,$(top_srcdir)/frontends/exports.map
+EXTRA_lib_libgraft_la_DEPENDENCIES = frontends/exports.map
+# No such file exists: it makes Automake link as C++, which the core's threads need.
+nodist_EXTRA_lib_libgraft_la_SOURCES = frontends/none.cpp
+EXTRA_DIST += frontends/exports.map
 
-nodist_lib_libgraft_la_SOURCES = frontends/onnx/fields.pb-c.c frontends/onnx/fields.pb-c.h
+nodist_lib_libgraft_la_SOURCES = frontends/onnx/load/schema.pb-c.c frontends/onnx/load/schema.pb-c.h
 BUILT_SOURCES = $(nodist_lib_libgraft_la_SOURCES)
 CLEANFILES = $(nodist_lib_libgraft_la_SOURCES)
-EXTRA_DIST += frontends/onnx/fields.proto
-frontends/onnx/fields.pb-c.h: frontends/onnx/fields.proto
-	$(AM_V_GEN)$(PROTOC_C) --proto_path=$(top_srcdir) --c_out=. $(top_srcdir)/frontends/onnx/fields.proto
-frontends/onnx/fields.pb-c.c: frontends/onnx/fields.pb-c.h
-	@test -f $@ || { rm -f frontends/onnx/fields.pb-c.h && $(MAKE) frontends/onnx/fields.pb-c.h; }
+EXTRA_DIST += frontends/onnx/load/schema.proto
+frontends/onnx/load/schema.pb-c.h: frontends/onnx/load/schema.proto
+	$(AM_V_GEN)$(PROTOC_C) --proto_path=$(top_srcdir) --c_out=. $(top_srcdir)/frontends/onnx/load/schema.proto
+frontends/onnx/load/schema.pb-c.c: frontends/onnx/load/schema.pb-c.h
+	@test -f $@ || { rm -f frontends/onnx/load/schema.pb-c.h && $(MAKE) frontends/onnx/load/schema.pb-c.h; }
 
 lib_LTLIBRARIES += lib/libgraft-dnnl.la
 pkgconfig_DATA += frontends/dnnl/graft-dnnl.pc
@@ -33,7 +43,7 @@ if BUILD_GPU_OCL
 lib_libgraft_dnnl_la_SOURCES += frontends/dnnl/ocl.c
 lib_libgraft_dnnl_la_CPPFLAGS += -DHAS_OPENCL
 endif
-lib_libgraft_dnnl_la_LIBADD = libbase.la lib/libgraft.la -ldl
+lib_libgraft_dnnl_la_LIBADD = libos.la lib/libgraft.la -ldl
 lib_libgraft_dnnl_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,-Bsymbolic-functions -Wl,-rpath,'$$ORIGIN' \
   -Wl,--version-script,$(top_srcdir)/frontends/dnnl/exports.map
 EXTRA_lib_libgraft_dnnl_la_DEPENDENCIES = frontends/dnnl/exports.map

@@ -1,12 +1,13 @@
 noinst_LTLIBRARIES += libsdk.la
-libsdk_la_SOURCES = sdk/chain.c sdk/emit.c sdk/fuse.c sdk/geometry.c sdk/integer.c sdk/ir.c sdk/lower/gradient.c \
-  sdk/lower/integer.c sdk/lower/lower.c sdk/lower/movement.c sdk/lower/norm.c sdk/lower/pointwise.c \
-  sdk/lower/product.c sdk/lower/quantize.c sdk/lower/reduction.c sdk/lower/rules.h sdk/memory.c sdk/number.c \
-  sdk/pool.c sdk/precision.c sdk/shape.c
-libsdk_la_LIBADD = -lm
+libsdk_la_SOURCES = sdk/ir/chain.c sdk/ir/dequantization.c sdk/ir/ir.c sdk/lower/gradient.c sdk/lower/integer.c \
+  sdk/lower/lower.c sdk/lower/movement.c sdk/lower/norm.c sdk/lower/pointwise.c sdk/lower/product.c \
+  sdk/lower/quantize.c sdk/lower/reduction.c sdk/lower/rules.h sdk/schedule/emit.c sdk/schedule/fuse.c \
+  sdk/schedule/memory.c
+libsdk_la_LIBADD = libbase.la
 
-nobase_pkginclude_HEADERS = sdk/chain.h sdk/embed.h sdk/geometry.h sdk/gpu/driver.h sdk/gpu/kernels/layout.h \
-  sdk/integer.h sdk/ir.h sdk/lower.h sdk/number.h sdk/pool.h sdk/precision.h sdk/schedule.h sdk/shape.h
+nobase_pkginclude_HEADERS = base/arena.h base/geometry.h base/integer.h base/number.h base/precision.h base/shape.h \
+  base/traits.h sdk/embed.h sdk/geometry.h sdk/gpu/driver.h sdk/gpu/kernels/layout.h sdk/ir/chain.h \
+  sdk/ir/dequantization.h sdk/ir/ir.h sdk/lower/lower.h sdk/schedule/schedule.h
 pkgconfig_DATA += sdk/graft-backend.pc
 cmakedir = $(libdir)/cmake/graft
 cmake_DATA = sdk/graft-config.cmake sdk/graft-config-version.cmake

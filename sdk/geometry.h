@@ -1,54 +1,9 @@
-/* What an op's attributes say about axes, in one form whatever its formats and its rank. */
+/* What a backend with kernels of its own needs of the SDK: shapes, number formats, and ops' geometry and traits. */
 #ifndef GRAFT_SDK_GEOMETRY_H
 #define GRAFT_SDK_GEOMETRY_H
 
-#include "sdk/shape.h"
-
-int sdk_channel_axis(const graft_node *node, int rank);
-/* Data as [batch, depth, height, width, channels]. */
-graft_desc sdk_image(const graft_node *node, graft_desc data);
-/* Weights as [channels of the small image, depth, height, width, channels of the large image in one group]. */
-graft_desc sdk_filter(const graft_node *node, graft_desc weights);
-
-/* Position p of the small image (a convolution's or a pool's result) covers p * stride - padding + tap * dilation of
- * the large one. */
-typedef struct sdk_window {
-  int64_t large[3], small[3], kernel[3], stride[3], dilation[3], padding[3];
-  int64_t taps;
-} sdk_window;
-/* `rank` is the data's own, the others are as above, and `filter` is NULL for a pool. */
-sdk_window sdk_window_of(const graft_node *node, int rank, const graft_desc *large, const graft_desc *small,
-                         const graft_desc *filter);
-
-/* An output position of Interpolate lies between two inputs; `weight` is that of the second. */
-typedef struct sdk_sample {
-  int64_t at[2];
-  double weight;
-} sdk_sample;
-typedef struct sdk_resampling {
-  bool is_nearest, aligns_corners;
-} sdk_resampling;
-sdk_resampling sdk_resampling_of(const graft_node *node);
-sdk_sample sdk_sample_at(sdk_resampling mode, int64_t position, int64_t in_size, int64_t out_size);
-
-/* A MatMul's operands and result as [batch..., rows, columns], all of one batch shape. */
-void sdk_matrices(const graft_node *node, graft_desc *a, graft_desc *b, graft_desc *result);
-/* The same for any tensor that has the shape of the result. */
-graft_desc sdk_as_product(graft_desc desc, int a_rank, int b_rank);
-
-/* StaticTranspose's order, counted from the front. */
-void sdk_transpose_order(const graft_node *node, int rank, int *out_order);
-/* A reduction's `axes` attribute, with a bit for each. */
-unsigned sdk_reduced_axes(const graft_node *node, int rank);
-/* Broadcasts input `port` of an element-wise op to the result's shape, by that op's rule. */
-void sdk_broadcast_operand(const graft_node *node, uint32_t port, graft_desc *operand, const graft_desc *result);
-
-/* Where a quantization op finds an element's scale or zero point: at the sum of index / block * stride. */
-typedef struct sdk_blocks {
-  int64_t block[GRAFT_MAX_RANK], stride[GRAFT_MAX_RANK];
-} sdk_blocks;
-/* `parameter` describes the scales or the zero points, also if they are an attribute. Fails if they are per channel,
- * and their strides are irregular. */
-bool sdk_blocks_of(const graft_node *node, const graft_desc *data, const graft_desc *parameter, sdk_blocks *out);
+#include "base/geometry.h"
+#include "base/number.h"
+#include "base/traits.h"
 
 #endif

@@ -6,15 +6,15 @@ tests_libsupport_la_SOURCES = cli/conform/forms.c cli/conform/notation.c cli/cos
   tests/support/model.c tests/support/model.h tests/support/model_run.c tests/support/pool.c tests/support/pool.h \
   tests/support/test.c tests/support/test.h
 tests_libsupport_la_CPPFLAGS = $(tests_unit_CPPFLAGS)
-tests_unit_SOURCES = core/arena.c core/cgroup.c tests/cli/command_test.c tests/core/allocator_test.c \
+tests_unit_SOURCES = core/plan/placement.c core/support/cgroup.c tests/cli/command_test.c tests/core/allocator_test.c \
   tests/core/arena_test.cpp tests/core/cache_test.c tests/core/cgroup_test.c tests/core/concurrency_test.c \
-  tests/core/device_test.c tests/core/execute_test.c tests/core/graph_test.c tests/core/layout_test.c \
-  tests/core/lifetime_test.c tests/core/partition_test.c tests/core/pool_test.c tests/core/program_test.c \
-  tests/core/registry_test.c tests/core/scale_test.c tests/core/trace_test.c tests/frontends/dnnl_test.c \
-  tests/frontends/json_test.c tests/plugins/fusion_test.c tests/plugins/gradient_test.c tests/plugins/kernels_test.c \
+  tests/core/device_test.c tests/core/execute_test.c tests/core/graph_test.c tests/core/json_test.c \
+  tests/core/layout_test.c tests/core/partition_test.c tests/core/placement_test.c tests/core/pool_test.c \
+  tests/core/program_test.c tests/core/registry_test.c tests/core/scale_test.c tests/core/trace_test.c \
+  tests/frontends/dnnl_test.c tests/plugins/fusion_test.c tests/plugins/gradient_test.c tests/plugins/kernels_test.c \
   tests/plugins/random_graph_test.c tests/plugins/values_test.c tests/plugins/winograd_test.c
 tests_unit_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) $(JANSSON_CFLAGS) $(TBB_CFLAGS) $(TEST_PATHS)
-tests_unit_LDADD = tests/libsupport.la lib/libgraft.la lib/libgraft-dnnl.la libsdk.la $(CHECK_LIBS) $(TBB_LIBS)
+tests_unit_LDADD = tests/libsupport.la lib/libgraft.la lib/libgraft-dnnl.la libbase.la $(CHECK_LIBS) $(TBB_LIBS)
 tests_unit_LDFLAGS = -no-install
 tests_reload_SOURCES = tests/install/reload.c
 tests_reload_LDADD = -ldl
@@ -31,11 +31,12 @@ if BUILD_CPU_AVX
 if HAVE_SIMDE
 # cpu_avx once more, with its AVX-512 kernels on SIMDe.
 check_LTLIBRARIES += tests/emulated/emulated.la tests/emulated/libkernels.la
-tests_emulated_libkernels_la_SOURCES = $(CPU_AVX_KERNELS) tests/plugins/avx512_emulation.h
-tests_emulated_libkernels_la_CFLAGS = $(AM_CFLAGS) $(AVX2_CFLAGS) -DEMULATE_AVX512 -Wno-psabi
-tests_emulated_emulated_la_SOURCES = plugins/cpu_avx/processor.c
-tests_emulated_emulated_la_CFLAGS = $(AM_CFLAGS) -DEMULATE_AVX512
-tests_emulated_emulated_la_LIBADD = libsteps.la tests/emulated/libkernels.la libavx2.la libsdk.la
+tests_emulated_libkernels_la_SOURCES = $(CPU_KERNELS) tests/plugins/avx512_emulation.h
+tests_emulated_libkernels_la_CFLAGS = $(AM_CFLAGS) $(AVX2_OPTIONS) -DEMULATE_SIMD -DISA=avx512 \
+  '-DSIMD_HEADER=<tests/plugins/avx512_emulation.h>' -Wno-psabi
+tests_emulated_emulated_la_SOURCES = $(cpu_avx_la_SOURCES)
+tests_emulated_emulated_la_CFLAGS = $(AM_CFLAGS) -DEMULATE_SIMD
+tests_emulated_emulated_la_LIBADD = libcpu.la tests/emulated/libkernels.la libavx2.la libsdk.la
 tests_emulated_emulated_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
 endif
 endif
@@ -73,7 +74,7 @@ check-packages:
 
 EXTRA_PROGRAMS = tests/fuzz/program tests/fuzz/array
 tests_fuzz_program_SOURCES = tests/fuzz/program.c
-tests_fuzz_program_LDADD = lib/libgraft.la libsdk.la
+tests_fuzz_program_LDADD = lib/libgraft.la libbase.la
 tests_fuzz_program_LDFLAGS = -no-install -Wc,-fsanitize=fuzzer
 tests_fuzz_array_SOURCES = tests/fuzz/array.c cli/npy.c
 tests_fuzz_array_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)

@@ -1,7 +1,7 @@
 #include "cli/conform/notation.h"
 
-#include "sdk/number.h"
-#include "sdk/shape.h"
+#include "base/number.h"
+#include "base/shape.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* One form on the backend, against the reference. */
+#include "base/number.h"
+#include "base/shape.h"
 #include "cli/conform/conform.h"
 #include "cli/random_data.h"
-#include "sdk/number.h"
-#include "sdk/shape.h"
 
 #include <inttypes.h>
 #include <math.h>

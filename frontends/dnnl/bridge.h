@@ -2,7 +2,7 @@
 #ifndef GRAFT_FRONTENDS_DNNL_BRIDGE_H
 #define GRAFT_FRONTENDS_DNNL_BRIDGE_H
 
-#include "base/mutex.h"
+#include "base/os/mutex.h"
 #include "frontends/dnnl/abi.h"
 
 #include <stdlib.h>

@@ -18,7 +18,8 @@
 extern "C" {
 #endif
 
-/* The majors must be equal. A backend is never offered an op that is newer than its minor. */
+/* The majors must be equal. A backend is never offered an op that is newer than its minor, or that has a newer type or
+ * sets a newer attribute. */
 #define GRAFT_ABI_MAJOR 1
 #define GRAFT_ABI_MINOR 0
 
@@ -178,7 +179,8 @@ typedef struct graft_pass {
   size_t pattern_length;
   /* Optional. Judges a match, whose shapes may be unknown. Declines with host->fail(GRAFT_UNSUPPORTED, reason). */
   graft_status (*accept)(void *state, void *device, const graft_view *match);
-  /* In place of a pattern: looks at the whole graph and calls host->claim(). `taken` has a flag for each node. */
+  /* In place of a pattern: looks at the whole graph and calls host->claim(). `taken` has a flag for each node,
+   * which is also set for those that are newer than the backend. */
   graft_status (*search)(void *state, const graft_view *graph, const bool *taken, graft_search *search);
   /* May decline as `accept` does; the next backends are then offered the ops. On failure it leaves nothing behind. */
   graft_status (*compile)(void *state, const graft_compile_args *args, graft_executable *out_executable);

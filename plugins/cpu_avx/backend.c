@@ -1,38 +1,21 @@
-/* The backend's entry. It takes each op that it can lower, and has the core merge them into the largest partitions, so
- * that it can fuse, lay out and plan memory across a whole network. */
-#include "plugins/cpu_avx/executable.h"
-#include "sdk/lower.h"
+/* The entry of the CPU backend for x86-64. */
+#include "plugins/cpu_avx/levels.h"
 
-const graft_host *host;
-
-static graft_status accept(void *state, void *device, const graft_view *match) {
-  (void)state;
-  (void)device;
-  const graft_node *node = match->nodes[0];
-  if (sdk_is(node, "Cumulate") || sdk_is(node, "TopK") || strstr(node->kind, "Elements"))
-    return host->fail(GRAFT_UNSUPPORTED, "it has no kernel for %s", node->kind);
-  return sdk_can_lower(host, match, node);
-}
+#include <stdlib.h>
 
 static graft_status init(const graft_host *table, graft_registrar *registrar, void **out_state) {
-  static const graft_pattern_node any_op = {.kinds = NULL};
-  const graft_pass pass = {.size = sizeof pass,
-                           .name = "fused",
-                           .flags = GRAFT_PASS_MERGE | GRAFT_PASS_UNALIGNED,
-                           .pattern = &any_op,
-                           .pattern_length = 1,
-                           .accept = accept,
-                           .compile = compile_partition};
-  host = table;
+  const char *setting = secure_getenv("GRAFT_CPU_ISA");
+  x86_level highest = x86_highest_level(), limit = AVX512_BF16;
   *out_state = NULL;
-  GRAFT_TRY(processor_detect());
-  GRAFT_TRY(host->register_layouts(registrar, &opaque_layouts));
-  return host->register_pass(registrar, &pass);
-}
-
-static const char *summary(void *state) {
-  (void)state;
-  return cpu.summary;
+  if (highest == X86_NONE)
+    return table->fail(GRAFT_UNSUPPORTED, "this processor lacks AVX2 with FMA and F16C");
+  while (setting && *setting && limit != X86_NONE && strcmp(setting, x86_level_names[limit]) != 0)
+    limit--;
+  if (limit == X86_NONE)
+    return table->fail(GRAFT_INVALID_ARGUMENT,
+                       "GRAFT_CPU_ISA is \"%.40s\", and must be avx2, avx512, avx512_vnni or avx512_bf16", setting);
+  processor chosen = x86_processor(limit < highest ? limit : highest);
+  return cpu_backend_init(table, registrar, &chosen);
 }
 
 const graft_backend *graft_backend_query(uint32_t abi_major, uint32_t abi_minor) {
@@ -43,7 +26,7 @@ const graft_backend *graft_backend_query(uint32_t abi_major, uint32_t abi_minor)
                                         .priority = GRAFT_PRIORITY_PORTABLE,
                                         .engine_kinds = GRAFT_ENGINE_CPU,
                                         .init = init,
-                                        .summary = summary};
+                                        .summary = cpu_backend_summary};
   (void)abi_minor;
   return abi_major == GRAFT_ABI_MAJOR ? &backend : NULL;
 }

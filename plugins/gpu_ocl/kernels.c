@@ -1,6 +1,6 @@
 /* Writes a kernel's source around the shared files, and builds it, or loads it from the cache on disk. */
 #include "plugins/gpu_ocl/ocl.h"
-#include "sdk/chain.h"
+#include "sdk/ir/chain.h"
 
 static void add_file(FILE *source, const char *stem, const char *suffix) {
   fputs((const char *)sdk_file_named(stem, suffix)->data, source);
@@ -11,7 +11,7 @@ static int count_slots(const int32_t *constants) {
   for (int chain = 0; chain < CHAIN_COUNT; chain++)
     for (int i = 0, head = constants[C_CHAINS + 2 * chain]; i < HEAD_LENGTH(head); i++) {
       int32_t step = constants[C_STEPS + HEAD_FIRST(head) + i];
-      if (STEP_OPCODE(step) == SDK_LOAD && STEP_SLOT(step) != SLOT_OF_INDEX && STEP_SLOT(step) >= count)
+      if (STEP_OPCODE(step) == SDK_LOAD && STEP_SLOT(step) >= count)
         count = STEP_SLOT(step) + 1;
     }
   return count;
@@ -39,7 +39,7 @@ static void add_chain(FILE *source, const int32_t *constants, int chain) {
       fprintf(source, "  uint v%d = keep(v%d, v%d, v%d, v%d, v%d, v%d);\n", i, i - 6, i - 5, i - 4, i - 3, i - 2,
               i - 1);
     } else {
-      fprintf(source, "  uint v%d = compute(WITH %u, anchor", i, step);
+      fprintf(source, "  uint v%d = compute(WITH (int)%uu, anchor", i, step);
       for (int arg = 0; arg < 3; arg++)
         fprintf(source, arg < sdk_arity(opcode) ? ", v%u" : ", 0u", STEP_ARGUMENT(step, arg));
       fputs(");\n", source);

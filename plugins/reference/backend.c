@@ -12,7 +12,7 @@ static graft_status accept(void *state, void *device, const graft_view *match) {
 /* Ops around bf16 and f16 tensors share a partition, in which those need not all be rounded. Which are depends on the
  * quantization around them. */
 static graft_status accept_narrow(void *state, void *device, const graft_view *match) {
-  bool is_narrow = strstr(match->nodes[0]->kind, "Dequantize") || strstr(match->nodes[0]->kind, "Quantize");
+  bool is_narrow = sdk_has(match->nodes[0], SDK_QUANTIZES | SDK_DEQUANTIZES);
   for (uint32_t t = 0; t < match->tensor_count; t++)
     is_narrow |= sdk_bits(match->tensors[t].dtype) == 16;
   return is_narrow ? accept(state, device, match) : GRAFT_UNSUPPORTED;

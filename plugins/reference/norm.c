@@ -8,7 +8,7 @@ typedef struct norm_rows {
 } norm_rows;
 
 static bool is_batch_norm(const ref_op *op) {
-  return op->node->kind[0] == 'B';
+  return sdk_has(op->node, SDK_SPANS_BATCH);
 }
 
 static void arrange_channels(ref_op *op) {

@@ -1,12 +1,12 @@
 /* A compiled partition: its ops in order, and a place for each tensor. */
+#include "base/arena.h"
+#include "base/precision.h"
 #include "plugins/reference/reference.h"
-#include "sdk/pool.h"
-#include "sdk/precision.h"
 
 #include <stdlib.h>
 
 typedef struct ref_partition {
-  sdk_pool pool;
+  sdk_arena arena;
   const graft_view *view;
   ref_op *ops;
   int32_t *ports;         /* for each tensor: its place among the inputs and then the outputs, or -1 */
@@ -14,8 +14,9 @@ typedef struct ref_partition {
 } ref_partition;
 
 const ref_kind *ref_find_kind(const char *name) {
-  static const ref_kind *const tables[] = {pointwise_kinds, movement_kinds, product_kinds, pool_kinds,  reduction_kinds,
-                                           norm_kinds,      quantize_kinds, dropout_kinds, index_kinds, integer_kinds};
+  static const ref_kind *const tables[] = {pointwise_kinds, movement_kinds, product_kinds,  pooling_kinds,
+                                           reduction_kinds, norm_kinds,     quantize_kinds, dropout_kinds,
+                                           index_kinds,     integer_kinds};
   for (size_t i = 0; i < sizeof tables / sizeof(ref_kind *); i++)
     for (const ref_kind *kind = tables[i]; kind->name; kind++)
       if (strcmp(kind->name, name) == 0)
@@ -80,10 +81,10 @@ static graft_status prepare_op(ref_partition *self, const sdk_precision *precisi
 static graft_status prepare(ref_partition *self, size_t *out_scratch_bytes) {
   const graft_view *view = self->view;
   size_t place_count = (size_t)view->tensor_count + view->node_count;
-  sdk_precision *precisions = sdk_pool_allocate(&self->pool, view->tensor_count, sizeof *precisions);
-  self->ops = sdk_pool_allocate(&self->pool, view->node_count, sizeof *self->ops);
-  self->ports = sdk_pool_allocate(&self->pool, view->tensor_count, sizeof *self->ports);
-  self->places = sdk_pool_allocate(&self->pool, place_count, sizeof *self->places);
+  sdk_precision *precisions = sdk_arena_allocate(&self->arena, view->tensor_count, sizeof *precisions);
+  self->ops = sdk_arena_allocate(&self->arena, view->node_count, sizeof *self->ops);
+  self->ports = sdk_arena_allocate(&self->arena, view->tensor_count, sizeof *self->ports);
+  self->places = sdk_arena_allocate(&self->arena, place_count, sizeof *self->places);
   if (!precisions || !self->ops || !self->ports || !self->places || sdk_find_precisions(view, precisions) != GRAFT_OK)
     return host->fail(GRAFT_OUT_OF_MEMORY, "out of memory");
   memset(self->ports, 0xff, view->tensor_count * sizeof *self->ports);
@@ -121,7 +122,7 @@ static graft_status execute(const void *state, const graft_run *run) {
 
 static void destroy(void *state) {
   ref_partition *self = state;
-  sdk_pool_free(&self->pool);
+  sdk_arena_free(&self->arena);
   free(self);
 }
 

@@ -3,9 +3,10 @@
 #ifndef GRAFT_REFERENCE_H
 #define GRAFT_REFERENCE_H
 
-#include "sdk/geometry.h"
-#include "sdk/integer.h"
-#include "sdk/number.h"
+#include "base/geometry.h"
+#include "base/integer.h"
+#include "base/number.h"
+#include "base/traits.h"
 
 #include <math.h>
 
@@ -54,7 +55,7 @@ static inline double ref_bits(int64_t value) {
 }
 
 /* Each ends with an entry without a name. */
-extern const ref_kind pointwise_kinds[], movement_kinds[], product_kinds[], pool_kinds[], reduction_kinds[],
+extern const ref_kind pointwise_kinds[], movement_kinds[], product_kinds[], pooling_kinds[], reduction_kinds[],
     norm_kinds[], quantize_kinds[], dropout_kinds[], index_kinds[], integer_kinds[];
 
 /* Calls `body` for each number below `count`, on all threads. */

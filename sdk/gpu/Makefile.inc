@@ -1,6 +1,6 @@
 noinst_LTLIBRARIES += libgpu.la
-libgpu_la_SOURCES = sdk/gpu/builder.h sdk/gpu/compile.c sdk/gpu/device.c sdk/gpu/disk_cache.c sdk/gpu/draft.c \
-  sdk/gpu/execute.c sdk/gpu/memory.c sdk/gpu/steps/attention.c sdk/gpu/steps/fold.c sdk/gpu/steps/index.c \
+libgpu_la_SOURCES = sdk/gpu/builder.h sdk/gpu/compile.c sdk/gpu/device.c sdk/gpu/disk_cache.c sdk/gpu/execute.c \
+  sdk/gpu/launch_spec.c sdk/gpu/memory.c sdk/gpu/steps/attention.c sdk/gpu/steps/fold.c sdk/gpu/steps/index.c \
   sdk/gpu/steps/map.c sdk/gpu/steps/product.c sdk/gpu/steps/window.c sdk/gpu/tiles.c sdk/gpu/tune.c
 GPU_KERNELS = sdk/gpu/kernels/attention.cl sdk/gpu/kernels/chain.cl sdk/gpu/kernels/fold.cl \
   sdk/gpu/kernels/functions.cl sdk/gpu/kernels/index.cl sdk/gpu/kernels/integers.cl sdk/gpu/kernels/layout.h \
@@ -9,5 +9,5 @@ GPU_KERNELS = sdk/gpu/kernels/attention.cl sdk/gpu/kernels/chain.cl sdk/gpu/kern
 EXTRA_DIST += sdk/gpu/enums.awk
 GPU_ENUMS = sdk/gpu/enums.h
 CLEANFILES += $(GPU_ENUMS)
-$(GPU_ENUMS): sdk/gpu/enums.awk include/graft/graft.h sdk/chain.h sdk/integer.h sdk/ir.h
+$(GPU_ENUMS): sdk/gpu/enums.awk include/graft/graft.h sdk/ir/chain.h base/integer.h sdk/ir/ir.h
 	$(AM_V_GEN)$(MKDIR_P) sdk/gpu && $(AWK) -f $^ >$@.part && mv $@.part $@

@@ -3,7 +3,7 @@
 #define GRAFT_SDK_GPU_BUILDER_H
 
 #include "sdk/gpu/driver.h"
-#include "sdk/schedule.h"
+#include "sdk/schedule/schedule.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -31,7 +31,7 @@ typedef struct gpu_buffer {
 typedef struct gpu_executable {
   gpu_device *device;
   uint64_t serial;
-  sdk_pool pool;
+  sdk_arena arena;
   gpu_launch *first;
   gpu_buffer *buffers;
   size_t launch_count, buffer_count;
@@ -51,15 +51,15 @@ typedef struct gpu_builder {
   bool has_built;
 } gpu_builder;
 
-/* ---- draft.c: one launch in the making. A failure shows at its end. ---- */
+/* ---- launch_spec.c: one launch in the making. A failure shows at its end. ---- */
 
-typedef struct gpu_draft {
+typedef struct gpu_launch_spec {
   gpu_variant variant;
   gpu_launch launch;
   int32_t parameters[PARAMETER_COUNT];
   int parameter_count, step_count;
   const char *excess; /* unless NULL, what is too large */
-} gpu_draft;
+} gpu_launch_spec;
 
 /* A chain whose axes are in three groups: those before `rows`, those from there to `columns`, and the rest. */
 typedef struct gpu_operand {
@@ -67,15 +67,15 @@ typedef struct gpu_operand {
   int rows, columns;
 } gpu_operand;
 
-void draft_start(gpu_draft *self, const char *family, int64_t threads, int64_t across);
-void draft_number(gpu_draft *self, int at, int64_t value);
-void draft_divisor(gpu_draft *self, int at, int64_t value);
-void draft_window(gpu_draft *self, const sdk_window *window, int64_t channels);
-void draft_chain(gpu_draft *self, int which, gpu_operand operand);
+void spec_start(gpu_launch_spec *self, const char *family, int64_t threads, int64_t across);
+void spec_number(gpu_launch_spec *self, int at, int64_t value);
+void spec_divisor(gpu_launch_spec *self, int at, int64_t value);
+void spec_window(gpu_launch_spec *self, const sdk_window *window, int64_t channels);
+void spec_chain(gpu_launch_spec *self, int which, gpu_operand operand);
 /* The same for an operand of tiles. With FETCH_ROWS, it goes by columns if memory does. Gives what it chose. */
-int draft_fetch(gpu_draft *self, int which, gpu_operand operand, int fetch);
-graft_status draft_finish(gpu_builder *build, gpu_draft *self, int64_t groups);
-#define NAME_DRAFT(draft, ...) snprintf((draft).launch.name, sizeof(draft).launch.name, __VA_ARGS__)
+int spec_fetch(gpu_launch_spec *self, int which, gpu_operand operand, int fetch);
+graft_status spec_finish(gpu_builder *build, gpu_launch_spec *self, int64_t groups);
+#define NAME_LAUNCH(spec, ...) snprintf((spec).launch.name, sizeof(spec).launch.name, __VA_ARGS__)
 
 /* The number of indices in a group. */
 int64_t operand_size(gpu_operand operand, int group);
@@ -113,7 +113,7 @@ typedef struct gpu_tile {
   int32_t across, along, rows, vectors, depth, lanes;
 } gpu_tile;
 
-void draft_tile(gpu_draft *self, const gpu_tile *tile, int64_t shared_floats);
+void spec_tile(gpu_launch_spec *self, const gpu_tile *tile, int64_t shared_floats);
 /* False past the last that the device can run. */
 bool tile_at(const gpu_limits *limits, int number, gpu_tile *out_tile);
 int64_t tile_shared_floats(const gpu_tile *tile);
@@ -151,8 +151,8 @@ typedef struct gpu_product {
 
 graft_status gpu_emit_product(gpu_builder *build, const gpu_product *product);
 graft_status gpu_emit_fold(gpu_builder *build, const gpu_product *product);
-/* Sets the sizes and the result of a draft that sums `parts` parts of the depth, and adds it and the sum of those. */
-graft_status gpu_finish_parts(gpu_builder *build, gpu_draft *draft, const gpu_product *product, int64_t part_depth,
+/* Sets the sizes and the result of a spec that sums `parts` parts of the depth, and adds it and the sum of those. */
+graft_status gpu_finish_parts(gpu_builder *build, gpu_launch_spec *spec, const gpu_product *product, int64_t part_depth,
                               int64_t groups_per_plane);
 graft_status gpu_emit_matmul(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
 graft_status gpu_emit_conv(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
@@ -160,7 +160,7 @@ graft_status gpu_emit_reduce(gpu_builder *build, const ir_node *anchor, sdk_chai
 graft_status gpu_emit_rows(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
 sdk_attention_fn gpu_attention_accepts;
 graft_status gpu_emit_attention(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
-graft_status gpu_emit_pool(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
+graft_status gpu_emit_pooling(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
 /* `filter` is [depth, height, width, 1, 1, channels]. */
 graft_status gpu_emit_depthwise(gpu_builder *build, const ir_node *anchor, sdk_chain *image, sdk_chain *filter,
                                 sdk_chain *out);

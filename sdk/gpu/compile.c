@@ -1,6 +1,6 @@
 /* From a partition to an executable. */
 #include "sdk/gpu/builder.h"
-#include "sdk/lower.h"
+#include "sdk/lower/lower.h"
 
 #include <stdlib.h>
 
@@ -27,13 +27,13 @@ static graft_status emit(void *backend, const ir_node *anchor, sdk_chain *chain)
   gpu_builder *build = backend;
   switch (anchor ? anchor->kind : IR_MAP) {
   case IR_MATMUL:
-    return anchor->args[0]->is_nested ? gpu_emit_attention(build, anchor, chain)
-                                      : gpu_emit_matmul(build, anchor, chain);
+    return anchor->args[0]->fusion.is_nested ? gpu_emit_attention(build, anchor, chain)
+                                             : gpu_emit_matmul(build, anchor, chain);
   case IR_CONV:
     return gpu_emit_conv(build, anchor, chain);
-  case IR_POOL:
+  case IR_POOLING:
   case IR_SPREAD:
-    return gpu_emit_pool(build, anchor, chain);
+    return gpu_emit_pooling(build, anchor, chain);
   case IR_SOFTMAX:
   case IR_NORM:
     return gpu_emit_rows(build, anchor, chain);
@@ -86,7 +86,7 @@ static graft_status build_launches(gpu_builder *build, const graft_compile_args 
   const graft_view *view = args->view;
   gpu_executable *code = build->code;
   ir_graph *ir = &build->ir;
-  GRAFT_TRY(ir_start(ir, gpu_host, view, &code->pool));
+  GRAFT_TRY(ir_start(ir, gpu_host, view, &code->arena));
   ir->most_operands = MOST_OPERANDS;
   GRAFT_TRY(sdk_lower(ir));
   for (uint32_t i = 0; i < view->output_count; i++)
@@ -98,7 +98,7 @@ static graft_status build_launches(gpu_builder *build, const graft_compile_args 
   GRAFT_TRY(sdk_emit(ir, emit, build));
   GRAFT_TRY(sdk_plan_memory(ir, args->outputs, out));
   code->buffer_count = ir->buffer_count;
-  code->buffers = sdk_pool_allocate(&code->pool, code->buffer_count, sizeof *code->buffers);
+  code->buffers = sdk_arena_allocate(&code->arena, code->buffer_count, sizeof *code->buffers);
   if (!code->buffers)
     return GPU_FAIL_MEMORY();
   for (const sdk_buffer *buffer = ir->buffers; buffer; buffer = buffer->next)
@@ -111,7 +111,7 @@ static void destroy(void *state) {
   gpu_executable *code = state;
   if (code->memory)
     gpu_deallocate(code->device, code->memory);
-  sdk_pool_free(&code->pool);
+  sdk_arena_free(&code->arena);
   free(code);
 }
 
@@ -152,7 +152,7 @@ graft_status gpu_accept(void *state, void *device, const graft_view *match) {
   (void)state;
   const gpu_limits *limits = &((const gpu_device *)device)->limits;
   const graft_node *node = match->nodes[0];
-  bool is_wide = strstr("Cast Cumulate GatherElements IntegerArithmetic ScatterElements TopK", node->kind);
+  bool is_wide = sdk_has(node, SDK_NEEDS_INT64);
   for (uint32_t i = 0; i < match->input_count; i++) {
     const graft_desc *desc = &match->tensors[match->inputs[i]];
     size_t bytes = 0;

@@ -1,11 +1,11 @@
-/* All of a GPU backend that is not its API: lowering to kernels, tiles, memory pools, runs and the cache on disk. A
+/* All of a GPU backend that is not its API: lowering to kernels, tiles, device memory, runs and the cache on disk. A
  * backend provides a gpu_driver, starts its devices and streams with the structs here, and calls gpu_register(). */
 #ifndef GRAFT_SDK_GPU_DRIVER_H
 #define GRAFT_SDK_GPU_DRIVER_H
 
+#include "base/shape.h"
 #include "sdk/embed.h"
 #include "sdk/gpu/kernels/layout.h"
-#include "sdk/shape.h"
 
 #include <pthread.h>
 
@@ -141,7 +141,7 @@ graft_status gpu_register(const graft_host *host, graft_registrar *registrar, gr
 /* Whether the option allows sub-groups and other features that a device need not have. */
 bool gpu_uses_extensions(void);
 void gpu_device_start(gpu_device *device, const gpu_driver *driver);
-/* Frees the kernels and the pool. All work has ended. */
+/* Frees the kernels and the memory. All work has ended. */
 void gpu_device_end(gpu_device *device);
 
 /* memory.c */

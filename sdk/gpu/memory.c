@@ -1,4 +1,4 @@
-/* A device's pool. Freed memory is used again once the submissions that were under way have ended. */
+/* A device's allocator. Freed memory is used again once the submissions that were under way have ended. */
 #include "sdk/gpu/builder.h"
 
 #include <stdlib.h>

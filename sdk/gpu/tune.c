@@ -17,7 +17,7 @@ typedef struct product_times {
 typedef struct search {
   const graft_compile_args *args;
   gpu_device *device;
-  sdk_pool pool;
+  sdk_arena arena;
   product_times *products;
   graft_buffer *ports;
   void *stream;
@@ -35,7 +35,7 @@ static void note(void *user, const gpu_launch *launch) {
   product_times *found = self->products;
   while (launch->tuned && found && memcmp(&found->key, launch->tuned, sizeof found->key) != 0)
     found = found->next;
-  if (launch->tuned && !found && (found = sdk_pool_allocate(&self->pool, 1, sizeof *found))) {
+  if (launch->tuned && !found && (found = sdk_arena_allocate(&self->arena, 1, sizeof *found))) {
     *found = (product_times){self->products, *launch->tuned, 0, INFINITY, 0};
     self->products = found;
   }
@@ -116,13 +116,13 @@ static graft_status run_search(search *self) {
 graft_status gpu_tune(const graft_compile_args *args) {
   uint32_t count = args->view->input_count + args->view->output_count;
   search self = {.args = args, .device = args->device};
-  self.ports = sdk_pool_allocate(&self.pool, count, sizeof *self.ports);
+  self.ports = sdk_arena_allocate(&self.arena, count, sizeof *self.ports);
   graft_status status = self.ports ? run_search(&self) : GPU_FAIL_MEMORY();
   if (self.stream)
     gpu_stream_destroy(self.stream);
   for (uint32_t i = 0; self.ports && i < count; i++)
     if (self.ports[i].memory && port_of(args->view, i)->property != GRAFT_HOST_SCALAR)
       gpu_deallocate(self.device, self.ports[i].memory);
-  sdk_pool_free(&self.pool);
+  sdk_arena_free(&self.arena);
   return status;
 }

@@ -4,7 +4,7 @@
 static ir_node *exact(const lowering *op, sdk_integer_op operation, graft_dtype dtype, ir_node *a, ir_node *b) {
   ir_node *node = ir_anchor(op->ir, IR_INTEGER, op->shape, a, b);
   node->desc.dtype = dtype;
-  node->operation = operation;
+  node->indexing.operation = operation;
   return node;
 }
 

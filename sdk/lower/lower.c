@@ -1,5 +1,5 @@
+#include "base/precision.h"
 #include "sdk/lower/rules.h"
-#include "sdk/precision.h"
 
 static const lower_rule *find_rule(const char *kind) {
   static const lower_rule *const tables[] = {product_rules,   pointwise_rules, quantize_rules, movement_rules,
@@ -27,7 +27,7 @@ graft_status sdk_can_lower(const graft_host *host, const graft_view *view, const
   graft_dtype dtype = view->tensors[node->outputs[0]].dtype;
   if (sdk_bits(dtype) == 4)
     return host->fail(GRAFT_UNSUPPORTED, "it does not write tensors of %s", host->dtype_name(dtype));
-  if (strncmp(node->kind, "Reduce", 6) == 0 && node->input_count > 1)
+  if (sdk_has(node, SDK_REDUCES) && node->input_count > 1)
     return host->fail(GRAFT_UNSUPPORTED, "it needs a reduction's axes as an attribute, not as an input");
   return GRAFT_OK;
 }
@@ -47,7 +47,7 @@ static void lower_node(ir_graph *ir, const graft_node *node, const sdk_precision
 
 graft_status sdk_lower(ir_graph *ir) {
   const graft_view *view = ir->view;
-  sdk_precision *precisions = sdk_pool_allocate(&ir->nodes, view->tensor_count, sizeof *precisions);
+  sdk_precision *precisions = sdk_arena_allocate(&ir->nodes, view->tensor_count, sizeof *precisions);
   if (!precisions || sdk_find_precisions(view, precisions) != GRAFT_OK)
     return ir->host->fail(GRAFT_OUT_OF_MEMORY, "out of memory");
   for (uint32_t i = 0; i < view->input_count; i++)
@@ -60,7 +60,7 @@ graft_status sdk_lower(ir_graph *ir) {
 
 ir_node *sdk_lower_output(ir_graph *ir, uint32_t port, ir_node *value, const graft_desc *desc, bool is_free) {
   ir_node *node = ir_add(ir, IR_OUTPUT, desc, 1, &value);
-  node->wish = sdk_ref_to(ir_buffer(ir, SDK_OUTPUT, port), desc);
-  node->has_strides = !is_free;
+  node->fusion.hint = sdk_ref_to(ir_buffer(ir, SDK_OUTPUT, port), desc);
+  node->fusion.has_strides = !is_free;
   return node;
 }

@@ -12,7 +12,7 @@ static void transpose(lowering *op) {
 static void concat(lowering *op) {
   op->out[0] = ir_add(op->ir, IR_CONCAT, op->shape, op->node->input_count, op->in);
   op->out[0]->frame = sdk_probe(op->shape);
-  op->out[0]->axis = graft_node_axis(op->node, "axis", op->shape->rank);
+  op->out[0]->indexing.axis = graft_node_axis(op->node, "axis", op->shape->rank);
 }
 
 static void expand(lowering *op) {
@@ -21,43 +21,43 @@ static void expand(lowering *op) {
 
 static void slice(lowering *op) {
   op->out[0] = ir_add(op->ir, IR_SLICE, op->shape, 1, op->in);
-  op->out[0]->origin = op->node;
+  op->out[0]->indexing.origin = op->node;
 }
 
 static void gather(lowering *op) {
   ir_node *node = op->out[0] = ir_anchor(op->ir, IR_GATHER, op->shape, op->in[0], op->in[1]);
   node->desc.dtype = op->shape->dtype;
-  node->axis = graft_node_axis(op->node, "axis", op->in[0]->desc.rank);
-  node->origin = op->node;
+  node->indexing.axis = graft_node_axis(op->node, "axis", op->in[0]->desc.rank);
+  node->indexing.origin = op->node;
 }
 
 static void along_lines(lowering *op) {
   ir_node *node = op->out[0] = ir_add(op->ir, IR_LINES, op->shape, op->node->input_count, op->in);
   node->frame = sdk_probe(op->shape);
-  node->axis = graft_node_axis(op->node, "axis", op->in[0]->desc.rank);
-  node->origin = op->node;
+  node->indexing.axis = graft_node_axis(op->node, "axis", op->in[0]->desc.rank);
+  node->indexing.origin = op->node;
 }
 
 static ir_node *image_of(const lowering *op, uint32_t port) {
   return ir_view(op->ir, op->in[port], sdk_image(op->node, sdk_probe(&op->in[port]->desc)));
 }
 
-static void pool(lowering *op) {
-  ir_pool how = (ir_pool)rule_variant(op);
-  bool is_gradient = strstr(op->node->kind, "Backward");
+static void pooling(lowering *op) {
+  ir_pooling_kind how = (ir_pooling_kind)rule_variant(op);
+  bool is_gradient = sdk_has(op->node, SDK_IS_GRADIENT);
   ir_node *source = image_of(op, is_gradient && how != IR_AVERAGE);
-  ir_node *node = op->out[0] = ir_anchor(op->ir, is_gradient ? IR_SPREAD : IR_POOL, op->shape, source,
+  ir_node *node = op->out[0] = ir_anchor(op->ir, is_gradient ? IR_SPREAD : IR_POOLING, op->shape, source,
                                          is_gradient && how == IR_LARGEST ? image_of(op, 0) : NULL);
   node->frame = sdk_image(op->node, node->frame);
-  node->pool = graft_node_int(op->node, "exclude_pad") ? IR_AVERAGE_INSIDE : how;
-  node->resampling = sdk_resampling_of(op->node);
-  node->window = sdk_window_of(op->node, op->shape->rank, is_gradient ? &node->frame : &source->desc,
-                               is_gradient ? &source->desc : &node->frame, NULL);
+  node->pooling.kind = graft_node_int(op->node, "exclude_pad") ? IR_AVERAGE_INSIDE : how;
+  node->pooling.resampling = sdk_resampling_of(op->node);
+  node->pooling.window = sdk_window_of(op->node, op->shape->rank, is_gradient ? &node->frame : &source->desc,
+                                       is_gradient ? &source->desc : &node->frame, NULL);
 }
 
 const lower_rule movement_rules[] = {
-    {"AvgPool", pool, IR_AVERAGE},
-    {"AvgPoolBackward", pool, IR_AVERAGE},
+    {"AvgPool", pooling, IR_AVERAGE},
+    {"AvgPoolBackward", pooling, IR_AVERAGE},
     {"Concat", concat, 0},
     {"Cumulate", along_lines, 0},
     {"GatherElements", along_lines, 0},
@@ -66,10 +66,10 @@ const lower_rule movement_rules[] = {
     {"Expand", expand, 0},
     {"Gather", gather, 0},
     {"Slice", slice, 0},
-    {"Interpolate", pool, IR_RESAMPLE},
-    {"InterpolateBackward", pool, IR_RESAMPLE},
-    {"MaxPool", pool, IR_LARGEST},
-    {"MaxPoolBackward", pool, IR_LARGEST},
+    {"Interpolate", pooling, IR_RESAMPLE},
+    {"InterpolateBackward", pooling, IR_RESAMPLE},
+    {"MaxPool", pooling, IR_LARGEST},
+    {"MaxPoolBackward", pooling, IR_LARGEST},
     {"StaticTranspose", transpose, 0},
     {0},
 };

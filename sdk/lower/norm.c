@@ -124,8 +124,8 @@ static void layer_norm(lowering *op) {
   int axis = graft_node_axis(op->node, "begin_norm_axis", op->shape->rank);
   graft_desc rows = as_rows(op, axis), row = {.rank = 1, .dims = {rows.dims[axis]}};
   ir_node *node = ir_anchor(op->ir, IR_NORM, &rows, ir_reshape(op->ir, op->in[0], &rows), NULL), *affine[2] = {0};
-  node->is_centred = rule_variant(op);
-  node->epsilon = ATTRIBUTE("epsilon");
+  node->rows.is_centred = rule_variant(op);
+  node->rows.epsilon = ATTRIBUTE("epsilon");
   for (int i = 0; i < 2 && op->in[i + 1] && is_affine(op); i++)
     affine[i] = ir_broadcast(op->ir, ir_reshape(op->ir, op->in[i + 1], &row), &rows);
   if (affine[0])

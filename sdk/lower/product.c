@@ -7,10 +7,7 @@ static const graft_node *dequantizer_of(const lowering *op, uint32_t port) {
   const graft_node *node = op->ir->producers[op->node->inputs[port]];
   if (node && sdk_is(node, "TypeCast"))
     node = op->ir->producers[node->inputs[0]];
-  if (!node || !strstr(node->kind, "Dequantize") || graft_node_is(node, "qtype", "per_group"))
-    return NULL;
-  graft_dtype dtype = op->ir->view->tensors[node->inputs[0]].dtype;
-  return dtype == GRAFT_S8 || dtype == GRAFT_U8 ? node : NULL;
+  return sdk_dequantizes_bytes(op->ir->view, node) && !graft_node_is(node, "qtype", "per_group") ? node : NULL;
 }
 
 /* The largest magnitude of a byte less its zero point. */
@@ -59,7 +56,7 @@ static product split_scales(const lowering *op, int64_t depth, int channel_axis,
 }
 
 static ir_node *rescale(const lowering *op, ir_node *result, ir_node *scales, int axis) {
-  result->is_integer = scales != NULL;
+  result->product.is_integer = scales != NULL;
   if (!scales)
     return result;
   if (scales->desc.rank)
@@ -91,10 +88,10 @@ static void convolve(lowering *op) {
   ir_node *node = ir_anchor(op->ir, IR_CONV, op->shape, ir_view(op->ir, parts.operands[0], image),
                             ir_view(op->ir, parts.operands[1], filter));
   node->frame = sdk_image(op->node, node->frame);
-  node->conv = direction;
-  node->groups = groups;
-  node->window = sdk_window_of(op->node, op->shape->rank, direction == IR_TO_SMALL ? &image : &node->frame,
-                               direction == IR_TO_SMALL ? &node->frame : &image, &filter);
+  node->product.direction = direction;
+  node->product.groups = groups;
+  node->product.window = sdk_window_of(op->node, op->shape->rank, direction == IR_TO_SMALL ? &image : &node->frame,
+                                       direction == IR_TO_SMALL ? &node->frame : &image, &filter);
   op->out[0] = rescale(op, node, parts.scales, channel_axis);
   if (op->in[2] && !sdk_is(op->node, "ConvolutionBackwardData"))
     op->out[0] = PLUS(op->out[0], ir_broadcast_along(op->ir, op->in[2], op->shape, channel_axis));
@@ -107,9 +104,9 @@ static void correlate(lowering *op) {
   ir_node *node = op->out[0] = ir_anchor(op->ir, IR_CONV, op->shape, ir_view(op->ir, op->in[large_port], large),
                                          ir_view(op->ir, op->in[!large_port], small));
   node->frame = sdk_filter(op->node, node->frame);
-  node->conv = IR_TO_FILTER;
-  node->groups = graft_node_int_at(op->node, "groups", 0, 1);
-  node->window = sdk_window_of(op->node, op->shape->rank, &large, &small, &node->frame);
+  node->product.direction = IR_TO_FILTER;
+  node->product.groups = graft_node_int_at(op->node, "groups", 0, 1);
+  node->product.window = sdk_window_of(op->node, op->shape->rank, &large, &small, &node->frame);
 }
 
 const lower_rule product_rules[] = {

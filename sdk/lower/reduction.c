@@ -70,9 +70,10 @@ static void softmax(lowering *op) {
   sdk_move_axis(&probe, axis, probe.rank - 1);
   ir_node *node = op->out[0] = ir_anchor(op->ir, IR_SOFTMAX, op->shape, ir_view(op->ir, op->in[0], probe), NULL);
   node->frame = probe;
-  node->softmax = graft_node_is(op->node, "mode", "inf_as_zero") ? IR_ZERO_IF_MASKED : (ir_softmax)rule_variant(op);
+  node->rows.softmax =
+      graft_node_is(op->node, "mode", "inf_as_zero") ? IR_ZERO_IF_MASKED : (ir_softmax)rule_variant(op);
   if (op->node->output_count > 1)
-    op->out[1] = log_sum_exp(op, op->in[0], 1U << axis, node->softmax == IR_ZERO_IF_MASKED);
+    op->out[1] = log_sum_exp(op, op->in[0], 1U << axis, node->rows.softmax == IR_ZERO_IF_MASKED);
 }
 
 static void softmax_gradient(lowering *op) {

@@ -2,7 +2,7 @@
 #ifndef GRAFT_SDK_LOWER_RULES_H
 #define GRAFT_SDK_LOWER_RULES_H
 
-#include "sdk/lower.h"
+#include "sdk/lower/lower.h"
 
 #include <math.h>
 

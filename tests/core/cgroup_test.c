@@ -1,5 +1,5 @@
 /* The limits of a container, read from a folder that stands for its /proc and /sys. */
-#include "core/cgroup.h"
+#include "core/support/cgroup.h"
 #include "tests/support/test.h"
 
 #define NONE UINT64_MAX

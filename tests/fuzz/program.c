@@ -1,5 +1,5 @@
 /* For libFuzzer: loads a model or a graph, and runs it on small inputs if its tensors are small. */
-#include "sdk/shape.h"
+#include "base/shape.h"
 
 #include <graft/graft.h>
 #include <stdio.h>

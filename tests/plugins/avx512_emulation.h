@@ -1,6 +1,14 @@
-/* The part of the AVX-512 vector header that SIMDe lacks or gets wrong, lane by lane in plain C. */
+/* The AVX-512 vector header on SIMDe, so that any machine can test it. What SIMDe lacks or gets wrong goes lane by
+ * lane. */
 #ifndef GRAFT_TESTS_PLUGINS_AVX512_EMULATION_H
 #define GRAFT_TESTS_PLUGINS_AVX512_EMULATION_H
+
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+
+/* clang-format off */
+#include "plugins/cpu_avx/avx512.h"
+/* clang-format on */
 
 #define LANEWISE(type, expression)                                                                                     \
   type result;                                                                                                         \
@@ -85,7 +93,7 @@ static inline void v_store_f16(void *to, vf value) {
     sdk_store(GRAFT_F16, to, i, value[i]);
 }
 
-static inline vf v_dot(flavour kind, vf sums, vf a, vf b) {
+static inline vf v_dot(gemm_type kind, vf sums, vf a, vf b) {
   if (kind == U8_S8_QUADS)
     return (vf)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)a, (__m512i)b);
   if (kind == U8_S8_NARROW)

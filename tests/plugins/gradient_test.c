@@ -1,5 +1,5 @@
 /* The reference's backward ops, against finite differences of its forward ones. */
-#include "sdk/shape.h"
+#include "base/shape.h"
 #include "tests/support/model.h"
 
 #define X "f32[2,3]=-2.2,-0.7,0.3,0.9,1.6,3.4"

@@ -1,6 +1,6 @@
 /* Each kernel of a backend, against the reference. Buffers end at an unmapped page, and the
  * bytes around and between an output's elements are watched. */
-#include "sdk/shape.h"
+#include "base/shape.h"
 #include "tests/support/model.h"
 
 static void compare(model *graph, const char *engine) {

@@ -1,6 +1,6 @@
 /* Seeded random graphs: odd sizes, strides, types, branches and shared intermediates, held to the reference.
  * GRAFT_RANDOM_GRAPHS sets how many each instruction set gets, and GRAFT_RANDOM_SEED the first seed. */
-#include "sdk/shape.h"
+#include "base/shape.h"
 #include "tests/support/model.h"
 
 static uint64_t state;

@@ -1,6 +1,6 @@
 /* Winograd mixes the pixels of a patch, and none of that may show in the results. */
+#include "base/shape.h"
 #include "cli/cost.h"
-#include "sdk/shape.h"
 #include "tests/support/compiled.h"
 
 #define SAME "Convolution strides=1,1 pads_begin=1,1 pads_end=1,1 dilations=1,1"

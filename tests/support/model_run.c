@@ -1,8 +1,8 @@
 /* Running models in guarded memory, and judging their results. */
+#include "base/number.h"
+#include "base/shape.h"
 #include "cli/cost.h"
 #include "cli/random_data.h"
-#include "sdk/number.h"
-#include "sdk/shape.h"
 #include "tests/support/model.h"
 
 #include <float.h>

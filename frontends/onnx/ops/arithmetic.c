@@ -1,5 +1,5 @@
 /* The element-wise ops of several tensors. */
-#include "frontends/onnx/convert.h"
+#include "frontends/onnx/ops/ops.h"
 
 static void fold_inputs(call *c) {
   value *result = c->in[0];
@@ -12,13 +12,13 @@ static void fold_inputs(call *c) {
 }
 
 static void mean(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   fold_inputs(c);
   c->out[0] = OVER(c->out[0], LIKE(c->out[0], (double)c->input_count));
 }
 
 /* f32 would round a large odd exponent to an even one. */
-static value *real_power(tracer *t, value *x, value *exponent) {
+static value *real_power(translator *t, value *x, value *exponent) {
   value *result = combine(t, "power", x, cast(t, exponent, GRAFT_F32));
   if (!sdk_is_integer(exponent->desc.dtype) || sdk_bits(exponent->desc.dtype) < 32)
     return result;
@@ -28,7 +28,7 @@ static value *real_power(tracer *t, value *x, value *exponent) {
 }
 
 static void power(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   value *x = c->in[0], *exponent = c->in[1];
   graft_dtype dtype = x->desc.dtype;
   bool is_one_number = exponent->data && exponent->count == 1 && exponent->desc.rank <= x->desc.rank;
@@ -41,7 +41,7 @@ static void power(call *c) {
 }
 
 /* With the sign of the divisor, also for a zero. */
-static value *real_modulo(tracer *t, value *a, value *b) {
+static value *real_modulo(translator *t, value *a, value *b) {
   value *rest = combine(t, "remainder", a, b), *zero = LIKE(a, 0), *is_downward = ABOVE(zero, b);
   value *moved = choose(t, combine(t, "xor", ABOVE(zero, rest), is_downward), PLUS(rest, b), rest);
   return choose(t, compare(t, "equal", rest, zero), choose(t, is_downward, LIKE(a, -0.0), zero), moved);
@@ -62,8 +62,11 @@ static void shift(call *c) {
 }
 
 static void relate(call *c) {
-  bool is_swapped = c->node->converter->type[0] == 'L';
-  c->out[0] = compare(c->t, detail_of(c), c->in[is_swapped], c->in[!is_swapped]);
+  c->out[0] = compare(c->t, detail_of(c), c->in[0], c->in[1]);
+}
+
+static void relate_swapped(call *c) {
+  c->out[0] = compare(c->t, detail_of(c), c->in[1], c->in[0]);
 }
 
 static void where(call *c) {
@@ -71,7 +74,7 @@ static void where(call *c) {
 }
 
 static void prelu(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   value *x = c->in[0];
   c->out[0] = sdk_is_integer(x->desc.dtype)
                   ? choose(t, ABOVE(LIKE(x, 0), x), TIMES(x, c->in[1]), x)
@@ -89,8 +92,8 @@ const converter arithmetic_converters[] = {
     {"Equal", relate, 2, .detail = "equal"},
     {"Greater", relate, 2, .detail = "greater"},
     {"GreaterOrEqual", relate, 2, .detail = "greater_equal"},
-    {"Less", relate, 2, .detail = "greater"},
-    {"LessOrEqual", relate, 2, .detail = "greater_equal"},
+    {"Less", relate_swapped, 2, .detail = "greater"},
+    {"LessOrEqual", relate_swapped, 2, .detail = "greater_equal"},
     {"Max", fold_inputs, 1, .detail = "maximum"},
     {"Mean", mean, 1, .detail = "add", .computes_wide = true},
     {"Min", fold_inputs, 1, .detail = "minimum"},

@@ -1,5 +1,5 @@
 /* Attention and rotary embeddings, in the forms that backends fuse. */
-#include "frontends/onnx/convert.h"
+#include "frontends/onnx/ops/ops.h"
 
 static const int64_t swap_heads[] = {0, 2, 1, 3};
 
@@ -22,7 +22,7 @@ static value *like_input(const call *c, value *x) {
 }
 
 /* [batch, heads, rows, columns] as [batch, groups, heads of a group, rows, columns], where any axis may broadcast. */
-static value *by_groups(tracer *t, value *x, int64_t groups) {
+static value *by_groups(translator *t, value *x, int64_t groups) {
   graft_desc shape = x->desc;
   require_rank(t, x, 0, 4, "a mask");
   while (shape.rank < 4)
@@ -31,21 +31,21 @@ static value *by_groups(tracer *t, value *x, int64_t groups) {
   return SHAPED(t, x, shape.dims[0], groups, shape.dims[1] / groups, shape.dims[2], shape.dims[3]);
 }
 
-static value *ungrouped(tracer *t, value *x) {
+static value *ungrouped(translator *t, value *x) {
   const int64_t *dims = x->desc.dims;
   return SHAPED(t, x, dims[0], dims[1] * dims[2], dims[3], dims[4]);
 }
 
-static value *shifted(tracer *t, value *places, int64_t distance) {
+static value *shifted(translator *t, value *places, int64_t distance) {
   return emit(t, "Add", GRAFT_S32, IN(places, LIKE(places, (double)distance)), NULL); /* this one saturates */
 }
 
-static value *where_not_below(tracer *t, value *a, value *b, value *scores) {
+static value *where_not_below(translator *t, value *a, value *b, value *scores) {
   return choose(t, compare(t, "greater_equal", a, b), scores, LIKE(scores, -INFINITY));
 }
 
 /* A mask may be shorter than the keys, and then hides the rest. */
-static value *apply_mask(tracer *t, value *scores, value *given) {
+static value *apply_mask(translator *t, value *scores, value *given) {
   value *never = LIKE(scores, -INFINITY), *mask = by_groups(t, given, scores->desc.dims[1]);
   int64_t missing = scores->desc.dims[4] - mask->desc.dims[4];
   if (mask->desc.dtype == GRAFT_BOOLEAN)
@@ -55,7 +55,7 @@ static value *apply_mask(tracer *t, value *scores, value *given) {
 
 /* A query's place among the keys follows the past ones or, in a cache of fixed size, ends at the last valid one. */
 static value *limit_keys(const call *c, value *scores, value *lengths) {
-  tracer *t = c->t;
+  translator *t = c->t;
   const int64_t *dims = scores->desc.dims;
   int64_t left = int_attribute(c, "left_window_size", -1), right = int_attribute(c, "right_window_size", -1);
   if (left < -1 || right < -1)
@@ -74,7 +74,7 @@ static value *limit_keys(const call *c, value *scores, value *lengths) {
 }
 
 /* What a cache holds past its valid length may be anything, and 0 times NaN is NaN. */
-static value *valid_values(tracer *t, value *values, value *lengths) {
+static value *valid_values(translator *t, value *values, value *lengths) {
   value *keys = positions(t, 2, (const int64_t[]){values->desc.dims[3], 1}, 0);
   return choose(t, compare(t, "greater_equal", lengths, shifted(t, keys, 1)), values, LIKE(values, 0));
 }
@@ -82,7 +82,7 @@ static value *valid_values(tracer *t, value *values, value *lengths) {
 /* Scores are in f32 for any type, which also meets any softmax_precision that graft has a type for. */
 static void attention(call *c) {
   enum { SCALED, CAPPED, MASKED, SHARES, STAGES };
-  tracer *t = c->t;
+  translator *t = c->t;
   value *queries = by_heads(c, c->in[0], "q_num_heads"), *stages[STAGES];
   value *lengths = c->in[6] ? along(t, cast(t, c->in[6], GRAFT_S32), 0, 5) : NULL;
   for (int i = 1; i <= 2; i++) {
@@ -110,7 +110,7 @@ static void attention(call *c) {
 }
 
 static void rotary_embedding(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   value *x = by_heads(c, c->in[0], "num_heads"), *tables[2];
   int64_t size = x->desc.dims[3], given = int_attribute(c, "rotary_embedding_dim", 0),
           half = (given > 0 ? given : size) / 2;

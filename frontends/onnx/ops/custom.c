@@ -1,19 +1,18 @@
 /* The ops that backends register, which a model names by their domain and type. */
-#include "core/ops/schema.h"
-#include "frontends/onnx/convert.h"
+#include "frontends/onnx/ops/ops.h"
 
 #include <stdio.h>
 
-static const op_schema *schema_of(const Onnx__Node *node) {
+static const graft_op_schema *schema_of(const Onnx__Node *node) {
   char kind[512];
   snprintf(kind, sizeof kind, "%s.%s", text_of(node->domain), text_of(node->type));
-  return custom_op_find(kind);
+  return source_find_custom_op(kind);
 }
 
-static const attr_schema *find_attr(const op_schema *schema, const char *name) {
-  for (int i = 0; i < SCHEMA_MAX_ATTRS && schema->attrs[i]; i++)
-    if (is(schema->attrs[i]->name, name))
-      return schema->attrs[i];
+static const graft_attr_schema *find_attr(const graft_op_schema *schema, const char *name) {
+  for (uint32_t i = 0; i < schema->attr_count; i++)
+    if (is(schema->attrs[i].name, name))
+      return &schema->attrs[i];
   return NULL;
 }
 
@@ -27,7 +26,7 @@ static graft_status check_names(const Onnx__Node *node) {
   return GRAFT_OK;
 }
 
-static graft_attr attr_of(const op_schema *schema, const Onnx__Attribute *given) {
+static graft_attr attr_of(const graft_op_schema *schema, const Onnx__Attribute *given) {
   const char *name = text_of(given->name);
   graft_attr_type type = find_attr(schema, name)->type;
   if (given->text)
@@ -44,15 +43,15 @@ static graft_attr attr_of(const op_schema *schema, const Onnx__Attribute *given)
 
 static void convert(call *c) {
   const Onnx__Node *node = c->node->proto;
-  const op_schema *schema = schema_of(node);
+  const graft_op_schema *schema = schema_of(node);
   graft_attr *attrs = allocate(c->t, node->n_attributes + 1, sizeof *attrs);
-  if (strlen(schema->outputs) != 1)
+  if (schema->output_count != 1)
     refuse(c->t, GRAFT_UNSUPPORTED, "a model can use a backend's op only if that has one output");
   for (size_t i = 0, count = 0; i < node->n_attributes; i++)
     if (find_attr(schema, text_of(node->attributes[i]->name)))
       attrs[count++] = attr_of(schema, node->attributes[i]);
-  graft_dtype dtype = custom_op_port_type(schema, strlen(schema->inputs), c->in[0]->desc.dtype);
-  c->out[0] = emit(c->t, schema->kind, dtype, c->in, attrs);
+  graft_dtype declared = schema->types ? schema->types[schema->input_count] : GRAFT_DTYPE_UNDEFINED;
+  c->out[0] = emit(c->t, schema->kind, declared ? declared : c->in[0]->desc.dtype, c->in, attrs);
 }
 
 const converter *custom_converter(const Onnx__Node *node) {

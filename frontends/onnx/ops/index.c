@@ -1,5 +1,5 @@
 /* The ops that pick or place elements by index. */
-#include "frontends/onnx/convert.h"
+#include "frontends/onnx/ops/ops.h"
 
 static void gather_slices(call *c) {
   c->out[0] = gather(c->t, c->in[0], c->in[1], int_attribute(c, "axis", 0));
@@ -10,18 +10,18 @@ static void gather_elements(call *c) {
                    ATTRS(INT("axis", int_attribute(c, "axis", 0))));
 }
 
-static value *emit_scatter(tracer *t, const char *operation, value *data, value *indices, value *updates,
+static value *emit_scatter(translator *t, const char *operation, value *data, value *indices, value *updates,
                            int64_t axis) {
   return emit(t, "ScatterElements", data->desc.dtype, IN(data, indices, updates),
               ATTRS(INT("axis", axis), TEXT("operation", operation)));
 }
 
-static value *ones_like(tracer *t, const value *x) {
+static value *ones_like(translator *t, const value *x) {
   return expand(t, LIKE(x, 1), x->desc.rank, x->desc.dims);
 }
 
 /* Each term is divided first, so that no sum overflows. The mean of integers is rounded down. */
-static value *scatter_mean(tracer *t, value *given, value *indices, value *given_updates, int64_t axis) {
+static value *scatter_mean(translator *t, value *given, value *indices, value *given_updates, int64_t axis) {
   bool is_whole = sdk_is_integer(given->desc.dtype);
   graft_dtype wide = is_whole ? GRAFT_S64 : GRAFT_F32;
   value *data = cast(t, given, wide), *updates = cast(t, given_updates, wide);
@@ -51,7 +51,7 @@ static void scatter_elements(call *c) {
   c->out[0] = scatter(c, c->in[0], c->in[1], c->in[2], int_attribute(c, "axis", 0));
 }
 
-static value *counting(tracer *t, int64_t count, int64_t step) {
+static value *counting(translator *t, int64_t count, int64_t step) {
   int64_t *numbers;
   value *result = value_to_fill(t, GRAFT_S64, 1, &count, &numbers);
   for (int64_t i = 0; i < count; i++)
@@ -61,7 +61,7 @@ static value *counting(tracer *t, int64_t count, int64_t step) {
 
 /* Turns the last axis of indices into numbers of slices, in data whose axes up to `*out_end` are flattened. Looking
  * each index up in a table checks it, and counts a negative one from the back. */
-static value *flat_indices(tracer *t, const value *data, value *indices, int64_t batch_rank, int *out_end) {
+static value *flat_indices(translator *t, const value *data, value *indices, int64_t batch_rank, int *out_end) {
   require_rank(t, indices, 1, GRAFT_MAX_RANK, "the indices");
   int last = indices->desc.rank - 1;
   int64_t depth = indices->desc.dims[last];
@@ -91,7 +91,7 @@ static void gather_nd(call *c) {
 }
 
 static void scatter_nd(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   int end;
   const graft_desc *shape = &c->in[0]->desc;
   value *indices = flat_indices(t, c->in[0], c->in[1], 0, &end);
@@ -102,7 +102,7 @@ static void scatter_nd(call *c) {
                       shape->rank, shape->dims);
 }
 
-static value *pad_from_inside(tracer *t, value *x, int axis, int64_t before, int64_t after, const char *mode) {
+static value *pad_from_inside(translator *t, value *x, int axis, int64_t before, int64_t after, const char *mode) {
   int64_t length = x->desc.dims[axis], count = before + length + after, *indices;
   int64_t period = is(mode, "wrap") ? length : sdk_max(2 * length - 2, 1);
   if (!length)
@@ -118,7 +118,7 @@ static value *pad_from_inside(tracer *t, value *x, int axis, int64_t before, int
 }
 
 static void pad_axes(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   value *x = c->in[0],
         *filler = c->in[2] && c->in[2]->count ? reshape(t, c->in[2], 0, NULL) : LIKE(x, real_attribute(c, "value", 0));
   list pads = list_argument(c, "pads", 1, 11), axes = list_of(t, c->in[3]);
@@ -146,7 +146,7 @@ static void pad_axes(call *c) {
 }
 
 static void triangle(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   value *x = c->in[0];
   require_rank(t, x, 2, GRAFT_MAX_RANK, "the input");
   const int64_t *dims = x->desc.dims + x->desc.rank - 2;
@@ -161,7 +161,7 @@ static void triangle(call *c) {
 }
 
 static void one_hot(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   graft_desc shape = c->in[0]->desc;
   int axis = axis_in(t, int_attribute(c, "axis", -1), shape.rank + 1);
   int64_t depth = integer_at(single(t, c->in[1], "depth"), 0);
@@ -174,8 +174,8 @@ static void one_hot(call *c) {
 }
 
 /* The result's shape depends on values, so each new set of them means a new graph. */
-static value *places_of_nonzero(tracer *t, value *x) {
-  const value *known = need(t, x);
+static value *places_of_nonzero(translator *t, value *x) {
+  const value *known = evaluate(t, x);
   int64_t dims[] = {sdk_max(x->desc.rank, 1), 0}, *places, found = 0;
   for (int64_t i = 0; i < known->count; i++)
     dims[1] += real_at(known, i) != 0;
@@ -191,7 +191,7 @@ static void nonzero(call *c) {
 }
 
 static void compress(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   value *places = without_axes(t, places_of_nonzero(t, SHAPED(t, c->in[1], c->in[1]->count)), 1);
   c->out[0] = gather(t, attribute(c, "axis") ? c->in[0] : SHAPED(t, c->in[0], c->in[0]->count), places,
                      int_attribute(c, "axis", 0));

@@ -1,9 +1,9 @@
 /* The ops of the domain com.microsoft, which ONNX Runtime's tools write. */
-#include "frontends/onnx/convert.h"
+#include "frontends/onnx/ops/ops.h"
 
 /* The bytes of a weight as [rows, columns] of 4 or 8 bits. */
-static value *unpacked(tracer *t, value *bytes, int64_t bits, int64_t rows, int64_t columns, const char *role) {
-  const value *known = need(t, bytes);
+static value *unpacked(translator *t, value *bytes, int64_t bits, int64_t rows, int64_t columns, const char *role) {
+  const value *known = evaluate(t, bytes);
   value *fields = value_create(t, bits == 4 ? GRAFT_U4 : GRAFT_U8, 2, (const int64_t[]){rows, columns});
   if (known->desc.dtype != GRAFT_U8 || known->count * 8 != fields->count * bits)
     refuse(t, GRAFT_INVALID_SHAPE, "%s is %s, and must be the bytes of %s", role, graft_desc_format(&known->desc).text,
@@ -14,7 +14,7 @@ static value *unpacked(tracer *t, value *bytes, int64_t bits, int64_t rows, int6
 }
 
 /* Each row of zero points is padded to whole bytes. */
-static value *zero_points_of(tracer *t, value *given, int64_t bits, int64_t rows, int64_t blocks) {
+static value *zero_points_of(translator *t, value *given, int64_t bits, int64_t rows, int64_t blocks) {
   int64_t padded = sdk_round_up(blocks, 8 / bits);
   uint8_t *data;
   if (!given)
@@ -31,7 +31,7 @@ static value *zero_points_of(tracer *t, value *given, int64_t bits, int64_t rows
 }
 
 static void matmul_of_few_bits(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   int64_t depth = int_attribute(c, "K", 0), columns = int_attribute(c, "N", 0), bits = int_attribute(c, "bits", 4),
           block = int_attribute(c, "block_size", 0);
   value *a = c->in[0];
@@ -51,13 +51,13 @@ static void matmul_of_few_bits(call *c) {
 }
 
 static void gelu(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   c->out[0] = emit(t, "GELU", c->in[0]->desc.dtype, IN(c->in[1] ? PLUS(c->in[0], c->in[1]) : c->in[0]),
                    ATTRS(TEXT("mode", detail_of(c))));
 }
 
 static void skip_norm(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   bool is_centred = detail_of(c);
   value *bias = c->in[3 + is_centred], *sum = c->out[3] = PLUS(bias ? PLUS(c->in[0], bias) : c->in[0], c->in[1]);
   c->out[0] = normalise(t, sum, axis_in(t, -1, sum->desc.rank), real_attribute(c, "epsilon", 1e-12F), is_centred,

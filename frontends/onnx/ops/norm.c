@@ -1,12 +1,12 @@
 /* The normalisations. */
-#include "frontends/onnx/convert.h"
+#include "frontends/onnx/ops/ops.h"
 
 static double epsilon_of(const call *c) {
   return real_attribute(c, "epsilon", 1e-5F);
 }
 
 static void layer_norm(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   int axis = axis_in(t, int_attribute(c, "axis", -1), c->in[0]->desc.rank);
   bool is_centred = detail_of(c);
   c->out[0] = normalise(t, c->in[0], axis, epsilon_of(c), is_centred, c->in[1], is_centred ? c->in[2] : NULL);
@@ -28,13 +28,13 @@ static void batch_norm(call *c) {
 }
 
 /* In opset 18, scale and bias have a value for each group. */
-static value *per_channel(tracer *t, value *affine, int64_t channels) {
+static value *per_channel(translator *t, value *affine, int64_t channels) {
   int64_t repeats = channels / sdk_max(affine->count, 1);
   return SHAPED(t, expand(t, SHAPED(t, affine, affine->count, 1), 1, &repeats), channels);
 }
 
 static void group_norm(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   require_rank(t, c->in[0], 2, GRAFT_MAX_RANK, "the input");
   int64_t channels = c->in[0]->desc.dims[1];
   c->out[0] = emit(t, "GroupNorm", c->in[0]->desc.dtype,
@@ -44,7 +44,7 @@ static void group_norm(call *c) {
 }
 
 static void lp_norm(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   value *x = c->in[0];
   int axis = axis_in(t, int_attribute(c, "axis", -1), x->desc.rank);
   int64_t order = int_attribute(c, "p", 2);
@@ -55,7 +55,7 @@ static void lp_norm(call *c) {
 }
 
 static void mean_variance_norm(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   list given = list_attribute(c, "axes");
   unsigned axes = axes_in(t, given.is_given ? given : (list){(const int64_t[]){0, 2, 3}, 3, true}, c->in[0]->desc.rank);
   axes = axes ? axes : ~0U;
@@ -66,7 +66,7 @@ static void mean_variance_norm(call *c) {
 }
 
 static void local_response_norm(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   value *x = c->in[0];
   int64_t size = sdk_max(int_attribute(c, "size", 0), 0), *dims = x->desc.dims;
   require_rank(t, x, 2, GRAFT_MAX_RANK, "the input");

@@ -1,24 +1,24 @@
 /* The element-wise ops of one tensor. */
-#include "frontends/onnx/convert.h"
+#include "frontends/onnx/ops/ops.h"
 
 #include <float.h>
 
 /* Defines a converter as a formula of x. */
 #define FORMULA(name, ...)                                                                                             \
   static void name(call *c) {                                                                                          \
-    tracer *t = c->t;                                                                                                  \
+    translator *t = c->t;                                                                                              \
     value *x = c->in[0];                                                                                               \
     c->out[0] = __VA_ARGS__;                                                                                           \
   }
 #define PARAMETER(name, otherwise) real_attribute(c, name, otherwise)
 #define IS_WHOLE sdk_is_integer(x->desc.dtype)
 
-static value *with_alpha(tracer *t, const char *kind, value *x, double alpha) {
+static value *with_alpha(translator *t, const char *kind, value *x, double alpha) {
   return emit(t, kind, x->desc.dtype, IN(x), ATTRS(REAL("alpha", alpha)));
 }
 
 static value *is_infinite(const call *c, const char *attr, double infinity) {
-  tracer *t = c->t;
+  translator *t = c->t;
   return compare(t, "equal", cast(t, c->in[0], GRAFT_F32),
                  scalar(t, GRAFT_F32, int_attribute(c, attr, 1) ? infinity : NAN));
 }
@@ -47,7 +47,7 @@ FORMULA(logical_not, NOT(x))
 FORMULA(bitwise_not, combine(t, "xor", x, LIKE(x, x->desc.dtype == GRAFT_U8 ? UINT8_MAX : -1)))
 
 /* x + amount. For integers, that is rounded towards zero. */
-static value *moved_by(tracer *t, value *x, double amount) {
+static value *moved_by(translator *t, value *x, double amount) {
   if (!IS_WHOLE)
     return PLUS(x, LIKE(x, amount));
   value *below = PLUS(cast(t, x, GRAFT_S64), scalar(t, GRAFT_S64, floor(amount)));
@@ -57,7 +57,7 @@ static value *moved_by(tracer *t, value *x, double amount) {
 }
 
 static void shrink(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   value *x = c->in[0], *wide = IS_WHOLE ? cast(t, x, GRAFT_S64) : x;
   double bias = PARAMETER("bias", 0), limit = IS_WHOLE ? floor(PARAMETER("lambd", 0.5)) : PARAMETER("lambd", 0.5);
   c->out[0] = choose(t, ABOVE(LIKE(wide, -limit), wide), moved_by(t, x, bias),
@@ -86,7 +86,7 @@ static void clip(call *c) {
 }
 
 static void dropout(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   if (c->in[2] && real_at(single(t, c->in[2], "training_mode"), 0) != 0 &&
       (!c->in[1] || real_at(single(t, c->in[1], "ratio"), 0) != 0))
     refuse(t, GRAFT_UNSUPPORTED, "training mode is not supported");

@@ -1,18 +1,18 @@
 /* Matrix products. */
-#include "frontends/onnx/convert.h"
+#include "frontends/onnx/ops/ops.h"
 
 static void multiply(call *c) {
   c->out[0] = matmul(c->t, c->in[0], c->in[1]);
 }
 
-static value *swap_last_axes(tracer *t, value *x) {
+static value *swap_last_axes(translator *t, value *x) {
   int64_t order[GRAFT_MAX_RANK];
   for (int i = 0; i < x->desc.rank; i++)
     order[i] = i < x->desc.rank - 2 ? i : 2 * x->desc.rank - 3 - i;
   return x->desc.rank < 2 ? x : transpose(t, x, order);
 }
 
-static value *scaled(tracer *t, value *x, double factor, const char *name) {
+static value *scaled(translator *t, value *x, double factor, const char *name) {
   if (!sdk_is_integer(x->desc.dtype))
     return factor == 1 ? x : TIMES(x, LIKE(x, factor));
   if (factor != rint(factor))
@@ -21,7 +21,7 @@ static value *scaled(tracer *t, value *x, double factor, const char *name) {
 }
 
 static void gemm(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   double alpha = real_attribute(c, "alpha", 1), beta = real_attribute(c, "beta", 1);
   value *a = c->in[0], *b = c->in[1], *bias = beta != 0 ? c->in[2] : NULL, *result;
   graft_dtype dtype = a->desc.dtype;
@@ -46,7 +46,7 @@ typedef struct term {
   char letters[GRAFT_MAX_RANK + 1];
 } term;
 
-static const char *parse_term(tracer *t, const char *text, int64_t rank, char *letters) {
+static const char *parse_term(translator *t, const char *text, int64_t rank, char *letters) {
   size_t length = strcspn(text, ",-"), count = 0;
   int64_t named = 0;
   for (size_t i = 0; i < length; i++)
@@ -67,7 +67,7 @@ static const char *parse_term(tracer *t, const char *text, int64_t rank, char *l
 }
 
 /* Two axes of one letter become their diagonal, as the last axis. */
-static void take_diagonal(tracer *t, term *self, int first, int second) {
+static void take_diagonal(translator *t, term *self, int first, int second) {
   const graft_desc *old = &self->tensor->desc;
   const term whole = *self;
   int64_t order[GRAFT_MAX_RANK], dims[GRAFT_MAX_RANK], length = old->dims[first];
@@ -88,7 +88,7 @@ static void take_diagonal(tracer *t, term *self, int first, int second) {
   self->tensor = slice(t, reshape(t, transpose(t, whole.tensor, order), last + 1, dims), last, 0, length + 1, length);
 }
 
-static void take_diagonals(tracer *t, term *self) {
+static void take_diagonals(translator *t, term *self) {
   for (int i = 0; self->letters[i];) {
     const char *twin = strchr(self->letters + i + 1, self->letters[i]);
     if (twin)
@@ -99,7 +99,7 @@ static void take_diagonals(tracer *t, term *self) {
 }
 
 /* Sums over the letters that are not wanted, and puts the others in that order, with size 1 for those that it lacks. */
-static value *arrange(tracer *t, const term *self, const char *wanted) {
+static value *arrange(translator *t, const term *self, const char *wanted) {
   int64_t order[GRAFT_MAX_RANK], dims[2 * GRAFT_MAX_RANK], count = 0;
   unsigned summed = 0;
   for (size_t i = 0; wanted[i]; i++) {
@@ -127,7 +127,7 @@ static int pick(char *out, const char *from, const char *other, bool in_other, c
 }
 
 /* An axis of size 1 broadcasts also where it is summed over. */
-static void match_sums(tracer *t, value **sides, int left_first, int right_first, int count) {
+static void match_sums(translator *t, value **sides, int left_first, int right_first, int count) {
   graft_desc left = sides[0]->desc, right = sides[1]->desc;
   for (int i = 0; i < count; i++) {
     left.dims[left_first + i] = sides[1]->desc.dims[right_first + i];
@@ -139,7 +139,7 @@ static void match_sums(tracer *t, value **sides, int left_first, int right_first
 }
 
 /* [batch..., rows, sum] times [batch..., sum, columns], of which the letters in `kept` remain. */
-static term contract(tracer *t, const term *a, const term *b, const char *kept) {
+static term contract(translator *t, const term *a, const term *b, const char *kept) {
   char left[GRAFT_MAX_RANK + 1] = "", right[GRAFT_MAX_RANK + 1] = "", all[2 * GRAFT_MAX_RANK + 1] = "";
   int batch = pick(left, a->letters, b->letters, true, kept, true);
   memcpy(right, left, sizeof right);
@@ -171,7 +171,7 @@ static term contract(tracer *t, const term *a, const term *b, const char *kept) 
 }
 
 /* Without "->", it is the axes of "...", and then the letters that stand once, in the alphabet's order. */
-static void parse_result(tracer *t, const char *rest, const int *uses, char *letters) {
+static void parse_result(translator *t, const char *rest, const int *uses, char *letters) {
   int64_t dotted = 0, named = 0;
   while (dotted < GRAFT_MAX_RANK && uses['0' + dotted])
     dotted++;
@@ -189,7 +189,7 @@ static void parse_result(tracer *t, const char *rest, const int *uses, char *let
 }
 
 static void einsum(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   const char *text = text_attribute(c, "equation", "");
   term *terms = allocate(t, c->input_count + 1, sizeof *terms), *result = &terms[c->input_count];
   int uses[256] = {0};

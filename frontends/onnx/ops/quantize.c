@@ -1,6 +1,6 @@
 /* Quantization, and the products of quantized tensors. Those become products of dequantized tensors, which backends
  * take on the integers. */
-#include "frontends/onnx/convert.h"
+#include "frontends/onnx/ops/ops.h"
 
 /* How scales and zero points lie over a tensor. */
 typedef struct granularity {
@@ -12,7 +12,7 @@ static granularity granularity_of(const call *c) {
 }
 
 /* A parameter that broadcasts over x. */
-static value *spread(tracer *t, value *parameter, const value *x, granularity how) {
+static value *spread(translator *t, value *parameter, const value *x, granularity how) {
   int64_t *indices;
   if (parameter->count == 1)
     return reshape(t, parameter, 0, NULL);
@@ -32,7 +32,7 @@ static bool is_byte(const value *x) {
 }
 
 /* As attributes, which lets a backend fold them. */
-static value *with_known_parameters(tracer *t, const char *kind, graft_dtype dtype, value *x, const value *scale,
+static value *with_known_parameters(translator *t, const char *kind, graft_dtype dtype, value *x, const value *scale,
                                     const value *zero, int64_t axis) {
   float *scales = allocate(t, (size_t)scale->count, sizeof *scales);
   list zeros = list_of(t, (value *)zero);
@@ -55,7 +55,7 @@ static bool is_all_zero(const value *known) {
   return true;
 }
 
-static value *dequantize(tracer *t, value *x, value *scale, value *zero, granularity how) {
+static value *dequantize(translator *t, value *x, value *scale, value *zero, granularity how) {
   graft_dtype dtype = scale->desc.dtype;
   bool is_small = sdk_is_integer(x->desc.dtype) && sdk_bits(x->desc.dtype) <= 8;
   if (is_byte(x) && are_known(scale, zero, how))
@@ -74,7 +74,7 @@ static value *dequantize(tracer *t, value *x, value *scale, value *zero, granula
   return cast(t, TIMES(cast(t, wide, GRAFT_F32), spread(t, cast(t, scale, GRAFT_F32), x, how)), dtype);
 }
 
-value *dequantize_blocks(tracer *t, value *x, value *scale, value *zero, int axis, int64_t block) {
+value *dequantize_blocks(translator *t, value *x, value *scale, value *zero, int axis, int64_t block) {
   int64_t group[GRAFT_MAX_RANK];
   for (int i = 0; i < x->desc.rank; i++)
     group[i] = i == axis ? block : 1;
@@ -83,7 +83,7 @@ value *dequantize_blocks(tracer *t, value *x, value *scale, value *zero, int axi
 }
 
 /* ONNX rounds before it adds the zero point, and graft's Quantize afterwards. */
-static value *quantize(tracer *t, value *x, value *scale, value *zero, granularity how, graft_dtype dtype,
+static value *quantize(translator *t, value *x, value *scale, value *zero, granularity how, graft_dtype dtype,
                        bool saturates) {
   bool makes_bytes = dtype == GRAFT_S8 || dtype == GRAFT_U8;
   if (makes_bytes && x->desc.dtype == GRAFT_F32 && are_known(scale, zero, how) && is_all_zero(zero))
@@ -110,7 +110,7 @@ static void dequantize_linear(call *c) {
 }
 
 static void dynamic_quantize(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   value *x = c->in[0];
   value *low = reshape(t, clamp(t, reduce(t, "ReduceMin", x, ~0U), -INFINITY, 0), 0, NULL);
   value *high = reshape(t, clamp(t, reduce(t, "ReduceMax", x, ~0U), 0, INFINITY), 0, NULL);
@@ -119,7 +119,7 @@ static void dynamic_quantize(call *c) {
   c->out[0] = quantize(t, x, c->out[1], c->out[2], (granularity){0}, GRAFT_U8, true);
 }
 
-static value *centred(tracer *t, value *x, value *zero, int64_t axis) {
+static value *centred(translator *t, value *x, value *zero, int64_t axis) {
   if (!is_byte(x))
     refuse(t, GRAFT_INVALID_TYPE, "an operand is %s, and must be s8 or u8", graft_dtype_name(x->desc.dtype));
   return dequantize(t, x, scalar(t, GRAFT_F32, 1), zero, (granularity){axis, 0});
@@ -127,7 +127,7 @@ static value *centred(tracer *t, value *x, value *zero, int64_t axis) {
 
 /* Mostly the result is only cast back to f32, and the exact parts are then dropped unused. */
 static void integer_product(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   require_rank(t, c->in[0], 1, GRAFT_MAX_RANK, "A");
   require_rank(t, c->in[1], 1, GRAFT_MAX_RANK, "B");
   value *a = centred(t, c->in[0], c->in[2], -2), *b = centred(t, c->in[1], c->in[3], -1), *whole = matmul(t, a, b);
@@ -136,7 +136,7 @@ static void integer_product(call *c) {
 }
 
 static void integer_convolution(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   value *x = centred(t, c->in[0], c->in[2], 1), *filter = centred(t, c->in[1], c->in[3], 0);
   value *whole = convolve(c, x, filter, NULL);
   c->out[0] = convolve_exactly(c, x, filter);
@@ -144,7 +144,7 @@ static void integer_convolution(call *c) {
 }
 
 static void requantized_product(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   value *const *in = c->in;
   bool is_convolution = detail_of(c);
   value *scales[] = {cast(t, in[1], GRAFT_F32), cast(t, in[4], GRAFT_F32), cast(t, in[6], GRAFT_F32)};

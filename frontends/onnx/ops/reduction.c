@@ -1,13 +1,13 @@
 /* The ops that work along axes: reductions, orderings, running sums and the softmax family. */
-#include "frontends/onnx/convert.h"
+#include "frontends/onnx/ops/ops.h"
 
-static value *log_sum_exp(tracer *t, value *x, unsigned axes) {
+static value *log_sum_exp(translator *t, value *x, unsigned axes) {
   value *largest = reduce(t, "ReduceMax", x, axes);
   value *shift = choose(t, ABOVE(LIKE(x, INFINITY), apply(t, "Abs", largest)), largest, LIKE(x, 0));
   return PLUS(apply(t, "Log", reduce(t, "ReduceSum", apply(t, "Exp", MINUS(x, shift)), axes)), shift);
 }
 
-static value *reduce_integers(tracer *t, const char *type, value *x, unsigned axes) {
+static value *reduce_integers(translator *t, const char *type, value *x, unsigned axes) {
   if (is(type, "ReduceSumSquare") || is(type, "ReduceL1"))
     return reduce(t, "ReduceSum", is(type, "ReduceL1") ? absolute(t, x) : TIMES(x, x), axes);
   if (is(type, "ReduceMean"))
@@ -19,7 +19,7 @@ static value *reduce_integers(tracer *t, const char *type, value *x, unsigned ax
   return reduce(t, type, x, axes);
 }
 
-static value *reduce_by_type(tracer *t, const char *type, value *x, unsigned axes) {
+static value *reduce_by_type(translator *t, const char *type, value *x, unsigned axes) {
   if (sdk_is_integer(x->desc.dtype))
     return reduce_integers(t, type, x, axes);
   if (is(type, "ReduceSumSquare"))
@@ -43,16 +43,16 @@ static void reduce_axes(call *c) {
       without_axes(c->t, reduce_by_type(c->t, type, c->in[0], axes), int_attribute(c, "keepdims", 1) ? 0 : axes);
 }
 
-static value *top(tracer *t, value *x, int axis, int64_t count, bool wants_largest) {
+static value *top(translator *t, value *x, int axis, int64_t count, bool wants_largest) {
   return emit(t, "TopK", GRAFT_S64, IN(x), ATTRS(INT("axis", axis), INT("k", count), INT("largest", wants_largest)));
 }
 
-static value *reversed(tracer *t, value *x, int axis) {
+static value *reversed(translator *t, value *x, int axis) {
   return slice(t, x, axis, x->desc.dims[axis] - 1, -1, x->desc.dims[axis]);
 }
 
 static void place_of_extreme(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   value *x = c->in[0];
   int axis = axis_in(t, int_attribute(c, "axis", 0), x->desc.rank);
   bool wants_last = int_attribute(c, "select_last_index", 0);
@@ -70,7 +70,7 @@ static void top_k(call *c) {
 }
 
 static void cumulate(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   value *x = c->in[0];
   int axis = axis_in(t, integer_at(single(t, c->in[1], "the axis"), 0), x->desc.rank);
   bool is_reversed = int_attribute(c, "reverse", 0);
@@ -82,14 +82,14 @@ static void cumulate(call *c) {
   c->out[0] = is_reversed ? reversed(t, x, axis) : x;
 }
 
-static value *hardmax(tracer *t, value *x, int axis) {
+static value *hardmax(translator *t, value *x, int axis) {
   value *place = cast(t, top(t, x, axis, sdk_min(x->desc.dims[axis], 1), true), GRAFT_S32);
   return cast(t, compare(t, "equal", positions(t, x->desc.rank, x->desc.dims, axis), place), x->desc.dtype);
 }
 
 /* Before opset 13, all axes from `axis` on count as one. */
 static void softmax(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   graft_desc shape = c->in[0]->desc, flat = shape;
   int axis = axis_in(t, int_attribute(c, "axis", c->opset < 13 ? 1 : -1), shape.rank);
   if (c->opset < 13) {

@@ -1,7 +1,7 @@
 /* Resize and Upsample. Along each axis, a result is a weighted sum of a few taps. Where the taps are those of
  * Interpolate, that op does all axes at once; otherwise each tap is a Gather. */
-#include "frontends/onnx/convert.h"
-#include "sdk/geometry.h"
+#include "base/geometry.h"
+#include "frontends/onnx/ops/ops.h"
 
 enum { MOST_TAPS = 256 };
 
@@ -131,7 +131,7 @@ static value *try_interpolate(const call *c, value *x, const axis_plan *plans) {
 }
 
 static value *resize_axis(const call *c, value *x, int axis, const axis_plan *plan) {
-  tracer *t = c->t;
+  translator *t = c->t;
   value *sum = NULL;
   float *data;
   for (int64_t tap = 0; tap < plan->taps; tap++) {
@@ -146,7 +146,7 @@ static value *resize_axis(const call *c, value *x, int axis, const axis_plan *pl
 }
 
 /* `numbers` has the shape, whose axis this changes. */
-static long double *resize_numbers(tracer *t, const long double *numbers, graft_desc *shape, int axis,
+static long double *resize_numbers(translator *t, const long double *numbers, graft_desc *shape, int axis,
                                    const axis_plan *plan) {
   shape->dims[axis] = plan->out;
   int64_t inner = sdk_count(shape, axis + 1, shape->rank),
@@ -163,9 +163,9 @@ static long double *resize_numbers(tracer *t, const long double *numbers, graft_
   return sums;
 }
 
-/* Integers that f32 cannot hold are weighed while tracing. */
-static value *resize_precisely(tracer *t, value *x, const axis_plan *plans) {
-  const value *known = need(t, x);
+/* Integers that f32 cannot hold are weighed while translating. */
+static value *resize_precisely(translator *t, value *x, const axis_plan *plans) {
+  const value *known = evaluate(t, x);
   graft_desc shape = x->desc;
   long double *numbers = allocate(t, (size_t)known->count, sizeof *numbers);
   void *data;
@@ -182,7 +182,7 @@ static value *resize_precisely(tracer *t, value *x, const axis_plan *plans) {
 
 /* Weighted sums stay in f32 from axis to axis, and are rounded once. */
 static value *resample(const call *c, value *x, const axis_plan *plans) {
-  tracer *t = c->t;
+  translator *t = c->t;
   graft_dtype dtype = x->desc.dtype;
   bool weighs_integers = sdk_is_integer(dtype) && !is(mode_of(c), "nearest");
   if (weighs_integers && sdk_bits(dtype) > 8)
@@ -196,7 +196,7 @@ static value *resample(const call *c, value *x, const axis_plan *plans) {
 }
 
 static value *extrapolate(const call *c, value *x, int axis, const axis_plan *plan) {
-  tracer *t = c->t;
+  translator *t = c->t;
   void *data;
   value *is_outside = value_to_fill(t, GRAFT_BOOLEAN, 1, &plan->out, &data);
   memcpy(data, plan->is_outside, (size_t)plan->out);
@@ -215,14 +215,14 @@ static const value *amounts_of(const call *c, bool *out_are_sizes) {
     data[i] = listed->reals[i];
   if (!given && !*out_are_sizes)
     refuse(c->t, GRAFT_INVALID_OP, "needs scales or sizes");
-  return need(c->t, *out_are_sizes ? c->in[3] : given);
+  return evaluate(c->t, *out_are_sizes ? c->in[3] : given);
 }
 
 static void plan_sizes(const call *c, axis_plan *plans) {
-  tracer *t = c->t;
+  translator *t = c->t;
   const char *policy = text_attribute(c, "keep_aspect_ratio_policy", "stretch");
   bool are_sizes, crops = is(transformation_of(c), "tf_crop_and_resize") && c->in[1];
-  const value *amounts = amounts_of(c, &are_sizes), *region = crops ? need(t, c->in[1]) : NULL;
+  const value *amounts = amounts_of(c, &are_sizes), *region = crops ? evaluate(t, c->in[1]) : NULL;
   list axes = list_attribute(c, "axes");
   int64_t rank = c->in[0]->desc.rank, count = axes.count ? axes.count : rank;
   double common = NAN;

@@ -1,5 +1,5 @@
 /* Constants, shapes, and the ops that rearrange elements. */
-#include "frontends/onnx/convert.h"
+#include "frontends/onnx/ops/ops.h"
 
 static value *tensor_attribute(const call *c) {
   const Onnx__Attribute *found = attribute(c, "value");
@@ -49,7 +49,7 @@ static void size(call *c) {
 }
 
 static void range(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   const value *start = single(t, c->in[0], "start"), *limit = single(t, c->in[1], "limit"),
               *delta = single(t, c->in[2], "delta");
   graft_dtype dtype = start->desc.dtype;
@@ -188,7 +188,7 @@ static void depth_to_space(call *c) {
   static const int64_t depth_first[] = {0, 3, 4, 1, 5, 2}, channels_first[] = {0, 1, 4, 2, 5, 3},
                        depth_back[] = {0, 3, 5, 1, 2, 4}, channels_back[] = {0, 1, 3, 5, 2, 4};
   const bool is_depth_first = is(text_attribute(c, "mode", "DCR"), "DCR");
-  tracer *t = c->t;
+  translator *t = c->t;
   int64_t block = int_attribute(c, "blocksize", 0), *old = c->in[0]->desc.dims, area = sdk_times(block, block);
   require_rank(t, c->in[0], 4, 4, "the input");
   if (block < 1)
@@ -210,7 +210,7 @@ static void branch(call *c) {
   const onnx_graph *taken = c->node->branches[real_at(single(c->t, c->in[0], "the condition"), 0) == 0];
   if (!c->node->branches[0] || !c->node->branches[1] || taken->output_count != c->output_count)
     refuse(c->t, GRAFT_INVALID_OP, "needs two branches with %zu outputs", c->output_count);
-  memcpy(c->out, trace_graph(c->t, taken), c->output_count * sizeof(value *));
+  memcpy(c->out, translate_graph(c->t, taken), c->output_count * sizeof(value *));
 }
 
 const converter shape_converters[] = {

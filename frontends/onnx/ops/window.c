@@ -1,5 +1,5 @@
-/* Convolutions and pools. */
-#include "frontends/onnx/convert.h"
+/* Convolutions and pooling. */
+#include "frontends/onnx/ops/ops.h"
 
 typedef struct window {
   int rank;
@@ -78,7 +78,7 @@ value *convolve(const call *c, value *x, value *filter, value *bias) {
 /* The part of an unpadded input that meets `count` of the filter's places along one of its axes, from `first` on. */
 static value *input_for_part(const call *c, const window *w, value *x, const value *filter, int axis, int64_t first,
                              int64_t count) {
-  tracer *t = c->t;
+  translator *t = c->t;
   graft_desc shape = x->desc;
   if (axis > 1) {
     int64_t dilation = w->dilations[axis - 2];
@@ -96,7 +96,7 @@ static value *input_for_part(const call *c, const window *w, value *x, const val
 
 /* Cuts the filter along its axes from `axis` on. NOLINTNEXTLINE(misc-no-recursion) */
 static value *sum_parts(const call *c, const window *w, value *x, value *filter, int axis) {
-  tracer *t = c->t;
+  translator *t = c->t;
   if (sdk_count(&filter->desc, 1, filter->desc.rank) <= EXACT_TERMS)
     return cast(t, slide_filter(c, w, x, filter, NULL), GRAFT_S32);
   int64_t step = sdk_max(EXACT_TERMS / sdk_count(&filter->desc, axis + 1, filter->desc.rank), 1);
@@ -111,7 +111,7 @@ static value *sum_parts(const call *c, const window *w, value *x, value *filter,
 }
 
 value *convolve_exactly(const call *c, value *x, value *filter) {
-  tracer *t = c->t;
+  translator *t = c->t;
   window w = window_of(c, x, filter);
   int64_t terms = sdk_count(&filter->desc, 1, filter->desc.rank);
   if (terms > MOST_EXACT_PARTS * EXACT_TERMS)
@@ -154,8 +154,8 @@ static int64_t overhang(const call *c, const window *w, int axis, int64_t size) 
   return int_attribute(c, "ceil_mode", 0) && last_start < size + w->before[axis] ? last_start - room : 0;
 }
 
-static value *pool(const call *c, value *x, const char *kind, bool counts_padding, bool counts_overhang) {
-  tracer *t = c->t;
+static value *pooling(const call *c, value *x, const char *kind, bool counts_padding, bool counts_overhang) {
+  translator *t = c->t;
   window w = window_of(c, x, NULL);
   int64_t beyond[3];
   bool pads_first = false;
@@ -180,22 +180,22 @@ static value *pool(const call *c, value *x, const char *kind, bool counts_paddin
 static void max_pool(call *c) {
   graft_dtype dtype = c->in[0]->desc.dtype;
   c->out[0] = cast(
-      c->t, pool(c, cast(c->t, c->in[0], sdk_bits(dtype) == 8 ? GRAFT_F32 : dtype), "MaxPool", false, false), dtype);
+      c->t, pooling(c, cast(c->t, c->in[0], sdk_bits(dtype) == 8 ? GRAFT_F32 : dtype), "MaxPool", false, false), dtype);
 }
 
 static void average_pool(call *c) {
-  c->out[0] = pool(c, c->in[0], "AvgPool", int_attribute(c, "count_include_pad", 0), false);
+  c->out[0] = pooling(c, c->in[0], "AvgPool", int_attribute(c, "count_include_pad", 0), false);
 }
 
 static void lp_pool(call *c) {
-  tracer *t = c->t;
+  translator *t = c->t;
   value *x = c->in[0];
   window w = window_of(c, x, NULL);
   double exponent = (double)int_attribute(c, "p", 2), taps = 1;
   for (int i = 0; i < w.rank; i++)
     taps *= (double)w.kernel[i];
-  x = pool(c, emit(t, "Pow", x->desc.dtype, IN(apply(t, "Abs", x)), ATTRS(REAL("beta", exponent))), "AvgPool", true,
-           true);
+  x = pooling(c, emit(t, "Pow", x->desc.dtype, IN(apply(t, "Abs", x)), ATTRS(REAL("beta", exponent))), "AvgPool", true,
+              true);
   c->out[0] = emit(t, "Pow", x->desc.dtype, IN(TIMES(x, LIKE(x, taps))), ATTRS(REAL("beta", 1 / exponent)));
 }
 

@@ -32,9 +32,8 @@
 #define FLAG_CENTRED 8
 #define FLAG_LARGEST 16
 #define FLAG_EXACT 32 /* the terms are whole numbers, whose sum is rounded once */
-#define FLAG_TWO_PLANES                                                                                                \
-  64 /* a part of such a sum stores its multiples of CARRY as a further part, P_EXTRA planes on                        \
-      */
+/* A part of such a sum stores its multiples of CARRY as a further part, P_EXTRA planes on. */
+#define FLAG_TWO_PLANES 64
 /* f32 holds a sum of so many products of bytes exactly. */
 #define EXACT_TERMS 256
 
@@ -58,18 +57,19 @@
 #define FETCH_COVERS 3  /* the same from the large image to the small one */
 
 #define STEP_OPCODE(step) ((step)&63)
-#define STEP_TYPE(step) ((step) >> 6 & 15)
-#define STEP_ARGUMENT(step, number) ((step) >> (10 + 6 * (number)) & 63)
-#define STEP_PARAMETERS(step) ((step) >> 16 & 2047)
+#define STEP_TYPE(step) ((step) >> 27 & (TYPE_LIMIT - 1))
+#define STEP_ARGUMENT(step, number) ((step) >> (6 + 6 * (number)) & 63)
+#define STEP_PARAMETERS(step) ((step) >> 16 & 2047) /* of a step with at most one argument */
 /* A load's parameters are its offset, a stride for each axis, and with blocks a divisor for each. */
-#define STEP_SLOT(step) ((step) >> 10 & 31)
+#define STEP_MOVES(step, group) ((step) >> (6 + (group)) & 1)
+#define STEP_UNIT_GROUP(step) ((step) >> 9 & 3) /* whose last axis has the stride 1, or 3 */
+#define STEP_SLOT(step) ((step) >> 11 & 15)
 #define STEP_HAS_BLOCKS(step) ((step) >> 15 & 1)
-#define STEP_MOVES(step, group) ((step) >> (27 + (group)) & 1)
-#define STEP_UNIT_GROUP(step) ((step) >> 30 & 3) /* whose last axis has the stride 1, or 3 */
+#define TYPE_LIMIT 32
 
-/* Slot 0 is written, and the others are read. */
+/* Slot 0 is written, and the others are read. So a load from it is free to mean an element's index. */
 #define SLOT_COUNT 16
-#define SLOT_OF_INDEX 31
+#define SLOT_OF_INDEX 0
 
 /* ---- Parameters. A divisor takes three: itself, a factor and a shift. ---- */
 

@@ -1,4 +1,4 @@
-/* Pools, resampling and depthwise convolution, and their gradients: a thread for each element of the result. The left
+/* Pooling, resampling and depthwise convolution, and their gradients: a thread for each element of the result. The left
  * operand is the image that is read. */
 
 #define TAPS PARAMETER(P_DEPTH)
@@ -16,7 +16,7 @@ FUNCTION float taps_inside(CONTEXT int position) {
   return FLOAT(max(count, 1));
 }
 
-/* The right operand is the pool's input. */
+/* The right operand is the pooling's input. */
 FUNCTION int first_largest(CONTEXT int position, int channel) {
   int best = -1;
   float largest = 0.0f;

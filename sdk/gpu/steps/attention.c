@@ -39,8 +39,8 @@ bool gpu_attention_accepts(const void *backend, const ir_node *scores, const ir_
   bool is_rounded = weights->kind == IR_MAP && weights->instruction.opcode == SDK_NARROW &&
                     weights->args[0] == softmax && sdk_bits(weights->desc.dtype) >= 16;
   /* The queries, the keys and the values have up to three operands and eight steps each. */
-  const ir_group *before = &softmax->args[0]->own_group, *after = values->group;
-  if ((weights != softmax && !is_rounded) || softmax->softmax == IR_LOGARITHMIC || !sdk_elements(&queries->desc) ||
+  const ir_group *before = &softmax->args[0]->fusion.own_group, *after = values->fusion.group;
+  if ((weights != softmax && !is_rounded) || softmax->rows.softmax == IR_LOGARITHMIC || !sdk_elements(&queries->desc) ||
       !sdk_elements(&weights->desc) || !sdk_elements(&values->desc) ||
       queries->desc.dims[queries->desc.rank - 2] < LEAST_QUERIES ||
       before->loads + after->loads - 2 > SLOT_COUNT - 1 - 9 || before->size + after->size > STEP_COUNT - 32)
@@ -57,10 +57,10 @@ bool gpu_attention_accepts(const void *backend, const ir_node *scores, const ir_
 
 graft_status gpu_emit_attention(gpu_builder *build, const ir_node *anchor, sdk_chain *out) {
   enum { KEYS, VALUES, QUERIES, SCORE_CHAIN, CHAINS };
-  sdk_chain *chains = sdk_pool_allocate(&build->ir.nodes, CHAINS, sizeof *chains);
+  sdk_chain *chains = sdk_arena_allocate(&build->ir.nodes, CHAINS, sizeof *chains);
   if (!chains)
     return GPU_FAIL_MEMORY();
-  const ir_node *softmax = anchor->args[0]->own_group.anchor;
+  const ir_node *softmax = anchor->args[0]->fusion.own_group.anchor;
   const ir_node *scores = sdk_nested_chain(&build->ir, softmax->args[0], &chains[SCORE_CHAIN]);
   GRAFT_TRY(gpu_cheap_argument(build, scores->args[0], true, &chains[QUERIES]));
   GRAFT_TRY(gpu_cheap_argument(build, scores->args[1], true, &chains[KEYS]));
@@ -74,21 +74,21 @@ graft_status gpu_emit_attention(gpu_builder *build, const ir_node *anchor, sdk_c
   attention_tile fit = fit_tile(&build->limits, key_size, operand_size(result, 2));
   int64_t row_tiles = sdk_ceil_div(m, (int64_t)fit.tile.along * fit.tile.rows);
 
-  gpu_draft draft;
-  draft_start(&draft, "attention", (int64_t)fit.tile.across * fit.tile.along, fit.tile.across);
-  draft_tile(&draft, &fit.tile, fit.shared_floats);
-  draft.variant.constants[C_KIND] = softmax->softmax;
-  draft_number(&draft, P_ROWS, m);
-  draft_number(&draft, P_COLUMNS, operand_size(result, 2));
-  draft_number(&draft, P_DEPTH, key_size);
-  draft_number(&draft, P_EXTRA, last_size(softmax));
-  draft_divisor(&draft, P_ROW_TILES, row_tiles);
-  draft_fetch(&draft, LEFT, (gpu_operand){&chains[QUERIES], rows, last}, FETCH_ROWS);
-  draft_fetch(&draft, RIGHT, (gpu_operand){&chains[KEYS], rows, last}, FETCH_ROWS);
-  draft_fetch(&draft, THIRD, (gpu_operand){&chains[VALUES], rows, last}, FETCH_ROWS);
-  draft_chain(&draft, SCORES, (gpu_operand){&chains[SCORE_CHAIN], rows, last});
-  draft_chain(&draft, RESULT, result);
-  NAME_DRAFT(draft, "attention %" PRId64 "x[%" PRId64 ",%" PRId64 ",%" PRId64 "]", batch, m, last_size(softmax),
-             key_size);
-  return draft_finish(build, &draft, batch * row_tiles);
+  gpu_launch_spec spec;
+  spec_start(&spec, "attention", (int64_t)fit.tile.across * fit.tile.along, fit.tile.across);
+  spec_tile(&spec, &fit.tile, fit.shared_floats);
+  spec.variant.constants[C_KIND] = softmax->rows.softmax;
+  spec_number(&spec, P_ROWS, m);
+  spec_number(&spec, P_COLUMNS, operand_size(result, 2));
+  spec_number(&spec, P_DEPTH, key_size);
+  spec_number(&spec, P_EXTRA, last_size(softmax));
+  spec_divisor(&spec, P_ROW_TILES, row_tiles);
+  spec_fetch(&spec, LEFT, (gpu_operand){&chains[QUERIES], rows, last}, FETCH_ROWS);
+  spec_fetch(&spec, RIGHT, (gpu_operand){&chains[KEYS], rows, last}, FETCH_ROWS);
+  spec_fetch(&spec, THIRD, (gpu_operand){&chains[VALUES], rows, last}, FETCH_ROWS);
+  spec_chain(&spec, SCORES, (gpu_operand){&chains[SCORE_CHAIN], rows, last});
+  spec_chain(&spec, RESULT, result);
+  NAME_LAUNCH(spec, "attention %" PRId64 "x[%" PRId64 ",%" PRId64 ",%" PRId64 "]", batch, m, last_size(softmax),
+              key_size);
+  return spec_finish(build, &spec, batch * row_tiles);
 }

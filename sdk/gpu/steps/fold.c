@@ -4,52 +4,52 @@
 /* A thread's own sum is at most this long, which also keeps its rounding small. */
 enum { LONGEST_SUM = 2048, WARP = 32 };
 
-/* Starts a draft for lines of this length, and gives the threads that share one. */
-static int64_t start_lines(const gpu_builder *build, gpu_draft *draft, const char *family, int64_t length,
+/* Starts a spec for lines of this length, and gives the threads that share one. */
+static int64_t start_lines(const gpu_builder *build, gpu_launch_spec *spec, const char *family, int64_t length,
                            int64_t lines, bool is_along_fast) {
   int64_t threads = tile_threads(&build->limits), along = threads;
   if (length <= (build->limits.kind == GPU_CLASS_GPU ? 16 : LONGEST_SUM))
     along = 1;
   else if (is_along_fast ? length <= WARP * WARP : lines >= WARP)
     along = is_along_fast ? sdk_min(WARP, threads) : sdk_max(threads / WARP, 1);
-  draft_start(draft, family, threads, threads / along);
-  draft->variant.constants[C_SHARED_QUADS] = (int32_t)sdk_ceil_div(threads, 4);
-  draft->variant.constants[C_FLAGS] = is_along_fast && along > 1 ? FLAG_ALONG_IS_FAST : 0;
+  spec_start(spec, family, threads, threads / along);
+  spec->variant.constants[C_SHARED_QUADS] = (int32_t)sdk_ceil_div(threads, 4);
+  spec->variant.constants[C_FLAGS] = is_along_fast && along > 1 ? FLAG_ALONG_IS_FAST : 0;
   return along;
 }
 
 /* Each level has thousands of times fewer terms than the one before. NOLINTBEGIN(misc-no-recursion) */
-graft_status gpu_finish_parts(gpu_builder *build, gpu_draft *draft, const gpu_product *product, int64_t part_depth,
+graft_status gpu_finish_parts(gpu_builder *build, gpu_launch_spec *spec, const gpu_product *product, int64_t part_depth,
                               int64_t groups_per_plane) {
   const gpu_operand result = product->result;
   int64_t batch = operand_size(result, 0), m = operand_size(result, 1), n = operand_size(result, 2);
   int64_t parts = sdk_max(sdk_ceil_div(product->k, part_depth), 1), count = batch * m * n;
   if (product->window)
-    draft_window(draft, product->window, product->channels);
-  draft_number(draft, P_ROWS, m);
-  draft_number(draft, P_COLUMNS, n);
-  draft_number(draft, P_DEPTH, parts * part_depth); /* only as a check */
-  draft_number(draft, P_DEPTH, product->k);
-  draft_number(draft, P_SPLIT, part_depth);
-  draft_divisor(draft, P_BATCH, batch);
-  NAME_DRAFT(*draft, "%s %" PRId64 "x[%" PRId64 ",%" PRId64 ",%" PRId64 "]", product->name, batch, m, product->k, n);
-  draft->variant.constants[C_FLAGS] |= product->is_exact ? FLAG_EXACT : 0;
+    spec_window(spec, product->window, product->channels);
+  spec_number(spec, P_ROWS, m);
+  spec_number(spec, P_COLUMNS, n);
+  spec_number(spec, P_DEPTH, parts * part_depth); /* only as a check */
+  spec_number(spec, P_DEPTH, product->k);
+  spec_number(spec, P_SPLIT, part_depth);
+  spec_divisor(spec, P_BATCH, batch);
+  NAME_LAUNCH(*spec, "%s %" PRId64 "x[%" PRId64 ",%" PRId64 ",%" PRId64 "]", product->name, batch, m, product->k, n);
+  spec->variant.constants[C_FLAGS] |= product->is_exact ? FLAG_EXACT : 0;
   if (parts == 1) {
-    draft_chain(draft, RESULT, result);
-    return draft_finish(build, draft, batch * groups_per_plane);
+    spec_chain(spec, RESULT, result);
+    return spec_finish(build, spec, batch * groups_per_plane);
   }
   int64_t computed_planes = sdk_times(parts, batch);
   if (product->is_exact) {
-    draft->variant.constants[C_FLAGS] |= FLAG_TWO_PLANES;
-    draft_number(draft, P_EXTRA, computed_planes);
+    spec->variant.constants[C_FLAGS] |= FLAG_TWO_PLANES;
+    spec_number(spec, P_EXTRA, computed_planes);
     parts *= 2;
   }
   graft_desc planes = {.dtype = GRAFT_F32, .rank = 3, .dims = {sdk_times(parts, batch), m, n}};
   sdk_chain sums = {.length = 1, .code = {{.opcode = SDK_ANCHOR}}};
   sdk_make_dense(&planes);
   GRAFT_TRY(sdk_temporary(&build->ir, &planes, &sums.target));
-  draft_chain(draft, RESULT, (gpu_operand){&sums, 1, 2});
-  GRAFT_TRY(draft_finish(build, draft, sdk_times(computed_planes, groups_per_plane)));
+  spec_chain(spec, RESULT, (gpu_operand){&sums, 1, 2});
+  GRAFT_TRY(spec_finish(build, spec, sdk_times(computed_planes, groups_per_plane)));
   sdk_ref stored = sdk_ref_to(
       sums.target.buffer, &(graft_desc){.dtype = GRAFT_F32, .rank = 2, .dims = {parts, count}, .strides = {count, 1}});
   sdk_chain_load(&sums, &stored);
@@ -64,20 +64,20 @@ graft_status gpu_finish_parts(gpu_builder *build, gpu_draft *draft, const gpu_pr
 graft_status gpu_emit_fold(gpu_builder *build, const gpu_product *product) {
   int64_t batch = operand_size(product->result, 0), n = operand_size(product->result, 2);
   bool is_along_fast = n == 1 || (product->right_fetch == FETCH_ROWS && operand_goes_by_columns(product->right));
-  gpu_draft draft;
-  int64_t along = start_lines(build, &draft, "fold", product->k, n, is_along_fast);
-  int64_t tiles = sdk_ceil_div(n, draft.launch.threads / along);
-  draft.variant.constants[C_KIND] = product->fold;
-  draft.variant.constants[C_ROWS] = (int32_t)operand_size(product->result, 1);
+  gpu_launch_spec spec;
+  int64_t along = start_lines(build, &spec, "fold", product->k, n, is_along_fast);
+  int64_t tiles = sdk_ceil_div(n, spec.launch.threads / along);
+  spec.variant.constants[C_KIND] = product->fold;
+  spec.variant.constants[C_ROWS] = (int32_t)operand_size(product->result, 1);
   if (product->left.chain) {
-    draft.variant.constants[C_FLAGS] |= FLAG_HAS_LEFT;
-    draft_chain(&draft, LEFT, product->left);
+    spec.variant.constants[C_FLAGS] |= FLAG_HAS_LEFT;
+    spec_chain(&spec, LEFT, product->left);
   }
-  draft_fetch(&draft, RIGHT, product->right, product->right_fetch);
-  draft_divisor(&draft, P_COLUMN_TILES, tiles);
+  spec_fetch(&spec, RIGHT, product->right, product->right_fetch);
+  spec_divisor(&spec, P_COLUMN_TILES, tiles);
   int64_t terms = sdk_max(sdk_ceil_div(product->k, along), 1);
   int64_t parts = sdk_max(sdk_min(build->limits.compute_units / (batch * tiles), terms / WARP), 1);
-  return gpu_finish_parts(build, &draft, product, sdk_min(sdk_ceil_div(terms, parts), LONGEST_SUM) * along, tiles);
+  return gpu_finish_parts(build, &spec, product, sdk_min(sdk_ceil_div(terms, parts), LONGEST_SUM) * along, tiles);
 }
 /* NOLINTEND(misc-no-recursion) */
 
@@ -99,17 +99,17 @@ graft_status gpu_emit_rows(gpu_builder *build, const ir_node *anchor, sdk_chain 
   int last = out->target.desc.rank - 1;
   gpu_operand in = {&chain, 0, last};
   int64_t rows = operand_size(in, 1), length = operand_size(in, 2);
-  gpu_draft draft;
+  gpu_launch_spec spec;
   int64_t along =
-      start_lines(build, &draft, "rows", length, rows, !operand_goes_by_columns(in) || length > WARP * LONGEST_SUM);
-  NAME_DRAFT(draft, "%s %" PRId64 "x%" PRId64, anchor->kind == IR_NORM ? "norm" : "softmax", rows, length);
-  GRAFT_TRY(gpu_check_loops(build, PASSES * (length / along), draft.launch.name));
-  draft.variant.constants[C_KIND] = anchor->kind == IR_NORM ? ROWS_NORM : anchor->softmax;
-  draft.variant.constants[C_FLAGS] |= anchor->is_centred ? FLAG_CENTRED : 0;
-  draft_number(&draft, P_ROWS, rows);
-  draft_number(&draft, P_COLUMNS, length);
-  memcpy(&draft.parameters[P_EXTRA], &anchor->epsilon, sizeof anchor->epsilon);
-  draft_chain(&draft, LEFT, in);
-  draft_chain(&draft, RESULT, (gpu_operand){out, 0, last});
-  return draft_finish(build, &draft, sdk_ceil_div(rows, draft.launch.threads / along));
+      start_lines(build, &spec, "rows", length, rows, !operand_goes_by_columns(in) || length > WARP * LONGEST_SUM);
+  NAME_LAUNCH(spec, "%s %" PRId64 "x%" PRId64, anchor->kind == IR_NORM ? "norm" : "softmax", rows, length);
+  GRAFT_TRY(gpu_check_loops(build, PASSES * (length / along), spec.launch.name));
+  spec.variant.constants[C_KIND] = anchor->kind == IR_NORM ? ROWS_NORM : anchor->rows.softmax;
+  spec.variant.constants[C_FLAGS] |= anchor->rows.is_centred ? FLAG_CENTRED : 0;
+  spec_number(&spec, P_ROWS, rows);
+  spec_number(&spec, P_COLUMNS, length);
+  memcpy(&spec.parameters[P_EXTRA], &anchor->rows.epsilon, sizeof anchor->rows.epsilon);
+  spec_chain(&spec, LEFT, in);
+  spec_chain(&spec, RESULT, (gpu_operand){out, 0, last});
+  return spec_finish(build, &spec, sdk_ceil_div(rows, spec.launch.threads / along));
 }

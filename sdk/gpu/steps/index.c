@@ -9,7 +9,7 @@ static int kind_of(const ir_node *anchor) {
     return anchor->kind == IR_GATHER ? INDEX_GATHER : INDEX_ARITHMETIC;
   if (anchor->arg_count > 1)
     return anchor->arg_count == 2 ? INDEX_GATHER_ELEMENTS : INDEX_SCATTER;
-  return sdk_is(anchor->origin, "TopK") ? INDEX_TOP : INDEX_CUMULATE;
+  return sdk_is(anchor->indexing.origin, "TopK") ? INDEX_TOP : INDEX_CUMULATE;
 }
 
 /* Only a gather may have indices that are smaller than the data across the axis. */
@@ -24,9 +24,9 @@ static graft_status match_lines(int kind, int axis, sdk_chain *data, const graft
   return GRAFT_OK;
 }
 
-static graft_status add_index(gpu_builder *build, const ir_node *anchor, gpu_draft *draft, sdk_chain *args,
+static graft_status add_index(gpu_builder *build, const ir_node *anchor, gpu_launch_spec *spec, sdk_chain *args,
                               sdk_chain *out) {
-  const int kind = kind_of(anchor), axis = kind == INDEX_ARITHMETIC ? 0 : anchor->axis;
+  const int kind = kind_of(anchor), axis = kind == INDEX_ARITHMETIC ? 0 : anchor->indexing.axis;
   gpu_operand operands[3],
       result = {out, axis, axis + (kind == INDEX_GATHER ? anchor->args[1]->desc.rank : kind != INDEX_ARITHMETIC)};
   if (kind == INDEX_GATHER_ELEMENTS || kind == INDEX_SCATTER)
@@ -35,41 +35,42 @@ static graft_status add_index(gpu_builder *build, const ir_node *anchor, gpu_dra
     operands[i] = (gpu_operand){&args[i], axis, axis + (kind != INDEX_ARITHMETIC)};
     if (i && kind == INDEX_GATHER)
       operands[i] = (gpu_operand){&args[i], 0, args[i].target.desc.rank};
-    draft_chain(draft, LEFT + (int)i, operands[i]);
+    spec_chain(spec, LEFT + (int)i, operands[i]);
   }
   int64_t length = operand_size((gpu_operand){args, axis, axis + (kind != INDEX_ARITHMETIC)}, 1);
   int64_t places = kind == INDEX_CUMULATE ? 1 : kind == INDEX_TOP ? length : operand_size(result, 1);
   int64_t updates = kind == INDEX_SCATTER ? anchor->args[1]->desc.dims[axis] : 0;
   int64_t loops = kind == INDEX_CUMULATE || kind == INDEX_TOP ? length : updates;
   int64_t count = sdk_times(operand_size(result, 0), sdk_times(places, operand_size(result, 2)));
-  NAME_DRAFT(*draft, "%s %" PRId64, anchor->origin ? anchor->origin->kind : "integers", count);
-  GRAFT_TRY(gpu_check_loops(build, loops, draft->launch.name));
+  NAME_LAUNCH(*spec, "%s %" PRId64, anchor->indexing.origin ? anchor->indexing.origin->kind : "integers", count);
+  GRAFT_TRY(gpu_check_loops(build, loops, spec->launch.name));
   if (sdk_times(count, loops) > MOST_PAIRS)
-    return GPU_FAIL(GRAFT_UNSUPPORTED, "%s has too many pairs of elements to compare", draft->launch.name);
-  draft_number(draft, P_BATCH, operand_size(result, 0));
-  draft_divisor(draft, P_ROW_TILES, places);
-  draft_divisor(draft, P_COLUMNS, operand_size(result, 2));
-  draft_number(draft, P_DEPTH, length);
-  draft_number(draft, P_EXTRA, kind == INDEX_TOP ? operand_size(result, 1) : updates);
-  draft_chain(draft, RESULT, result);
-  return draft_finish(build, draft, sdk_ceil_div(count, draft->launch.threads));
+    return GPU_FAIL(GRAFT_UNSUPPORTED, "%s has too many pairs of elements to compare", spec->launch.name);
+  spec_number(spec, P_BATCH, operand_size(result, 0));
+  spec_divisor(spec, P_ROW_TILES, places);
+  spec_divisor(spec, P_COLUMNS, operand_size(result, 2));
+  spec_number(spec, P_DEPTH, length);
+  spec_number(spec, P_EXTRA, kind == INDEX_TOP ? operand_size(result, 1) : updates);
+  spec_chain(spec, RESULT, result);
+  return spec_finish(build, spec, sdk_ceil_div(count, spec->launch.threads));
 }
 
 graft_status gpu_emit_index(gpu_builder *build, const ir_node *anchor, sdk_chain *out) {
-  const graft_node *origin = anchor->origin;
-  sdk_chain *args = sdk_pool_allocate(&build->ir.nodes, anchor->arg_count, sizeof *args);
-  gpu_draft draft;
+  const graft_node *origin = anchor->indexing.origin;
+  sdk_chain *args = sdk_arena_allocate(&build->ir.nodes, anchor->arg_count, sizeof *args);
+  gpu_launch_spec spec;
   if (!args)
     return GPU_FAIL_MEMORY();
   for (uint32_t i = 0; i < anchor->arg_count; i++)
     GRAFT_TRY(gpu_cheap_argument(build, anchor->args[i], false, &args[i]));
-  draft_start(&draft, "index", tile_threads(&build->limits), 1);
-  int32_t *constants = draft.variant.constants;
+  spec_start(&spec, "index", tile_threads(&build->limits), 1);
+  int32_t *constants = spec.variant.constants;
   constants[C_KIND] = kind_of(anchor);
-  constants[C_OPERATION] = origin ? sdk_integer_op_named(graft_node_attr(origin, "operation").data) : anchor->operation;
+  constants[C_OPERATION] =
+      origin ? sdk_integer_op_named(graft_node_attr(origin, "operation").data) : anchor->indexing.operation;
   constants[C_FLAGS] = origin && graft_node_int(origin, "largest") ? FLAG_LARGEST : 0;
-  draft.launch.may_fault = origin && anchor->arg_count > 1;
+  spec.launch.may_fault = origin && anchor->arg_count > 1;
   if (origin)
-    memcpy(&draft.parameters[P_ORIGIN], &origin->id, sizeof origin->id);
-  return add_index(build, anchor, &draft, args, out);
+    memcpy(&spec.parameters[P_ORIGIN], &origin->id, sizeof origin->id);
+  return add_index(build, anchor, &spec, args, out);
 }

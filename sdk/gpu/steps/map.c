@@ -5,18 +5,18 @@ static graft_status add_map(gpu_builder *build, sdk_chain *chain, const gpu_pack
   int64_t count = sdk_elements(&chain->target.desc), threads = tile_threads(&build->limits);
   int order[GRAFT_MAX_RANK];
   graft_desc probe = sdk_probe(&chain->target.desc);
-  gpu_draft draft;
+  gpu_launch_spec spec;
   if (!count)
     return GRAFT_OK;
   sdk_memory_order(&chain->target.desc, order);
   sdk_permute(&probe, order);
   sdk_chain_view(chain, &probe);
-  draft_start(&draft, "map", threads, 1);
-  draft.launch.packing = packing;
-  draft_number(&draft, P_COLUMNS, count);
-  draft_chain(&draft, RESULT, (gpu_operand){chain, 0, 0});
-  NAME_DRAFT(draft, "%s %" PRId64, chain->length == 1 ? "copy" : "chain", count);
-  return draft_finish(build, &draft, sdk_ceil_div(count, threads));
+  spec_start(&spec, "map", threads, 1);
+  spec.launch.packing = packing;
+  spec_number(&spec, P_COLUMNS, count);
+  spec_chain(&spec, RESULT, (gpu_operand){chain, 0, 0});
+  NAME_LAUNCH(spec, "%s %" PRId64, chain->length == 1 ? "copy" : "chain", count);
+  return spec_finish(build, &spec, sdk_ceil_div(count, threads));
 }
 
 graft_status gpu_emit_map(gpu_builder *build, sdk_chain *chain) {
@@ -49,7 +49,7 @@ graft_status gpu_repack(gpu_builder *build, sdk_chain *chain) {
   if (!source || source->buffer->kind != SDK_INPUT || !sdk_elements(&source->desc) ||
       view->tensors[view->inputs[source->buffer->port]].property != GRAFT_CONSTANT)
     return GRAFT_OK;
-  gpu_packing *packing = sdk_pool_allocate(&build->code->pool, 1, sizeof *packing);
+  gpu_packing *packing = sdk_arena_allocate(&build->code->arena, 1, sizeof *packing);
   if (!packing)
     return GPU_FAIL_MEMORY();
   packing->port = source->buffer->port;
@@ -90,10 +90,10 @@ graft_status gpu_emit_concat(gpu_builder *build, const ir_node *anchor, sdk_chai
   sdk_chain part, slice;
   int64_t first = 0;
   for (uint32_t i = 0; i < anchor->arg_count; i++) {
-    int64_t count = anchor->args[i]->desc.dims[anchor->axis];
+    int64_t count = anchor->args[i]->desc.dims[anchor->indexing.axis];
     GRAFT_TRY(gpu_argument(build, anchor->args[i], out, &part));
     slice = *out;
-    sdk_chain_slice(&slice, anchor->axis, first, 1, count);
+    sdk_chain_slice(&slice, anchor->indexing.axis, first, 1, count);
     sdk_chain_continue(&part, &slice);
     GRAFT_TRY(gpu_emit_map(build, &part));
     first += count;

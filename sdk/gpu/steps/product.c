@@ -15,17 +15,17 @@ static int64_t depth_of_parts(const gpu_builder *build, const gpu_tile *tile, in
 
 static graft_status emit_tiled(gpu_builder *build, const gpu_product *product, gpu_tile_key *key) {
   gpu_tile tile = tile_choose(build, key);
-  gpu_draft draft;
-  draft_start(&draft, "product", (int64_t)tile.across * tile.along, tile.across);
-  draft_tile(&draft, &tile, tile_shared_floats(&tile));
-  draft_fetch(&draft, LEFT, product->left, product->left_fetch);
-  draft_fetch(&draft, RIGHT, product->right, product->right_fetch);
+  gpu_launch_spec spec;
+  spec_start(&spec, "product", (int64_t)tile.across * tile.along, tile.across);
+  spec_tile(&spec, &tile, tile_shared_floats(&tile));
+  spec_fetch(&spec, LEFT, product->left, product->left_fetch);
+  spec_fetch(&spec, RIGHT, product->right, product->right_fetch);
   int64_t row_tiles = sdk_ceil_div(key->m, (int64_t)tile.along * tile.rows);
   int64_t column_tiles = sdk_ceil_div(key->n, (int64_t)tile.across * tile.vectors * tile.lanes);
-  draft_divisor(&draft, P_ROW_TILES, row_tiles);
-  draft_divisor(&draft, P_COLUMN_TILES, column_tiles);
+  spec_divisor(&spec, P_ROW_TILES, row_tiles);
+  spec_divisor(&spec, P_COLUMN_TILES, column_tiles);
   int64_t tiles = row_tiles * column_tiles;
-  return gpu_finish_parts(build, &draft, product, depth_of_parts(build, &tile, key->k, key->batch * tiles), tiles);
+  return gpu_finish_parts(build, &spec, product, depth_of_parts(build, &tile, key->k, key->batch * tiles), tiles);
 }
 
 static int64_t fetch_of(gpu_operand operand, int fetch) {
@@ -35,7 +35,7 @@ static int64_t fetch_of(gpu_operand operand, int fetch) {
 graft_status gpu_emit_product(gpu_builder *build, const gpu_product *product) {
   if (operand_size(product->result, 1) <= FEW_ROWS && product->left_fetch == FETCH_ROWS)
     return gpu_emit_fold(build, product);
-  gpu_tile_key *key = sdk_pool_allocate(&build->code->pool, 1, sizeof *key);
+  gpu_tile_key *key = sdk_arena_allocate(&build->code->arena, 1, sizeof *key);
   if (!key)
     return GPU_FAIL_MEMORY();
   *key = (gpu_tile_key){operand_size(product->result, 0),
@@ -63,7 +63,7 @@ graft_status gpu_emit_matmul(gpu_builder *build, const ir_node *anchor, sdk_chai
                          .result = {out, batch_rank, last},
                          .k = a.target.desc.dims[last],
                          .name = "matmul"};
-  product.is_exact = anchor->is_integer && product.k > EXACT_TERMS;
+  product.is_exact = anchor->product.is_integer && product.k > EXACT_TERMS;
   return gpu_emit_product(build, &product);
 }
 
@@ -78,15 +78,15 @@ static bool is_pointwise(const sdk_window *window) {
 /* [groups, channels of the small image, positions] times [groups, positions, taps and channels of the large one]. */
 static graft_status emit_to_filter(gpu_builder *build, const ir_node *anchor, sdk_chain *large, sdk_chain *small,
                                    sdk_chain *out) {
-  sdk_chain_group(large, 4, anchor->groups);
-  sdk_chain_group(small, 4, anchor->groups);
+  sdk_chain_group(large, 4, anchor->product.groups);
+  sdk_chain_group(small, 4, anchor->product.groups);
   sdk_chain_move_axis(small, 5, 1);
-  sdk_chain_group(out, 0, anchor->groups);
+  sdk_chain_group(out, 0, anchor->product.groups);
   gpu_product product = {.left = {small, 1, 2},
                          .right = {large, 1, 5},
                          .result = {out, 1, 2},
                          .right_fetch = FETCH_TAPS,
-                         .window = &anchor->window,
+                         .window = &anchor->product.window,
                          .k = sdk_count(&small->target.desc, 2, 6),
                          .channels = large->target.desc.dims[5],
                          .name = "conv to filter"};
@@ -102,29 +102,30 @@ graft_status gpu_emit_conv(gpu_builder *build, const ir_node *anchor, sdk_chain 
   sdk_chain image, filter;
   GRAFT_TRY(gpu_cheap_argument(build, anchor->args[0], false, &image));
   GRAFT_TRY(gpu_cheap_argument(build, anchor->args[1], false, &filter));
-  if (anchor->conv == IR_TO_FILTER)
+  if (anchor->product.direction == IR_TO_FILTER)
     return emit_to_filter(build, anchor, &image, &filter, out);
-  sdk_chain_group(&filter, 0, anchor->groups);
-  sdk_chain_move_axis(&filter, 1, anchor->conv == IR_TO_SMALL ? 5 : 4);
-  if (anchor->groups > 1 && image.target.desc.dims[4] == anchor->groups && out->target.desc.dims[4] == anchor->groups &&
-      (!anchor->is_integer || anchor->window.taps <= EXACT_TERMS)) {
+  sdk_chain_group(&filter, 0, anchor->product.groups);
+  sdk_chain_move_axis(&filter, 1, anchor->product.direction == IR_TO_SMALL ? 5 : 4);
+  if (anchor->product.groups > 1 && image.target.desc.dims[4] == anchor->product.groups &&
+      out->target.desc.dims[4] == anchor->product.groups &&
+      (!anchor->product.is_integer || anchor->product.window.taps <= EXACT_TERMS)) {
     sdk_chain_move_axis(&filter, 0, 5);
     return gpu_emit_depthwise(build, anchor, &image, &filter, out);
   }
   if (!has_dense_rows(&filter))
     GRAFT_TRY(gpu_repack(build, &filter));
-  sdk_chain_group(&image, 4, anchor->groups);
-  sdk_chain_group(out, 4, anchor->groups);
+  sdk_chain_group(&image, 4, anchor->product.groups);
+  sdk_chain_group(out, 4, anchor->product.groups);
   gpu_product product = {.left = {&image, 1, 5},
                          .right = {&filter, 1, 5},
                          .result = {out, 1, 5},
                          .k = sdk_count(&filter.target.desc, 1, 5),
                          .channels = image.target.desc.dims[5],
                          .name = "conv"};
-  product.is_exact = anchor->is_integer && product.k > EXACT_TERMS;
-  if (!is_pointwise(&anchor->window)) {
-    product.window = &anchor->window;
-    product.left_fetch = anchor->conv == IR_TO_SMALL ? FETCH_TAPS : FETCH_COVERS;
+  product.is_exact = anchor->product.is_integer && product.k > EXACT_TERMS;
+  if (!is_pointwise(&anchor->product.window)) {
+    product.window = &anchor->product.window;
+    product.left_fetch = anchor->product.direction == IR_TO_SMALL ? FETCH_TAPS : FETCH_COVERS;
   }
   return gpu_emit_product(build, &product);
 }

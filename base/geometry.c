@@ -1,0 +1,133 @@
+#include "base/geometry.h"
+
+#include "base/traits.h"
+
+#include <math.h>
+
+int sdk_channel_axis(const graft_node *node, int rank) {
+  return graft_node_is(node, "data_format", "NCX") ? 1 : rank - 1;
+}
+
+graft_desc sdk_image(const graft_node *node, graft_desc data) {
+  sdk_move_axis(&data, sdk_channel_axis(node, data.rank), data.rank - 1);
+  while (data.rank < 5)
+    sdk_insert_axis(&data, 1);
+  return data;
+}
+
+graft_desc sdk_filter(const graft_node *node, graft_desc weights) {
+  if (graft_node_is(node, "weights_format", "XIO") || graft_node_is(node, "weights_format", "XOI"))
+    sdk_move_axis(&weights, weights.rank - 1, 0);
+  else
+    sdk_move_axis(&weights, 1, weights.rank - 1);
+  while (weights.rank < 5)
+    sdk_insert_axis(&weights, 1);
+  return weights;
+}
+
+sdk_window sdk_window_of(const graft_node *node, int rank, const graft_desc *large, const graft_desc *small,
+                         const graft_desc *filter) {
+  sdk_window window = {.taps = 1};
+  bool is_upper = graft_node_is(node, "auto_pad", "SAME_UPPER"),
+       is_lower = graft_node_is(node, "auto_pad", "SAME_LOWER");
+  for (int i = 0; i < 3; i++) {
+    size_t given = i >= 5 - rank ? (size_t)(i - (5 - rank)) : SIZE_MAX; /* an added axis gets the defaults */
+    window.large[i] = large->dims[i + 1];
+    window.small[i] = small->dims[i + 1];
+    window.kernel[i] = filter ? filter->dims[i + 1] : graft_node_int_at(node, "kernel", given, 1);
+    window.stride[i] = graft_node_int_at(node, "strides", given, 1);
+    window.dilation[i] = graft_node_int_at(node, "dilations", given, 1);
+    window.taps = sdk_times(window.taps, window.kernel[i]);
+    int64_t covered = (window.small[i] - 1) * window.stride[i] + (window.kernel[i] - 1) * window.dilation[i] + 1;
+    if (sdk_is(node, "ConvTranspose"))
+      covered += graft_node_int_at(node, "output_padding", given, 0);
+    if (is_upper || is_lower)
+      window.padding[i] = (sdk_max(covered - window.large[i], 0) + is_lower) / 2;
+    else if (!graft_node_is(node, "auto_pad", "VALID"))
+      window.padding[i] = graft_node_int_at(node, "pads_begin", given, 0);
+  }
+  return window;
+}
+
+sdk_resampling sdk_resampling_of(const graft_node *node) {
+  return (sdk_resampling){graft_node_is(node, "mode", "nearest"),
+                          graft_node_is(node, "coordinate_transformation_mode", "align_corners")};
+}
+
+sdk_sample sdk_sample_at(sdk_resampling mode, int64_t position, int64_t in_size, int64_t out_size) {
+  double at = ((double)position + 0.5) * (double)in_size / (double)out_size - 0.5;
+  if (mode.aligns_corners)
+    at = (double)position * (double)(in_size - 1) / (double)sdk_max(out_size - 1, 1);
+  at = fmin(fmax(mode.is_nearest ? floor(at + 0.5) : at, 0), (double)(in_size - 1));
+  return (sdk_sample){{(int64_t)floor(at), (int64_t)ceil(at)}, at - floor(at)};
+}
+
+graft_desc sdk_as_product(graft_desc desc, int a_rank, int b_rank) {
+  if (b_rank == 1)
+    sdk_insert_axis(&desc, desc.rank);
+  if (a_rank == 1)
+    sdk_insert_axis(&desc, desc.rank - 1);
+  return desc;
+}
+
+static void as_matrices(graft_desc *operand, bool is_transposed, int added_axis, const graft_desc *result) {
+  if (operand->rank == 1)
+    sdk_insert_axis(operand, added_axis);
+  else if (is_transposed)
+    sdk_move_axis(operand, operand->rank - 1, operand->rank - 2);
+  graft_desc shape = *result;
+  shape.dims[shape.rank - 2] = operand->dims[operand->rank - 2];
+  shape.dims[shape.rank - 1] = operand->dims[operand->rank - 1];
+  sdk_broadcast(operand, &shape);
+}
+
+void sdk_matrices(const graft_node *node, graft_desc *a, graft_desc *b, graft_desc *result) {
+  *result = sdk_as_product(*result, a->rank, b->rank);
+  as_matrices(a, graft_node_int(node, "transpose_a"), 0, result);
+  as_matrices(b, graft_node_int(node, "transpose_b"), 1, result);
+}
+
+void sdk_transpose_order(const graft_node *node, int rank, int *out_order) {
+  for (int i = 0; i < rank; i++)
+    out_order[i] = (int)(graft_node_int_at(node, "order", (size_t)i, rank - 1 - i) + rank) % rank;
+}
+
+unsigned sdk_reduced_axes(const graft_node *node, int rank) {
+  unsigned axes = 0;
+  for (size_t i = 0; i < graft_node_attr(node, "axes").count; i++)
+    axes |= 1U << (graft_node_int_at(node, "axes", i, 0) + rank) % rank;
+  return axes;
+}
+
+void sdk_broadcast_operand(const graft_node *node, uint32_t port, graft_desc *operand, const graft_desc *result) {
+  bool is_slope = port == 1 && sdk_has(node, SDK_HAS_SLOPE);
+  bool is_per_channel =
+      is_slope ? graft_node_int_at(node, "per_channel_broadcast", 0, 1) : sdk_has(node, SDK_HAS_CHANNEL_VECTORS);
+  if (port && is_per_channel && operand->rank == 1 && result->rank >= 2) {
+    sdk_broadcast_along(operand, result, sdk_channel_axis(node, result->rank));
+    return;
+  }
+  if (sdk_elements(operand) == 1)
+    operand->rank = 0;
+  sdk_broadcast(operand, result);
+}
+
+bool sdk_blocks_of(const graft_node *node, const graft_desc *data, const graft_desc *parameter, sdk_blocks *out) {
+  int64_t count = sdk_elements(parameter), step;
+  bool is_grouped = graft_node_is(node, "qtype", "per_group") && count != 1;
+  for (int i = 0; i < data->rank; i++) {
+    out->block[i] = is_grouped ? graft_node_int_at(node, "group_shape", (size_t)i, 1) : 1;
+    out->stride[i] = is_grouped ? parameter->strides[i] : 0;
+  }
+  if (is_grouped || count <= 1 || !sdk_elements(data))
+    return true;
+  if (!sdk_flattens(parameter, 0, parameter->rank, &step))
+    return false;
+  int axis = graft_node_axis(node, "axis", data->rank), group_axis = axis == 1 ? 0 : data->rank - 1;
+  out->stride[axis] = step;
+  if (count > data->dims[axis]) { /* the weights of a grouped ConvTranspose */
+    out->block[group_axis] = data->dims[group_axis] / (count / data->dims[axis]);
+    out->stride[group_axis] = step * data->dims[axis];
+  }
+  return true;
+}

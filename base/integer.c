@@ -1,0 +1,98 @@
+#include "base/integer.h"
+
+#include "base/number.h"
+
+#include <math.h>
+
+sdk_integer_op sdk_integer_op_named(const char *name) {
+  static const char *const names[] = {"add",        "subtract",    "multiply", "divide",  "modulo",       "remainder",
+                                      "power",      "minimum",     "maximum",  "and",     "or",           "xor",
+                                      "shift_left", "shift_right", "equal",    "greater", "greater_equal"};
+  sdk_integer_op op = name ? SDK_WHOLE_ADD : SDK_WHOLE_SAME;
+  while (op < SDK_WHOLE_SAME && strcmp(names[op], name) != 0)
+    op++;
+  return op;
+}
+
+static int64_t power(int64_t base, int64_t exponent) {
+  uint64_t result = 1, square = (uint64_t)base;
+  if (exponent < 0 && base != 1 && base != -1)
+    return 0;
+  for (uint64_t rest = (uint64_t)exponent; rest; rest /= 2, square *= square)
+    result *= rest % 2 ? square : 1;
+  return (int64_t)result;
+}
+
+static int64_t divide(sdk_integer_op op, int64_t a, int64_t b) {
+  if (b == 0 || b == -1) /* these may trap */
+    return op == SDK_WHOLE_DIVIDE ? (int64_t)((uint64_t)a * (uint64_t)b) : 0;
+  if (op == SDK_WHOLE_DIVIDE)
+    return a / b;
+  return a % b + (op == SDK_WHOLE_MODULO && a % b && (a < 0) != (b < 0) ? b : 0);
+}
+
+int64_t sdk_integer_apply(sdk_integer_op op, int64_t a, int64_t b) {
+  switch (op) {
+  case SDK_WHOLE_ADD:
+    return (int64_t)((uint64_t)a + (uint64_t)b);
+  case SDK_WHOLE_SUBTRACT:
+    return (int64_t)((uint64_t)a - (uint64_t)b);
+  case SDK_WHOLE_MULTIPLY:
+    return (int64_t)((uint64_t)a * (uint64_t)b);
+  case SDK_WHOLE_POWER:
+    return power(a, b);
+  case SDK_WHOLE_MINIMUM:
+    return a < b ? a : b;
+  case SDK_WHOLE_MAXIMUM:
+    return a > b ? a : b;
+  case SDK_WHOLE_AND:
+    return a & b;
+  case SDK_WHOLE_OR:
+    return a | b;
+  case SDK_WHOLE_XOR:
+    return a ^ b;
+  case SDK_WHOLE_SHIFT_LEFT:
+    return (uint64_t)b < 64 ? (int64_t)((uint64_t)a << b) : 0;
+  case SDK_WHOLE_SHIFT_RIGHT:
+    return a >> ((uint64_t)b < 64 ? b : 63);
+  case SDK_WHOLE_EQUAL:
+    return a == b;
+  case SDK_WHOLE_GREATER:
+    return a > b;
+  case SDK_WHOLE_GREATER_EQUAL:
+    return a >= b;
+  case SDK_WHOLE_SAME:
+    return a;
+  default:
+    return divide(op, a, b);
+  }
+}
+
+int64_t sdk_load_integer(graft_dtype dtype, const void *data, int64_t index) {
+  return dtype == GRAFT_S64 ? ((const int64_t *)data)[index] : (int64_t)sdk_load(dtype, data, index);
+}
+
+static bool is_signed(graft_dtype dtype) {
+  return dtype != GRAFT_U8 && dtype != GRAFT_U4;
+}
+
+void sdk_store_integer(graft_dtype dtype, void *data, int64_t index, int64_t value) {
+  unsigned dropped = 64 - sdk_bits(dtype);
+  uint64_t raised = (uint64_t)value << dropped;
+  if (dtype == GRAFT_S64)
+    ((int64_t *)data)[index] = value;
+  else if (dtype == GRAFT_BOOLEAN)
+    sdk_store(dtype, data, index, value != 0);
+  else
+    sdk_store(dtype, data, index,
+              is_signed(dtype) ? (double)((int64_t)raised >> dropped) : (double)(raised >> dropped));
+}
+
+int64_t sdk_truncate(graft_dtype dtype, double value) {
+  union {
+    int64_t wide;
+    int32_t narrow;
+  } element = {0};
+  sdk_store(dtype, &element, 0, dtype == GRAFT_BOOLEAN ? value : trunc(value));
+  return sdk_load_integer(dtype, &element, 0);
+}

@@ -1,0 +1,67 @@
+/* A plan is a graph compiled for given shapes: stages that run in order, and one arena for what passes between them.
+ * A compiled partition is a plan, usually of one stage, and a program has a plan for each set of shapes. */
+#ifndef GRAFT_CORE_PLAN_PLAN_H
+#define GRAFT_CORE_PLAN_PLAN_H
+
+#include "core/partition/partition.h"
+
+typedef struct plan_stage {
+  graft_graph *graph; /* as its backend sees it */
+  graft_partition *partition;
+  bool falls_back; /* it runs on the host, in a plan for a device */
+  const backend *owner;
+  const graft_pass *pass;
+  uint64_t partition_id;
+  cache_entry *shared_code; /* one of these two holds the executable */
+  void *own_code;
+  graft_executable executable; /* a copy, whose in-place pairs are the stage's own */
+  uint32_t *ports;             /* the plan's tensors that are its inputs, then its outputs */
+  size_t scratch_offset;
+} plan_stage;
+
+typedef struct plan_tensor {
+  graft_freedom freedom;
+  int32_t port;  /* among the plan's inputs and then its outputs, or -1 if it lives in the arena */
+  size_t offset; /* in the arena */
+} plan_tensor;
+
+typedef struct plan {
+  object base;
+  graft_engine *engine;
+  graft_graph *graph; /* has every tensor's final description */
+  plan_tensor *tensors;
+  plan_stage *stages;
+  size_t stage_count, stage_capacity;
+  size_t scratch_bytes, constant_bytes;
+  bool is_uncached, is_program;
+} plan;
+
+typedef struct plan_request {
+  const graft_graph *graph;
+  graft_engine *engine;
+  graft_partition *const *partitions;
+  const graft_desc *inputs, *outputs; /* outputs that are not given are dense */
+  size_t partition_count, input_count, output_count;
+  bool is_uncached; /* its stages stay out of the cache of compiled partitions */
+  bool is_program;  /* a stage that another backend takes over is traced under its own id */
+} plan_request;
+
+/* plan.c */
+graft_status plan_create(const plan_request *request, plan **out_plan);
+void plan_release(plan *self);
+
+/* stage.c */
+/* Has a partition's backend compile it, and appends the stage. GRAFT_UNSUPPORTED means that the backend declined. */
+graft_status stage_compile(plan *self, const graft_partition *partition, uint64_t partition_id);
+void stage_destroy(plan_stage *stage);
+
+/* stage_key.c */
+/* It starts zeroed, and the caller frees the bytes. */
+typedef struct stage_key {
+  char *bytes;
+  size_t length, capacity;
+  bool has_failed;
+} stage_key;
+graft_status stage_key_build(const graft_pass *pass, const graft_compile_args *args, stage_key *key);
+
+#endif

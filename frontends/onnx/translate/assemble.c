@@ -1,0 +1,153 @@
+/* From emitted ops to a graph: the model's, or a small one that is run at once for a value that the translation needs.
+ */
+#include "frontends/onnx/translate/translate.h"
+
+static bool is_input(const translator *t, const value *each) {
+  return each->desc.id < t->owner->source.input_count;
+}
+
+static int compare_numbers(const void *a, const void *b) {
+  return (*(operation *const *)a)->number < (*(operation *const *)b)->number ? -1 : 1;
+}
+
+/* The ops that the outputs need, in order. */
+static operation **find_needed(translator *t, operation *const *outputs, size_t *count) {
+  size_t capacity = *count + MOST_INPUTS;
+  operation **found = memcpy(allocate(t, capacity, sizeof(operation *)), outputs, *count * sizeof(operation *));
+  t->stamp++;
+  for (size_t at = 0; at < *count; at++) {
+    if (*count + found[at]->input_count > capacity)
+      found = memcpy(allocate(t, capacity *= 2, sizeof(operation *)), found, *count * sizeof(operation *));
+    for (uint32_t i = 0; i < found[at]->input_count; i++) {
+      const value *input = found[at]->inputs[i];
+      if (input->data || !input->producer || input->producer->stamp == t->stamp)
+        continue;
+      input->producer->stamp = t->stamp;
+      found[(*count)++] = input->producer;
+    }
+  }
+  qsort(found, *count, sizeof(operation *), compare_numbers);
+  return found;
+}
+
+static graft_status share_weight(model *owner, const value *known, source_constant **out_constant) {
+  weight *base = known->base;
+  weight_constant *found = base->constants;
+  while (found && !graft_desc_same_layout(&found->desc, &known->desc))
+    found = found->next;
+  if (!found) {
+    if (!ALLOCATE(owner, found, 1))
+      return FAIL_MEMORY();
+    *found = (weight_constant){base->constants, owner->constants, known->desc, NULL};
+    GRAFT_TRY(source_constant_create(known->desc, known->data, base->is_in_file ? SOURCE_IN_FILE : SOURCE_LENT,
+                                     &found->constant));
+    atomic_signal_fence(memory_order_release); /* the child of a fork may find it */
+    owner->constants = base->constants = found;
+  }
+  *out_constant = source_constant_retain(found->constant);
+  return GRAFT_OK;
+}
+
+static graft_status build(const translator *t, operation *const *ops, size_t count, source_graph *out) {
+  GRAFT_TRY(graft_graph_create(&out->graph));
+  out->constants = calloc(t->next_id + 1, sizeof(source_constant *));
+  if (!out->constants)
+    return FAIL_MEMORY();
+  out->constant_count = t->next_id;
+  for (size_t n = 0; n < count; n++) {
+    GRAFT_TRY(operation_add_to(ops[n], out->graph));
+    for (uint32_t i = 0; i < ops[n]->input_count; i++) {
+      const value *input = ops[n]->inputs[i];
+      source_constant **place = &out->constants[input->desc.id];
+      if (input->data && !*place && !is_input(t, input))
+        GRAFT_TRY(input->base ? share_weight(t->owner, input, place)
+                              : source_constant_create(input->desc, input->data, SOURCE_COPIED, place));
+    }
+  }
+  return graft_graph_finalize(out->graph);
+}
+
+void assemble(translator *t, operation *const *outputs, size_t count, source_graph *out) {
+  operation **ops = find_needed(t, outputs, &count);
+  check(t, build(t, ops, count, out));
+}
+
+/* A source of one graph, with the model's inputs and one output. */
+typedef struct sub_model {
+  graph_source source;
+  const translator *t;
+  operation **ops;
+  size_t op_count;
+} sub_model;
+
+static graft_status give_graph(graph_source *source, const source_input *inputs, source_graph *out) {
+  (void)inputs;
+  const sub_model *self = (const sub_model *)source;
+  return build(self->t, self->ops, self->op_count, out);
+}
+
+static void leave_alone(graph_source *source) {
+  (void)source;
+}
+
+static graft_status run_context(const sub_model *self, graft_context *context, const value *result) {
+  const graph_source *source = &self->source;
+  for (uint32_t i = 0; i < source->input_count; i++)
+    if (self->t->inputs[i].is_bound)
+      GRAFT_TRY(graft_context_bind(context, source->names[i], self->t->inputs[i].desc, self->t->inputs[i].data));
+  GRAFT_TRY(graft_context_bind_output(context, source->names[source->input_count], result->desc, (void *)result->data));
+  return graft_context_run(context);
+}
+
+static graft_status run(sub_model *self, const value *result) {
+  model *owner = self->t->owner;
+  graft_program *program;
+  graft_context *context = NULL;
+  if (!owner->host) {
+    GRAFT_TRY(graft_engine_create(GRAFT_ENGINE_CPU, 0, &owner->host));
+    owner->owns_host = true;
+  }
+  GRAFT_TRY(program_from_source(&self->source, owner->host, GRAFT_POLICY_FUSION, &program));
+  graft_status status = graft_context_create(program, &context);
+  if (status == GRAFT_OK)
+    status = run_context(self, context, result);
+  graft_context_destroy(context);
+  graft_program_destroy(program);
+  return status;
+}
+
+static void note_inputs(translator *t, const operation *op) {
+  for (uint32_t i = 0; i < op->input_count; i++) {
+    uint64_t id = op->inputs[i]->desc.id;
+    if (!is_input(t, op->inputs[i]))
+      continue;
+    if (!t->inputs[id].data && sdk_elements(&t->inputs[id].desc))
+      refuse(t, GRAFT_INVALID_ARGUMENT, "it needs the values of input %s, which is bound to NULL",
+             t->owner->source.names[id]);
+    t->needs_value[id] = true;
+  }
+}
+
+value *evaluate(translator *t, value *wanted) {
+  const graph_source *whole = &t->owner->source;
+  void *data;
+  if (wanted->data || wanted->known)
+    return wanted->data ? wanted : wanted->known;
+  value *result = value_to_fill(t, wanted->desc.dtype, wanted->desc.rank, wanted->desc.dims, &data);
+  operation *output = emit_output(t, wanted, t->input_count);
+  graft_desc *ports = allocate(t, t->input_count + 1, sizeof *ports);
+  memcpy(ports, whole->ports, (t->input_count + 1) * sizeof *ports);
+  ports[t->input_count].dtype = wanted->desc.dtype;
+  sub_model sub = {.source = *whole, .t = t, .op_count = 1};
+  sub.source.optional_count -= whole->input_count - t->input_count;
+  sub.source.input_count = t->input_count;
+  sub.source.output_count = 1;
+  sub.source.ports = ports;
+  sub.source.specialize = give_graph;
+  sub.source.recover = sub.source.destroy = leave_alone;
+  sub.ops = find_needed(t, &output, &sub.op_count);
+  for (size_t i = 0; i < sub.op_count; i++)
+    note_inputs(t, sub.ops[i]);
+  check(t, run(&sub, result));
+  return wanted->known = result;
+}

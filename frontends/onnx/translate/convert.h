@@ -1,0 +1,132 @@
+/* What the converters of ONNX's ops share: their call, its attributes, and builders for common values. */
+#ifndef GRAFT_FRONTENDS_ONNX_TRANSLATE_CONVERT_H
+#define GRAFT_FRONTENDS_ONNX_TRANSLATE_CONVERT_H
+
+#include "frontends/onnx/translate/translate.h"
+
+/* Ports that the node lacks are NULL, also a dozen past the last. */
+typedef struct call {
+  translator *t;
+  const onnx_node *node;
+  int64_t opset;
+  value **in, **out;
+  size_t input_count, output_count;
+} call;
+
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the tables leave out fields from the end */
+typedef struct converter {
+  const char *type;
+  void (*convert)(call *c);
+  int least_inputs;
+  const char *detail; /* for the function, if it serves several types */
+  /* All that the node may have, separated by spaces. One is NAME:TYPE, with the type f, i, s, t (a tensor), g (a
+   * graph), F or I (lists), or NAME=CHOICE|CHOICE. Then "!" if it is required, and "<N" if it is gone from opset N on.
+   */
+  const char *attributes;
+  graft_status (*check_attributes)(const Onnx__Node *node); /* unless NULL, takes the place of that list */
+  bool computes_wide;  /* it has several steps, so it gets f16 and bf16 as f32, and only its results are rounded */
+  bool is_view;        /* it costs backends nothing, so a large constant result is not stored */
+  bool stays_in_graph; /* also on constants, as backends gain from seeing it */
+} converter;
+
+static inline bool is(const char *text, const char *other) {
+  return strcmp(text, other) == 0;
+}
+
+static inline const char *detail_of(const call *c) {
+  return c->node->converter->detail;
+}
+
+/* arguments.c */
+typedef struct list {
+  const int64_t *at;
+  int64_t count;
+  bool is_given;
+} list;
+
+const Onnx__Attribute *attribute(const call *c, const char *name);
+int64_t int_attribute(const call *c, const char *name, int64_t otherwise);
+double real_attribute(const call *c, const char *name, double otherwise);
+const char *text_attribute(const call *c, const char *name, const char *otherwise);
+list list_attribute(const call *c, const char *name);
+graft_dtype dtype_attribute(const call *c, const char *name, graft_dtype otherwise);
+/* The numbers in a value, which may be NULL. */
+list list_of(translator *t, value *source);
+/* Input `port` from opset `since` on, and before that an attribute. */
+list list_argument(const call *c, const char *name, int port, int64_t since);
+/* A value of one element. */
+const value *single(translator *t, value *source, const char *role);
+/* Checks an axis that may count from the back, and turns it to count from the front. */
+int axis_in(translator *t, int64_t axis, int64_t rank);
+/* A bit for each axis. None may be given twice. */
+unsigned axes_in(translator *t, list axes, int64_t rank);
+void require_rank(translator *t, const value *x, int least, int most, const char *role);
+
+/* movement.c */
+value *reshape(translator *t, value *x, int64_t rank, const int64_t *dims);
+#define SHAPED(t, x, ...)                                                                                              \
+  reshape(t, x, sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), (const int64_t[]){__VA_ARGS__})
+/* A vector that broadcasts along one axis of a tensor of this rank. */
+value *along(translator *t, value *vector, int axis, int rank);
+value *without_axes(translator *t, value *x, unsigned axes);
+value *transpose(translator *t, value *x, const int64_t *order);
+value *expand(translator *t, value *x, int64_t rank, const int64_t *dims);
+/* The step may be negative. */
+value *slice(translator *t, value *x, int axis, int64_t start, int64_t step, int64_t count);
+value *concat(translator *t, value *const *parts, size_t count, int64_t axis);
+value *gather(translator *t, value *x, value *indices, int64_t axis);
+value *pad(translator *t, value *x, int axis, int64_t before, int64_t after, value *filler);
+/* Each element's index along an axis, as s32. */
+value *positions(translator *t, int64_t rank, const int64_t *dims, int axis);
+
+/* For each row of a matrix of these sizes, the column of the diagonal that is `shift` to the right. */
+value *diagonal_of(translator *t, const int64_t *dims, int64_t shift);
+
+/* formulas.c */
+value *cast(translator *t, value *x, graft_dtype dtype);
+/* As f32 if it is f16 or bf16. `x` may be NULL. */
+value *widened(translator *t, value *x);
+value *apply(translator *t, const char *kind, value *x);
+/* `operation` is one of IntegerArithmetic's, and also serves floats where they have it. */
+value *combine(translator *t, const char *operation, value *a, value *b);
+value *negated(translator *t, value *x);
+value *absolute(translator *t, value *x);
+value *compare(translator *t, const char *relation, value *a, value *b);
+value *choose(translator *t, value *condition, value *a, value *b);
+value *clamp(translator *t, value *x, double low, double high);
+/* Within the range of `dtype` if that is an f8, beyond which a cast gives infinity or NaN. */
+value *saturated(translator *t, value *x, graft_dtype dtype);
+/* `kind` is a Reduce op, for any type. The axes stay, with size 1. */
+value *reduce(translator *t, const char *kind, value *x, unsigned axes);
+/* For integers too, whose sums wrap around. */
+value *matmul(translator *t, value *a, value *b);
+/* Over the axes from `axis` on. `gamma` and `beta` broadcast, and may be NULL. */
+value *normalise(translator *t, value *x, int axis, double epsilon, bool is_centred, value *gamma, value *beta);
+
+/* exact.c */
+/* f32 holds a sum of so many products of centred bytes exactly. */
+enum { EXACT_TERMS = 256, MOST_EXACT_PARTS = 1 << 15 };
+/* The operands are whole numbers in f32, within ±255. The result has `dtype`, which is s32 or s64. */
+value *exact_byte_product(translator *t, value *a, value *b, graft_dtype dtype);
+value *exact_product(translator *t, value *a, value *b);
+/* Rounded towards zero. The axes stay, with size 1. */
+value *exact_mean(translator *t, value *x, unsigned axes);
+/* No backend has more than f32 for a root, a logarithm or a fractional power, so those of integers are worked out while
+ * translating, in long double. The graph then holds only for the present values. */
+value *exact_power(translator *t, value *base, value *exponent);
+typedef enum irrational_fold { ROOT_OF_SQUARES, LOG_SUM, LOG_SUM_EXP } irrational_fold;
+value *precise_reduction(translator *t, irrational_fold fold, value *x, unsigned axes);
+long double precise_at(const value *known, int64_t index);
+/* Towards zero, within the range of an integer type. */
+void store_precise(graft_dtype dtype, void *data, int64_t index, long double number);
+
+/* In a function that has `t`. */
+#define LIKE(x, number) scalar(t, (x)->desc.dtype, number)
+#define PLUS(a, b) combine(t, "add", a, b)
+#define MINUS(a, b) combine(t, "subtract", a, b)
+#define TIMES(a, b) combine(t, "multiply", a, b)
+#define OVER(a, b) combine(t, "divide", a, b)
+#define ABOVE(a, b) compare(t, "greater", a, b)
+#define NOT(x) compare(t, "equal", x, scalar(t, GRAFT_BOOLEAN, 0))
+
+#endif

@@ -1,0 +1,199 @@
+#include "frontends/onnx/translate/convert.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void check(translator *t, graft_status status) {
+  if (status == GRAFT_OK)
+    return;
+  if (t->node)
+    graft_fail(status, "node \"%.200s\" (%s): %s", t->node->name, t->node->converter->type, graft_last_error());
+  t->status = status;
+  longjmp(t->failure, 1);
+}
+
+void refuse(translator *t, graft_status status, const char *format, ...) {
+  char text[1024];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  graft_fail(status, "%s", text);
+  check(t, status);
+  __builtin_unreachable();
+}
+
+void *allocate(translator *t, size_t count, size_t item_bytes) {
+  void *memory = sdk_arena_allocate(&t->memory, count, item_bytes);
+  if (!memory)
+    refuse(t, GRAFT_OUT_OF_MEMORY, "out of memory");
+  return memory;
+}
+
+static value *value_in(translator *t, int32_t slot) {
+  if (slot == NO_SLOT)
+    return NULL;
+  if (!t->slots[slot])
+    t->slots[slot] = value_of_weight(t, t->owner->fixed[slot]);
+  return t->slots[slot];
+}
+
+/* Later translations then skip the node, and share the result's packed copies. */
+static void keep(translator *t, int32_t slot, const value *known) {
+  model *owner = t->owner;
+  weight *kept = known->base;
+  size_t bytes;
+  if (!kept || kept->desc.dtype != known->desc.dtype || !sdk_same_shape(&kept->desc, &known->desc)) {
+    check(t, graft_desc_bytes(&known->desc, &bytes));
+    void *copy = known->base ? NULL : sdk_arena_allocate(&owner->memory, bytes, 1);
+    if (!ALLOCATE(owner, kept, 1) || (!copy && !known->base))
+      refuse(t, GRAFT_OUT_OF_MEMORY, "out of memory");
+    *kept = (weight){known->desc, copy ? memcpy(copy, known->data, bytes) : known->data,
+                     !copy && known->base->is_in_file, NULL};
+  }
+  atomic_signal_fence(memory_order_release); /* the child of a fork may find it */
+  owner->fixed[slot] = kept;
+  t->slots[slot] = NULL;
+}
+
+/* Results that are the same for all inputs are computed once, unless they are large views, or much larger than what
+ * they come from. */
+static void settle_fixed(translator *t, const call *made, int32_t slot, value *result) {
+  enum { SMALL = 1 << 12, MODEST = 1 << 20 };
+  int64_t source_count = 0;
+  for (size_t i = 0; i < made->input_count; i++)
+    source_count = sdk_max(source_count, made->in[i] ? made->in[i]->count : 0);
+  bool is_view = made->node->converter->is_view && result->count > SMALL;
+  result->is_fixed = true;
+  if (t->owner->fixed[slot]) /* the node is translated again for another of its outputs */
+    t->slots[slot] = NULL;
+  else if (result->data || (!is_view && result->count <= sdk_max(MODEST, 4 * source_count)))
+    keep(t, slot, evaluate(t, result));
+}
+
+static bool is_settled(const translator *t, const onnx_node *node) {
+  for (size_t i = 0; i < node->proto->n_outputs; i++)
+    if (node->outputs[i] != NO_SLOT && !t->owner->fixed[node->outputs[i]])
+      return false;
+  for (size_t i = 0; t->overrides_default && i < node->need_count; i++)
+    if (t->slots[node->needs[i]] && !t->slots[node->needs[i]]->is_fixed)
+      return false;
+  return true;
+}
+
+static void convert(call *self) {
+  const converter *chosen = self->node->converter;
+  graft_dtype dtype = chosen->computes_wide ? self->in[0]->desc.dtype : GRAFT_DTYPE_UNDEFINED;
+  for (size_t i = 0; chosen->computes_wide && i < self->input_count; i++)
+    self->in[i] = widened(self->t, self->in[i]);
+  chosen->convert(self);
+  for (size_t i = 0; chosen->computes_wide && i < self->output_count; i++)
+    if (self->out[i])
+      self->out[i] = cast(self->t, self->out[i], dtype);
+}
+
+/* The file's nesting is limited. NOLINTBEGIN(misc-no-recursion) */
+static void translate_node(translator *t, const onnx_node *node) {
+  enum { SPARE = 12 }; /* so that a converter may look at optional ports */
+  call self = {.t = t,
+               .node = node,
+               .opset = node->opset,
+               .input_count = node->proto->n_inputs,
+               .output_count = node->proto->n_outputs};
+  bool is_fixed = !node->branches[0] && !node->converter->stays_in_graph;
+  t->node = node;
+  self.in = allocate(t, self.input_count + self.output_count + 2 * (size_t)SPARE, sizeof(value *));
+  self.out = self.in + self.input_count + SPARE;
+  for (size_t i = 0; i < self.input_count; i++) {
+    self.in[i] = value_in(t, node->inputs[i]);
+    is_fixed &= !self.in[i] || self.in[i]->is_fixed;
+  }
+  for (int i = 0; i < node->converter->least_inputs; i++)
+    if (!self.in[i])
+      refuse(t, GRAFT_INVALID_OP, "needs %d inputs, and lacks number %d", node->converter->least_inputs, i + 1);
+  convert(&self);
+  t->node = node;
+  for (size_t i = 0; i < self.output_count; i++) {
+    if (node->outputs[i] == NO_SLOT)
+      continue;
+    if (!self.out[i])
+      refuse(t, GRAFT_UNSUPPORTED, "its output number %zu is not supported", i + 1);
+    t->slots[node->outputs[i]] = self.out[i];
+    if (is_fixed) {
+      settle_fixed(t, &self, node->outputs[i], self.out[i]);
+    } else if (self.out[i]->is_fixed) { /* it was chosen by something that varies */
+      t->slots[node->outputs[i]] = memcpy(allocate(t, 1, sizeof(value)), self.out[i], sizeof(value));
+      t->slots[node->outputs[i]]->is_fixed = false;
+    }
+  }
+}
+
+/* A run's weights push the nodes out of every cache. Each stage follows the pointers that the one before has fetched.
+ */
+static void fetch_nodes(const translator *t, onnx_node *const *next, size_t count) {
+  enum { FAR = 12, MIDDLE = 8, NEAR = 4, LINE = 64, PROTO_BYTES = 12 * LINE };
+  if (count <= FAR)
+    return;
+  __builtin_prefetch(next[FAR]);
+  __builtin_prefetch(next[MIDDLE]->inputs);
+  for (uintptr_t at = 0; at < PROTO_BYTES; at += LINE) /* its name and its attributes follow it in the arena */
+    __builtin_prefetch((const void *)((uintptr_t)next[MIDDLE]->proto + at)); /* NOLINT(performance-no-int-to-ptr) */
+  for (size_t i = 0; i < next[NEAR]->proto->n_inputs; i++) {
+    const weight *fixed = next[NEAR]->inputs[i] == NO_SLOT ? NULL : t->owner->fixed[next[NEAR]->inputs[i]];
+    if (fixed) {
+      __builtin_prefetch(fixed);
+      __builtin_prefetch(&fixed->data);
+    }
+  }
+}
+
+value **translate_graph(translator *t, const onnx_graph *graph) {
+  value **outputs = allocate(t, graph->output_count, sizeof(value *));
+  for (size_t i = 0; i < graph->node_count; i++) {
+    fetch_nodes(t, graph->nodes + i, graph->node_count - i);
+    if (!is_settled(t, graph->nodes[i]))
+      translate_node(t, graph->nodes[i]);
+  }
+  t->node = NULL;
+  for (size_t i = 0; i < graph->output_count; i++)
+    outputs[i] = value_in(t, graph->outputs[i]);
+  return outputs;
+}
+/* NOLINTEND(misc-no-recursion) */
+
+static void translate_model(translator *t, source_graph *out) {
+  const graph_source *source = &t->owner->source;
+  t->slots = allocate(t, t->owner->slot_count, sizeof(value *));
+  for (uint32_t i = 0; i < source->input_count; i++) {
+    if (!t->inputs[i].is_bound)
+      continue;
+    t->next_id = i;
+    t->input_count = i + 1;
+    t->slots[i] = value_create(t, t->inputs[i].desc.dtype, t->inputs[i].desc.rank, t->inputs[i].desc.dims);
+  }
+  t->overrides_default = t->input_count > source->input_count - source->optional_count;
+  t->next_id = source->input_count + source->output_count;
+  value **results = translate_graph(t, &t->owner->main);
+  operation **outputs = allocate(t, source->output_count, sizeof(operation *));
+  for (uint32_t i = 0; i < source->output_count; i++) {
+    uint32_t port = source->input_count + i;
+    if (results[i]->desc.dtype != source->ports[port].dtype)
+      refuse(t, GRAFT_INVALID_TYPE, "output %s is declared as %s, and the nodes give %s", source->names[port],
+             source->forms[port], graft_desc_format(&results[i]->desc).text);
+    outputs[i] = emit_output(t, results[i], port);
+  }
+  assemble(t, outputs, source->output_count, out);
+}
+
+static void translate_or_fail(translator *t, source_graph *out) {
+  if (!setjmp(t->failure))
+    translate_model(t, out);
+}
+
+graft_status model_specialize(graph_source *source, const source_input *inputs, source_graph *out) {
+  translator t = {.owner = (model *)source, .inputs = inputs, .needs_value = out->needs_value};
+  GRAFT_TRY(model_check_inputs(t.owner, inputs));
+  translate_or_fail(&t, out);
+  sdk_arena_free(&t.memory);
+  return t.status;
+}

@@ -1,0 +1,114 @@
+/* Translation turns a model, for given inputs, into one graph with known shapes. Each node's converter makes values, by
+ * emitting graft's ops. What follows from shapes and constants is worked out on the way.
+ *
+ * A failure leaves through longjmp(), so all that a translation allocates is in its arena. */
+#ifndef GRAFT_FRONTENDS_ONNX_TRANSLATE_TRANSLATE_H
+#define GRAFT_FRONTENDS_ONNX_TRANSLATE_TRANSLATE_H
+
+#include "base/integer.h"
+#include "base/number.h"
+#include "base/shape.h"
+#include "frontends/onnx/load/model.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <setjmp.h>
+#include <stdatomic.h>
+
+enum { MOST_INPUTS = 64 };
+
+typedef struct value {
+  graft_desc desc; /* dense; the ids below the number of inputs are theirs */
+  int64_t count;
+  const void *data; /* if it is known */
+  weight *base;     /* unless NULL, `data` is that weight's */
+  struct operation *producer;
+  struct value *known;    /* its twin with data, once that was needed */
+  struct value *as_float; /* unless NULL, the same whole numbers in f32, before they were made exact */
+  bool is_fixed;          /* it is the same for all inputs */
+} value;
+
+typedef struct operation {
+  const char *kind, *name;
+  graft_node attributes; /* has only those that were given */
+  value **inputs, *result;
+  uint32_t input_count;
+  uint64_t number, stamp;
+} operation;
+
+typedef struct translator {
+  model *owner;
+  const source_input *inputs;
+  uint32_t input_count;   /* up to the last one that is bound */
+  bool overrides_default; /* of some input, so that what follows from it is not fixed after all */
+  bool *needs_value;
+  sdk_arena memory;
+  value **slots;
+  const onnx_node *node; /* the one that is being converted */
+  uint64_t next_id, op_count, stamp;
+  graft_status status;
+  jmp_buf failure;
+} translator;
+
+/* translate.c */
+graft_status model_specialize(graph_source *source, const source_input *inputs, source_graph *out);
+_Noreturn void refuse(translator *t, graft_status status, const char *format, ...) GRAFT_PRINTF(3, 4);
+/* Leaves with the present message unless all is well. */
+void check(translator *t, graft_status status);
+void *allocate(translator *t, size_t count, size_t item_bytes);
+/* Converts a graph's nodes, and gives its outputs. */
+value **translate_graph(translator *t, const onnx_graph *graph);
+
+/* values.c */
+value *value_create(translator *t, graft_dtype dtype, int64_t rank, const int64_t *dims);
+value *value_of_weight(translator *t, weight *source);
+/* A known value, whose zeroed data the caller fills. */
+value *value_to_fill(translator *t, graft_dtype dtype, int64_t rank, const int64_t *dims, void *out_pointer);
+value *integers(translator *t, const int64_t *list, int64_t rank, int64_t count); /* of rank 0 or 1 */
+value *scalar(translator *t, graft_dtype dtype, double number);
+/* These two are for a known value. */
+double real_at(const value *known, int64_t index);
+int64_t integer_at(const value *known, int64_t index);
+
+#define IN(...) ((value *const[]){__VA_ARGS__, NULL})
+#define ATTRS(...) ((const graft_attr[]){__VA_ARGS__, {0}})
+#define INT(name, number)                                                                                              \
+  {                                                                                                                    \
+    name, GRAFT_ATTR_INT, 1, &(int64_t) {                                                                              \
+      number                                                                                                           \
+    }                                                                                                                  \
+  }
+#define INTS(name, list, count)                                                                                        \
+  { name, GRAFT_ATTR_INTS, (size_t)(count), list }
+#define REAL(name, number)                                                                                             \
+  {                                                                                                                    \
+    name, GRAFT_ATTR_FLOAT, 1, &(float) {                                                                              \
+      (float)(number)                                                                                                  \
+    }                                                                                                                  \
+  }
+#define REALS(name, list, count)                                                                                       \
+  { name, GRAFT_ATTR_FLOATS, (size_t)(count), list }
+#define TEXT(name, text)                                                                                               \
+  { name, GRAFT_ATTR_STRING, 1, text }
+/* `inputs` ends with NULL, and `attrs` may be NULL. */
+value *emit(translator *t, const char *kind, graft_dtype dtype, value *const *inputs, const graft_attr *attrs);
+/* A copy that is a graph's output of this id. */
+operation *emit_output(translator *t, value *result, uint64_t id);
+graft_status operation_add_to(const operation *self, graft_graph *graph);
+
+/* fold.c */
+/* Makes the result known if the op is small, has known inputs, and is of a kind that shape arithmetic uses. */
+void fold_small(translator *t, operation *op);
+
+/* assemble.c */
+/* Fills the graph and the constants for the ops that these need. */
+void assemble(translator *t, operation *const *outputs, size_t count, source_graph *out);
+/* A known twin of any value, from running the ops that give it. The translation then holds only for the inputs' present
+ * values. */
+value *evaluate(translator *t, value *wanted);
+
+/* recognise.c */
+/* The fused op that a product, a quotient or a sum completes, or else that value itself. */
+value *recognise(translator *t, value *result);
+
+#endif

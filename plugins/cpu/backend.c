@@ -1,0 +1,44 @@
+/* A CPU backend takes each op that it can lower, and has the core merge them into the largest partitions, so
+ * that it can fuse, lay out and plan memory across a whole network. */
+#include "plugins/cpu/backend.h"
+#include "plugins/cpu/gemm/opaque.h"
+#include "sdk/lower/lower.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static char summary[96];
+
+static graft_status accept(void *state, void *device, const graft_view *match) {
+  (void)state;
+  (void)device;
+  const graft_node *node = match->nodes[0];
+  if (sdk_has(node, SDK_WALKS_LINES))
+    return host->fail(GRAFT_UNSUPPORTED, "it has no kernel for %s", node->kind);
+  return sdk_can_lower(host, match, node);
+}
+
+graft_status cpu_backend_init(const graft_host *table, graft_registrar *registrar, const processor *chosen) {
+  static const graft_pattern_node any_op = {.kinds = NULL};
+  const graft_pass pass = {.size = sizeof pass,
+                           .name = "fused",
+                           .flags = GRAFT_PASS_MERGE | GRAFT_PASS_UNALIGNED,
+                           .pattern = &any_op,
+                           .pattern_length = 1,
+                           .accept = accept,
+                           .compile = compile_partition};
+  const char *winograd = secure_getenv("GRAFT_CPU_WINOGRAD");
+  host = table;
+  cpu = *chosen;
+  cpu.uses_winograd = !winograd || strcmp(winograd, "0") != 0;
+  cpu.cache_bytes = sdk_min(sdk_max(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10), 2 << 20);
+  snprintf(summary, sizeof summary, "kernels for %s, blocked for %d KiB of L2 cache", cpu.isa,
+           (int)(cpu.cache_bytes >> 10));
+  GRAFT_TRY(host->register_layouts(registrar, &opaque_layouts));
+  return host->register_pass(registrar, &pass);
+}
+
+const char *cpu_backend_summary(void *state) {
+  (void)state;
+  return summary;
+}

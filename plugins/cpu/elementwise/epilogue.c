@@ -1,0 +1,193 @@
+/* The chain after a product or a window. The common ones are recognised, and done while the sums are at hand. */
+#include "plugins/cpu/elementwise/elementwise.h"
+#include "sdk/ir/dequantization.h"
+
+#include <math.h>
+
+/* Takes a chain apart from its result back to the anchor. */
+typedef struct peeler {
+  const sdk_chain *source;
+  const chain_loop *chain;
+  bool has_anchor[SDK_CHAIN_MAX];
+  int at;
+} peeler;
+
+static const sdk_instruction *code_at(const peeler *self, int number) {
+  return &self->source->code[number];
+}
+
+/* If the current instruction applies this opcode to the sum and one other value, that value's instruction. */
+static const sdk_instruction *other_argument(const peeler *self, sdk_opcode opcode) {
+  const int *args = code_at(self, self->at)->args;
+  if (code_at(self, self->at)->opcode != opcode || self->has_anchor[args[0]] == self->has_anchor[args[1]] ||
+      (opcode == SDK_DIVIDE && self->has_anchor[args[1]]))
+    return NULL;
+  return code_at(self, args[self->has_anchor[args[0]]]);
+}
+
+static void peel(peeler *self) {
+  const int *args = code_at(self, self->at)->args;
+  self->at = args[!self->has_anchor[args[0]]];
+}
+
+static void peel_scalar(peeler *self, sdk_opcode opcode, float *out_value) {
+  const sdk_instruction *other = other_argument(self, opcode);
+  if (other && other->opcode == SDK_SCALAR) {
+    *out_value = other->parameters[0];
+    peel(self);
+  }
+}
+
+static bool is_simple_type(graft_dtype dtype) {
+  return dtype == GRAFT_F32 || dtype == GRAFT_BF16 || dtype == GRAFT_F16 || dtype == GRAFT_S8 || dtype == GRAFT_U8;
+}
+
+static const operand_map *rows_of(const peeler *self, int operand) {
+  const operand_map *map = &self->chain->operands[operand];
+  return loop_has_rows(self->chain, map) && is_simple_type(map->dtype) ? map : NULL;
+}
+
+static const operand_map *peel_vector(peeler *self, sdk_opcode opcode) {
+  const sdk_instruction *other = other_argument(self, opcode);
+  const operand_map *map = other && other->opcode == SDK_LOAD ? rows_of(self, other->args[0]) : NULL;
+  if (!map || loop_row_stride(self->chain, map))
+    return NULL;
+  peel(self);
+  return map;
+}
+
+static void peel_addend(peeler *self, epilogue *found) {
+  const sdk_instruction *other = other_argument(self, SDK_ADD);
+  if (!other)
+    return;
+  sdk_scaled_load addend = sdk_scaled_load_of(self->source, other);
+  found->addend = addend.operand < 0 ? NULL : rows_of(self, addend.operand);
+  if (!found->addend)
+    return;
+  found->form.addend_scale = addend.scale;
+  found->form.addend_zero = addend.zero_point;
+  found->form.addend_dtype = found->addend->dtype;
+  peel(self);
+}
+
+/* Whether the chain is all within: anchor * scale + bias + (addend - zero) * scale, clamped, / divisor + zero point. */
+static bool recognise(const sdk_chain *source, epilogue *found) {
+  const chain_loop *chain = &found->chain;
+  typed_post_ops *form = &found->form;
+  peeler self = {.source = source, .chain = chain, .at = chain->length - 1};
+  for (int i = 0; i < chain->length; i++) {
+    self.has_anchor[i] = code_at(&self, i)->opcode == SDK_ANCHOR;
+    for (int arg = 0; arg < sdk_arity(code_at(&self, i)->opcode); arg++)
+      self.has_anchor[i] |= self.has_anchor[code_at(&self, i)->args[arg]];
+  }
+  *form = (typed_post_ops){.scale = 1,
+                           .addend_scale = 1,
+                           .low = -INFINITY,
+                           .high = INFINITY,
+                           .divisor = 1,
+                           .out_dtype = chain->target->dtype};
+  if (sdk_bits(form->out_dtype) == 8) {
+    peel_scalar(&self, SDK_ADD, &form->zero_point);
+    peel_scalar(&self, SDK_DIVIDE, &form->divisor);
+  }
+  if (code_at(&self, self.at)->opcode == SDK_CLAMP) {
+    form->low = code_at(&self, self.at)->parameters[0];
+    form->high = code_at(&self, self.at)->parameters[1];
+    self.at = code_at(&self, self.at)->args[0];
+  }
+  found->bias = peel_vector(&self, SDK_ADD);
+  peel_addend(&self, found);
+  if (!found->bias)
+    found->bias = peel_vector(&self, SDK_ADD);
+  found->scales = peel_vector(&self, SDK_MULTIPLY);
+  if (!found->scales)
+    peel_scalar(&self, SDK_MULTIPLY, &form->scale);
+  form->bias_dtype = found->bias ? found->bias->dtype : GRAFT_F32;
+  return code_at(&self, self.at)->opcode == SDK_ANCHOR && (!found->scales || found->scales->dtype == GRAFT_F32);
+}
+
+/* The kernel's division needs finite values, and its conversion ones within s32, so bytes are first clamped to a
+ * little beyond their range. */
+static bool bound_quantization(typed_post_ops *form) {
+  float size = fabsf(form->divisor), reach = size * (fabsf(form->zero_point) + 256);
+  if (sdk_bits(form->out_dtype) != 8)
+    return true;
+  form->low = fminf(fmaxf(form->low, -reach), reach);
+  form->high = fmaxf(fminf(form->high, reach), -reach);
+  return size > 0x1p-60F && reach < 0x1p60F && fabsf(form->zero_point) < 0x1p24F;
+}
+
+static bool needs_no_types(const epilogue *self) {
+  const typed_post_ops *form = &self->form;
+  const bool adds_plainly =
+      !self->addend || (form->addend_dtype == GRAFT_F32 && form->addend_scale == 1 && form->addend_zero == 0);
+  return form->out_dtype == GRAFT_F32 && form->bias_dtype == GRAFT_F32 && !self->scales && form->scale == 1 &&
+         adds_plainly;
+}
+
+static graft_status build_epilogue(builder *build, const sdk_chain *chain, int64_t run_rows, bool is_local,
+                                   epilogue *out_epilogue) {
+  epilogue self = {0};
+  GRAFT_TRY(chain_loop_build(build, chain, chain->target.desc.rank - 1, &self.chain));
+  const chain_loop *built = &self.chain;
+  const bool writes_rows = (is_local || loop_has_rows(built, built->target)) && is_simple_type(built->target->dtype);
+  const bool has_one_row_stride = built->rank <= 1 || built->dims[built->rank - 1] % run_rows == 0;
+  if (writes_rows && has_one_row_stride && recognise(chain, &self)) {
+    self.is_simple = needs_no_types(&self);
+    self.is_typed = !self.is_simple && built->columns % cpu.lanes == 0 && bound_quantization(&self.form);
+  }
+  *out_epilogue = self;
+  return GRAFT_OK;
+}
+
+graft_status epilogue_build(builder *build, const sdk_chain *chain, int64_t run_rows, epilogue *out_epilogue) {
+  return build_epilogue(build, chain, run_rows, false, out_epilogue);
+}
+
+graft_status epilogue_build_local(builder *build, const sdk_chain *chain, int64_t run_rows, epilogue *out_epilogue) {
+  return build_epilogue(build, chain, run_rows, true, out_epilogue);
+}
+
+typed_post_ops epilogue_typed(const epilogue *self, const worker *thread, const region *part) {
+  const chain_loop *chain = &self->chain;
+  typed_post_ops end = self->form;
+  bool is_local = chain->target->buffer < 0;
+  end.out = is_local ? part->result : loop_address(chain, chain->target, thread, part->row, part->column);
+  end.out_stride = is_local ? part->result_stride : loop_row_stride(chain, chain->target);
+  if (self->scales)
+    end.scales = loop_address(chain, self->scales, thread, part->row, part->column);
+  if (self->bias)
+    end.bias = loop_address(chain, self->bias, thread, part->row, part->column);
+  if (self->addend) {
+    end.addend = loop_address(chain, self->addend, thread, part->row, part->column);
+    end.addend_stride = loop_row_stride(chain, self->addend);
+  }
+  return end;
+}
+
+post_ops epilogue_post_ops(const epilogue *self, const worker *thread, const region *part) {
+  if (!self->is_simple)
+    return (post_ops){.out = (float *)part->anchor, .out_stride = part->anchor_stride};
+  typed_post_ops end = epilogue_typed(self, thread, part);
+  return (post_ops){.bias = (const float *)end.bias,
+                    .addend = (const float *)end.addend,
+                    .out = (float *)end.out,
+                    .addend_stride = end.addend_stride,
+                    .out_stride = end.out_stride,
+                    .clamps = end.low != -INFINITY || end.high != INFINITY,
+                    .low = end.low,
+                    .high = end.high};
+}
+
+void epilogue_finish(const epilogue *self, const worker *thread, const region *part) {
+  if (self->is_typed) {
+    typed_post_ops end = epilogue_typed(self, thread, part);
+    cpu.elementwise->finish(&end, &(sums_tile){part->anchor, part->anchor_stride, 0, part->rows, 0, part->columns});
+  } else if (!self->is_simple) {
+    cpu.elementwise->run(&self->chain, thread, part);
+  }
+}
+
+const char *epilogue_label(const epilogue *self) {
+  return self->is_simple || self->is_typed ? "" : " + chain";
+}

@@ -1,0 +1,239 @@
+/* The GEMM micro-kernel: up to TILE_ROWS rows by one panel of sums stay in registers for a whole packed block. The
+ * rows come through pointers, so convolutions need no copy of their patches. */
+#include "plugins/cpu/elementwise/epilogue_kernel.h"
+#include "plugins/cpu/gemm/kernels.h"
+
+enum { LINE = 64 };
+_Static_assert(TILE_ROWS >= 4 && PANEL_VECTORS <= 4 && STRIP / PANEL <= MOST_PANELS,
+               "the choices below cover the tile");
+
+/* Where a tile is in the block, and the state of the fetch that runs beside the tiles. */
+typedef struct tile {
+  const gemm_args *args;
+  const char *b;
+  int64_t row, column;
+  uintptr_t fetch, fetch_step;
+} tile;
+
+INLINE vf load_packed(gemm_type kind, const char *b) {
+  if (kind == F32_BF16 || kind == F32_F16)
+    return v_load_as(kind == F32_BF16 ? GRAFT_BF16 : GRAFT_F16, b);
+  return v_load(b);
+}
+
+INLINE void multiply_unit(gemm_type kind, int rows, int vectors, const char *const *a, int64_t k, const char *b,
+                          vf sums[TILE_ROWS][PANEL_VECTORS]) {
+  vf columns[PANEL_VECTORS];
+  UNROLLED
+  for (int64_t v = 0; v < vectors; v++)
+    columns[v] = load_packed(kind, b + v * LANES * gemm_lane_bytes(kind));
+  UNROLLED
+  for (int r = 0; r < rows; r++) {
+    float unit;
+    memcpy(&unit, a[r] + k, sizeof unit);
+    vf units = v_all(unit);
+    UNROLLED
+    for (int v = 0; v < vectors; v++)
+      sums[r][v] =
+          kind < BF16_PAIRS ? v_fma(units, columns[v], sums[r][v]) : v_dot(kind, sums[r][v], units, columns[v]);
+  }
+}
+
+INLINE void accumulate(gemm_type kind, int rows, int vectors, tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
+  const gemm_args *args = at->args;
+  const int64_t unit_bytes = (int64_t)vectors * LANES * gemm_lane_bytes(kind), end = args->a_offset + args->depth * 4;
+  const char *b = at->b;
+  uintptr_t fetch = at->fetch, fetch_step = at->fetch_step;
+  for (int64_t tap = 0; tap < args->taps; tap++) {
+    const char *a[TILE_ROWS];
+    int64_t k = args->a_offset;
+    UNROLLED
+    for (int r = 0; r < rows; r++)
+      a[r] = args->a[tap * args->a_tap_stride + at->row + r];
+    for (; k + 4 * (ROUND - 1) < end; k += 4 * ROUND, b += ROUND * unit_bytes, fetch += fetch_step) {
+      __builtin_prefetch((const void *)fetch, 0, 2); /* NOLINT(performance-no-int-to-ptr): it may pass the end */
+      UNROLLED
+      for (int64_t i = 0; i < ROUND; i++) {
+        multiply_unit(kind, rows, vectors, a, k + 4 * i, b + i * unit_bytes, sums);
+        __asm__ volatile(""); /* loads that moved up across units would not fit in the registers */
+      }
+    }
+    for (; ROUND > 1 && k < end; k += 4, b += unit_bytes)
+      multiply_unit(kind, rows, vectors, a, k, b, sums);
+  }
+  at->fetch = fetch;
+}
+
+INLINE void add_overflows(int rows, int vectors, const tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
+  const gemm_args *args = at->args;
+  const int64_t panel = at->column / PANEL;
+  const overflow_place *place = args->further->places + panel * args->panel_depth;
+  const char *b = overflow_units(args->further, args->panel_depth) + (at->b - args->b);
+  for (int64_t left = args->further->counts[panel]; left; left--, place++, b += vectors * sizeof(vf))
+    multiply_unit(U8_S8_NARROW, rows, vectors, args->a + place->tap * args->a_tap_stride + at->row,
+                  args->a_offset + place->offset, b, sums);
+}
+
+#define EACH_SUM                                                                                                       \
+  UNROLLED                                                                                                             \
+  for (int r = 0; r < rows; r++)                                                                                       \
+    UNROLLED                                                                                                           \
+  for (int v = 0; v < vectors; v++)
+
+INLINE vf add_sums(gemm_type kind, vf a, vf b) {
+  return kind >= S16_PAIRS ? (vf)((vu)a + (vu)b) : a + b;
+}
+
+#define AT(pointer, stride) ((pointer) + (at->row + r) * (stride) + at->column + (int64_t)v * LANES)
+
+/* For a whole panel. */
+INLINE void finish_typed(graft_dtype dtype, int rows, const tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
+  const typed_post_ops end = *at->args->typed;
+  const tile_span span = {at->row, at->column, rows, PANEL_VECTORS};
+  apply_typed_post_ops(&end, (post_op_types){GRAFT_BF16, dtype, dtype}, span, sums);
+  UNROLLED
+  for (int r = 0; r < rows; r++)
+    v_store_panel(dtype, typed_out(&end, dtype, span, r, 0), sums[r]);
+}
+
+INLINE bool is_all_of(const typed_post_ops *end, graft_dtype dtype) {
+  return end->out_dtype == dtype && (!end->addend || end->addend_dtype == dtype) &&
+         (end->bias_dtype == GRAFT_F32 || end->bias_dtype == GRAFT_BF16);
+}
+
+INLINE void choose_typed(gemm_type kind, int rows, int vectors, const tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
+  const typed_post_ops *end = at->args->typed;
+  const bool is_large = vectors == PANEL_VECTORS && rows > 2;
+  if (is_large && kind == BF16_PAIRS && is_all_of(end, GRAFT_BF16)) {
+    finish_typed(GRAFT_BF16, rows, at, sums);
+  } else if (is_large && kind >= U8_S8_QUADS && is_all_of(end, GRAFT_U8)) {
+    finish_typed(GRAFT_U8, rows, at, sums);
+  } else if (is_large && kind >= U8_S8_QUADS && is_all_of(end, GRAFT_S8)) {
+    finish_typed(GRAFT_S8, rows, at, sums);
+  } else {
+    float local[TILE_ROWS][PANEL];
+    EACH_SUM v_store(&local[r][v * LANES], sums[r][v]);
+    KERNEL(finish)(end, &(sums_tile){local[0], PANEL, at->row, rows, at->column, (int64_t)vectors * LANES});
+  }
+}
+
+/* Only a panel's last vector can be cut short. */
+INLINE void finish(gemm_type kind, int rows, int vectors, const tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
+  const gemm_args *args = at->args;
+  const post_ops end = args->end;
+  const int64_t last_count = args->columns - at->column - (int64_t)(vectors - 1) * LANES;
+  if (kind >= U8_S8_QUADS && args->correction)
+    EACH_SUM sums[r][v] = add_sums(kind, sums[r][v], v_load(AT(args->correction, 0)));
+  if (args->partial)
+    EACH_SUM sums[r][v] = add_sums(kind, sums[r][v], v_load(AT(args->partial, STRIP)));
+  if (kind >= S16_PAIRS && args->is_last)
+    EACH_SUM sums[r][v] = v_to_float((vi)sums[r][v]);
+  if (args->typed)
+    choose_typed(kind, rows, vectors, at, sums);
+  else
+    apply_post_ops(&end, (tile_span){at->row, at->column, rows, vectors}, last_count, sums);
+}
+
+/* What the post-ops will read or write arrives while the tile is multiplied. */
+INLINE void fetch_ends(int rows, int vectors, const tile *at) {
+  const post_ops *end = &at->args->end;
+  const typed_post_ops *typed = at->args->typed;
+  if (!typed) {
+    EACH_SUM if (v * LANES * sizeof(float) % LINE == 0)
+        __builtin_prefetch(end->addend ? AT(end->addend, end->addend_stride) : AT(end->out, end->out_stride));
+    return;
+  }
+  const char *base = typed->addend ? typed->addend : typed->out;
+  int64_t bytes = element_bits(typed->addend ? typed->addend_dtype : typed->out_dtype) / 8;
+  int64_t stride = (typed->addend ? typed->addend_stride : typed->out_stride) * bytes;
+  base += at->row * stride + at->column * bytes;
+  for (int64_t line = 0; line < bytes * vectors * LANES; line += LINE) {
+    UNROLLED
+    for (int r = 0; r < rows; r++)
+      __builtin_prefetch(base + r * stride + line);
+  }
+}
+
+SPECIALISED void multiply_tile(gemm_type kind, int rows, int vectors, tile *shared) {
+  tile local = *shared, *at = &local;
+  vf sums[TILE_ROWS][PANEL_VECTORS];
+  EACH_SUM sums[r][v] = v_zero();
+  fetch_ends(rows, vectors, at);
+  accumulate(kind, rows, vectors, at, sums);
+  if (kind == U8_S8_NARROW)
+    add_overflows(rows, vectors, at, sums);
+  finish(kind, rows, vectors, at, sums);
+  shared->fetch = at->fetch;
+}
+
+/* There is code for the three greatest heights, and for 2 and 1. */
+INLINE int64_t height_within(int64_t rows) {
+  return rows >= TILE_ROWS - 2 ? rows : sdk_min(rows, 2);
+}
+
+INLINE void choose_rows(gemm_type kind, int64_t rows, int vectors, tile *at) {
+  if (rows == TILE_ROWS)
+    multiply_tile(kind, TILE_ROWS, vectors, at);
+  else if (rows == TILE_ROWS - 1)
+    multiply_tile(kind, TILE_ROWS - 1, vectors, at);
+  else if (rows == TILE_ROWS - 2)
+    multiply_tile(kind, TILE_ROWS - 2, vectors, at);
+  else if (rows >= 2)
+    multiply_tile(kind, 2, vectors, at);
+  else
+    multiply_tile(kind, 1, vectors, at);
+}
+
+/* The last rows are spread evenly over the tiles: 49 make four of 6 and five of 5, not eight of 6 and a slow one of 1.
+ */
+INLINE void multiply_panel(gemm_type kind, int vectors, tile *at) {
+  enum { SPREAD_ROWS = (TILE_ROWS - 1) * (TILE_ROWS - 1) };
+  int64_t total = at->args->rows;
+  for (at->row = 0; at->row < total;) {
+    int64_t left = total - at->row;
+    int64_t rows = left > SPREAD_ROWS ? TILE_ROWS : height_within(sdk_ceil_div(left, sdk_ceil_div(left, TILE_ROWS)));
+    choose_rows(kind, rows, vectors, at);
+    at->row += rows;
+  }
+}
+
+INLINE void multiply_block(gemm_type kind, const gemm_args *args) {
+  int64_t depth = args->taps * args->depth;
+  int64_t steps = sdk_ceil_div(args->rows, TILE_ROWS) * sdk_ceil_div(args->columns, PANEL) * sdk_max(depth / ROUND, 1);
+  tile at = {.args = args, .b = args->b, .fetch = (uintptr_t)args->next};
+  at.fetch_step = (uintptr_t)sdk_min(sdk_ceil_div(args->next_bytes, steps), LINE);
+  for (; at.column < args->columns; at.column += PANEL, at.b += args->panel_depth * PANEL * gemm_lane_bytes(kind)) {
+    int64_t vectors = sdk_ceil_div(args->columns - at.column, LANES);
+    if (vectors >= PANEL_VECTORS)
+      multiply_panel(kind, PANEL_VECTORS, &at);
+    else if (vectors == 1)
+      multiply_panel(kind, 1, &at);
+    else if (vectors == 2)
+      multiply_panel(kind, 2, &at);
+    else
+      multiply_panel(kind, PANEL_VECTORS - 1, &at);
+  }
+}
+
+#define TYPE_FUNCTION(kind)                                                                                            \
+  static void multiply_##kind(const gemm_args *args) {                                                                 \
+    multiply_block(kind, args);                                                                                        \
+  }
+TYPE_FUNCTION(F32_F32)
+TYPE_FUNCTION(F32_BF16)
+TYPE_FUNCTION(F32_F16)
+TYPE_FUNCTION(BF16_PAIRS)
+TYPE_FUNCTION(S16_PAIRS)
+TYPE_FUNCTION(U8_S8_QUADS)
+TYPE_FUNCTION(U8_S8_NARROW)
+
+const gemm_tile KERNEL(tile) = {TILE_ROWS,
+                                PANEL,
+                                STRIP,
+                                {[F32_F32] = multiply_F32_F32,
+                                 [F32_BF16] = multiply_F32_BF16,
+                                 [F32_F16] = multiply_F32_F16,
+                                 [BF16_PAIRS] = HAS_DOT_PRODUCTS ? multiply_BF16_PAIRS : NULL,
+                                 [S16_PAIRS] = multiply_S16_PAIRS,
+                                 [U8_S8_QUADS] = HAS_DOT_PRODUCTS ? multiply_U8_S8_QUADS : NULL,
+                                 [U8_S8_NARROW] = multiply_U8_S8_NARROW}};

@@ -1,0 +1,109 @@
+/* The kernels of matrix products, besides the micro-kernels of `gemm_tile`. */
+#ifndef GRAFT_CPU_GEMM_KERNELS_H
+#define GRAFT_CPU_GEMM_KERNELS_H
+
+#include "plugins/cpu/elementwise/kernels.h"
+
+static inline int gemm_unit(gemm_type kind) {
+  return kind >= U8_S8_QUADS ? 4 : 1 + (kind >= BF16_PAIRS);
+}
+
+static inline int gemm_lane_bytes(gemm_type kind) {
+  return kind == F32_BF16 || kind == F32_F16 ? 2 : 4;
+}
+
+/* U8_S8_NARROW adds each pair of products in 16 bits, which is exact while the two weights add up to at most 128 in
+ * size. A panel's unit that has a larger pair keeps only the first weight of each pair, and the second ones are
+ * multiplied afterwards, as a further unit. */
+enum { MOST_PANELS = 4 }; /* in a strip */
+typedef struct overflow_place {
+  int64_t tap, offset; /* the bytes into the tap's rows */
+} overflow_place;
+
+typedef struct overflows {
+  int64_t counts[8];       /* of each panel's further units; a cache line */
+  overflow_place places[]; /* [MOST_PANELS][depth], followed by the units, laid out like the block */
+} overflows;
+
+static inline char *overflow_units(const overflows *self, int64_t depth) {
+  return (char *)(self->places + MOST_PANELS * depth);
+}
+
+/* Rows times one packed block. */
+typedef struct gemm_args {
+  gemm_type kind;
+  const char *const *a; /* [tap][row]: where each row's part starts, before `a_offset` bytes */
+  int64_t a_tap_stride, a_offset;
+  int64_t rows, columns, taps, depth; /* `depth` counts the 32-bit units of one tap */
+  const char *b;
+  int64_t panel_depth;       /* of the block, which may be more than is multiplied */
+  const int32_t *correction; /* unless NULL, added to each row's integer sums */
+  const overflows *further;  /* of U8_S8_NARROW */
+  const char *next;          /* what to fetch into the cache meanwhile */
+  int64_t next_bytes;
+  const float *partial; /* unless NULL, the sums of earlier blocks, a strip apart */
+  bool is_last;         /* if not, the sums go to end.out as they are */
+  post_ops end;
+  const typed_post_ops *typed; /* unless NULL, takes the place of `end` */
+} gemm_args;
+
+/* A few rows times up to a strip of a right operand that is not packed. One of its strides is 1, and its size along
+ * that axis is whole vectors. */
+typedef struct skinny_args {
+  const float *const *a;
+  const char *b;
+  graft_dtype dtype;
+  int64_t depth_stride, column_stride, rows, depth, columns;
+  float *out; /* rows a strip apart */
+} skinny_args;
+
+/* One row times packed weights of 4 or 8 bits, for 32 / bits vectors of columns. `depth` and `group` are even, and
+ * a few bytes after the weights may be read. */
+typedef struct weight_only_args {
+  const float *x;
+  const char *weights;
+  const float *scales;         /* [group][column] */
+  const uint16_t *zero_points; /* likewise, as bf16 */
+  int bits;
+  float offset; /* what was added to the weights when they were packed */
+  int64_t depth, group;
+  float *out; /* gets the sums added */
+} weight_only_args;
+
+/* Moves rows of f32, a strip apart, to their place in a packed block of `block_depth` units. */
+typedef struct pack_args {
+  gemm_type kind;
+  const float *rows;
+  int64_t first_unit, units, block_depth, columns;
+  char *block;
+  int32_t *correction; /* unless NULL, gets the column sums times `factor` added */
+  int32_t factor;
+} pack_args;
+
+typedef struct gemm_kernels {
+  void (*pack)(const pack_args *args);
+  /* A packed block of F32_BF16 or F32_F16 as one of F32_F32. */
+  void (*widen)(gemm_type kind, const char *block, int64_t count, float *out);
+  void (*find_overflows)(char *block, int64_t taps, int64_t depth, int64_t columns, overflows *found);
+  void (*skinny)(const skinny_args *args);
+  /* The same for any number of columns that are neighbours in memory. The rows of `out` follow each other. */
+  void (*stream)(const skinny_args *args);
+  /* A column times a row of a strip, to rows that are a strip apart. */
+  void (*outer_product)(const float *column, int64_t rows, const float *row, float *out);
+  void (*pack_weight_only)(const float *rows, int64_t stride, int64_t count, int bits, float offset, char *out);
+  void (*multiply_weight_only)(const weight_only_args *args);
+} gemm_kernels;
+
+#ifdef ISA
+extern const gemm_tile KERNEL(tile);
+void KERNEL(pack)(const pack_args *args);
+void KERNEL(widen)(gemm_type kind, const char *block, int64_t count, float *out);
+void KERNEL(find_overflows)(char *block, int64_t taps, int64_t depth, int64_t columns, overflows *found);
+void KERNEL(skinny)(const skinny_args *args);
+void KERNEL(stream)(const skinny_args *args);
+void KERNEL(outer_product)(const float *column, int64_t rows, const float *row, float *out);
+void KERNEL(pack_weight_only)(const float *rows, int64_t stride, int64_t count, int bits, float offset, char *out);
+void KERNEL(multiply_weight_only)(const weight_only_args *args);
+#endif
+
+#endif

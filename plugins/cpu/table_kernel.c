@@ -1,0 +1,50 @@
+/* The kernels of the instruction set that this file is compiled for. */
+#include "plugins/cpu/backend.h"
+#include "plugins/cpu/conv/kernels.h"
+#include "plugins/cpu/gemm/kernels.h"
+#include "plugins/cpu/norm/kernels.h"
+#include "plugins/cpu/simd/vector.h"
+
+static const elementwise_kernels elementwise = {
+    .run = KERNEL(run),
+    .finish = KERNEL(finish),
+    .shuffle = KERNEL(shuffle),
+    .integers = KERNEL(integers),
+};
+
+static const gemm_kernels gemm = {
+    .pack = KERNEL(pack),
+    .widen = KERNEL(widen),
+    .find_overflows = KERNEL(find_overflows),
+    .skinny = KERNEL(skinny),
+    .stream = KERNEL(stream),
+    .outer_product = KERNEL(outer_product),
+    .pack_weight_only = KERNEL(pack_weight_only),
+    .multiply_weight_only = KERNEL(multiply_weight_only),
+};
+
+static const conv_kernels conv = {
+    .winograd_filter = KERNEL(winograd_filter),
+    .winograd_input = KERNEL(winograd_input),
+    .pixel_energy = KERNEL(pixel_energy),
+    .winograd_output = KERNEL(winograd_output),
+    .window = KERNEL(window),
+    .slide = KERNEL(slide),
+    .spread = KERNEL(spread),
+};
+
+static const norm_kernels norm = {
+    .softmax = KERNEL(softmax),
+    .scale_row = KERNEL(scale_row),
+    .normalise = KERNEL(normalise),
+    .normalise_short = KERNEL(normalise_short),
+    .norm_gradient = KERNEL(norm_gradient),
+    .columns = KERNEL(columns),
+    .fold_row = KERNEL(fold_row),
+    .fold_rows = KERNEL(fold_rows),
+};
+
+processor KERNEL(processor)(void) {
+  return (processor){
+      .lanes = LANES, .tile = KERNEL(tile), .elementwise = &elementwise, .norm = &norm, .gemm = &gemm, .conv = &conv};
+}

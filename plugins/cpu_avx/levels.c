@@ -1,0 +1,43 @@
+#include "plugins/cpu_avx/levels.h"
+
+#include <cpuid.h>
+
+const char *const x86_level_names[] = {"", "avx2", "avx512", "avx512_vnni", "avx512_bf16"};
+
+processor_fn processor_avx2, processor_avx512;
+
+static bool has_all(unsigned bits, unsigned wanted) {
+  return (bits & wanted) == wanted;
+}
+
+/* The registers also have to be among those that the system saves. */
+x86_level x86_highest_level(void) {
+  const unsigned ymm_state = 0x6, zmm_state = 0xe6;
+  unsigned a, b, c, d, saved;
+  if (!__get_cpuid(1, &a, &b, &c, &d) || !has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C))
+    return X86_NONE;
+  __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+  if (!has_all(saved, ymm_state) || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !has_all(b, bit_AVX2))
+    return X86_NONE;
+#ifdef EMULATE_SIMD
+  (void)zmm_state;
+  return AVX512_BF16;
+#else
+  if (!has_all(saved, zmm_state) || !has_all(b, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL))
+    return AVX2;
+  if (!has_all(c, bit_AVX512VNNI))
+    return AVX512;
+  return a >= 1 && __get_cpuid_count(7, 1, &a, &b, &c, &d) && has_all(a, bit_AVX512BF16) ? AVX512_BF16 : AVX512_VNNI;
+#endif
+}
+
+processor x86_processor(x86_level level) {
+  processor found = level >= AVX512 ? processor_avx512() : processor_avx2();
+  if (level < AVX512_VNNI)
+    found.tile.multiply[U8_S8_QUADS] = NULL;
+  if (level < AVX512_BF16)
+    found.tile.multiply[BF16_PAIRS] = NULL;
+  found.backend = "cpu_avx";
+  found.isa = x86_level_names[level];
+  return found;
+}

@@ -1,0 +1,26 @@
+/* Host memory for a program's port or constant. It is replaced, never changed, so that a run can hold it while another
+ * thread binds anew. */
+#ifndef GRAFT_PROGRAM_BINDING_H
+#define GRAFT_PROGRAM_BINDING_H
+
+#include "core/device/tensor.h"
+
+typedef struct binding {
+  object base;
+  graft_desc desc;
+  size_t bytes;
+  void *data;
+  bool owns_data;                    /* from malloc() */
+  bool is_in_file;                   /* as in a tensor */
+  mutex lock;                        /* of the two tensors, which are made on first need */
+  graft_tensor *on_host, *on_device; /* a weight has both if a shape, which the host works out, depends on it */
+} binding;
+
+/* `port` is the graph's description, which gives the id, the type and the property. */
+graft_status binding_create(const graft_desc *port, const char *name, graft_desc desc, const void *data,
+                            binding **out_binding);
+void binding_release(binding *self);
+/* The binding's tensor on the engine. On a device, a constant is copied there once, and any other input each time. */
+graft_status binding_tensor(binding *self, graft_engine *engine, bool is_input, graft_tensor **out_tensor);
+
+#endif

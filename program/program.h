@@ -1,0 +1,67 @@
+/* Programs and their contexts. */
+#ifndef GRAFT_PROGRAM_PROGRAM_H
+#define GRAFT_PROGRAM_PROGRAM_H
+
+#include "core/plan/plan.h"
+#include "program/binding.h"
+#include "program/source.h"
+
+/* A program compiled for some inputs. */
+typedef struct variant {
+  object base;
+  plan *whole;
+  graft_partition **partitions;
+  size_t partition_count;
+  unsigned epoch;                   /* of the cache, when it was compiled */
+  uint32_t input_count, port_count; /* of the program */
+  graft_desc *descs;                /* for each port, as compiled; zeroed for an optional input that was not bound */
+  void **values;                    /* likewise: unless NULL, the bytes that the input has to have */
+  uint32_t *ports;                  /* for each port of the plan: the program's, unless it has a constant */
+  binding **constants;              /* likewise */
+} variant;
+
+enum { PROGRAM_VARIANTS = 64 };
+
+struct graft_program {
+  object base;
+  graft_engine *engine;
+  graft_policy policy;
+  graph_source *source; /* a program has either this, */
+  graft_graph *graph;   /* or one graph and its partitions */
+  graft_partition **partitions;
+  size_t partition_count;
+  graft_view view;                     /* without the optional inputs */
+  uint32_t input_count;                /* with them */
+  uint32_t *port_list;                 /* of the view, if there is a source */
+  char **names, **forms;               /* of the inputs, then the outputs */
+  char ***sorted_names;                /* places in `names`, each side in the order of strcmp() */
+  mutex lock;                          /* of `bindings` */
+  binding **bindings;                  /* one for each input; NULL if it is not bound */
+  mutex compile_lock;                  /* of `variants` and the source */
+  variant *variants[PROGRAM_VARIANTS]; /* the latest used first */
+};
+
+static inline uint32_t program_port_count(const graft_program *program) {
+  return program->input_count + program->view.output_count;
+}
+
+static inline const graft_desc *program_port(const graft_program *program, uint32_t port) {
+  const graft_view *view = &program->view;
+  if (program->source)
+    return &program->source->ports[port];
+  return &view->tensors[port < view->input_count ? view->inputs[port] : view->outputs[port - view->input_count]];
+}
+
+/* program.c */
+graft_status program_find_port(const graft_program *program, const char *name, bool is_output, uint32_t *out_port);
+
+/* variant.c. `bindings` has the inputs, then the outputs. Optional inputs and outputs may be NULL. */
+/* Whether the variant was made for such ports. Unless `checks_layouts`, they are known to have the same layouts. */
+bool variant_suits(const variant *self, binding *const *bindings, bool checks_layouts);
+/* A retained variant for these ports, from the program's store or newly compiled. */
+graft_status variant_get(graft_program *program, binding *const *bindings, variant **out_variant);
+void variant_release(variant *self);
+/* Those in the program's store. */
+void variants_release(graft_program *program);
+
+#endif

@@ -1,0 +1,41 @@
+/* What the library does for a front end. */
+#include "program/source.h"
+
+#include "core/graph/ops/schema.h"
+#include "program/binding.h"
+
+static graft_status own_data(binding *self) {
+  void *copy = malloc(self->bytes + 1);
+  if (!copy)
+    return FAIL_MEMORY();
+  self->data = memcpy(copy, self->data, self->bytes);
+  self->owns_data = true;
+  return GRAFT_OK;
+}
+
+graft_status source_constant_create(graft_desc desc, const void *data, source_storage storage,
+                                    source_constant **out_constant) {
+  binding *made;
+  desc.property = GRAFT_CONSTANT;
+  GRAFT_TRY(binding_create(&desc, "", desc, data, &made));
+  made->is_in_file = storage == SOURCE_IN_FILE;
+  graft_status status = storage == SOURCE_COPIED ? own_data(made) : GRAFT_OK;
+  if (status == GRAFT_OK)
+    *out_constant = made;
+  else
+    binding_release(made);
+  return status;
+}
+
+source_constant *source_constant_retain(source_constant *self) {
+  return object_retain(self);
+}
+
+void source_constant_release(source_constant *self) {
+  binding_release(self);
+}
+
+const graft_op_schema *source_find_custom_op(const char *kind) {
+  const op_schema *found = custom_op_find(kind);
+  return found ? custom_op_declaration(found) : NULL;
+}
