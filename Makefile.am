@@ -12,7 +12,7 @@ backend_LTLIBRARIES =
 noinst_LTLIBRARIES =
 pkgconfig_DATA =
 EXTRA_DIST = .clang-format .clang-tidy LICENSE bootstrap debian examples/accelerator.c examples/dense_relu.json \
-  examples/ramp.comp pyproject.toml python/graft setup.py
+  examples/ramp.comp lint pyproject.toml python/graft setup.py
 dist_doc_DATA = CHANGELOG.md README.md
 manualdir = $(docdir)/docs
 dist_manual_DATA = docs/api.md docs/architecture.md docs/backends.md docs/cli.md docs/development.md \
@@ -64,9 +64,10 @@ PYTHON ?= python3
 format:
 	cd $(top_srcdir) && clang-format -i $(CODE) && $(PYTHON) -m ruff format
 lint: $(BUILT_SOURCES)
+	$(top_srcdir)/lint/includes.sh $(top_srcdir)
 	cd $(top_srcdir) && $(PYTHON) -m ruff check && $(PYTHON) -m ruff format --check && $(PYTHON) -m mypy
 	cd $(top_srcdir) && clang-format --dry-run -Werror $(CODE)
 	cd $(top_srcdir) && echo $(CODE) | tr ' ' '\n' | grep '\.c$$' | \
 	  TIDY_FLAGS='$(TIDY_CPPFLAGS) -std=c11 $(AVX2_CFLAGS)' $(TIDY)
-	cd $(top_srcdir) && ls plugins/cpu_avx/kernels/*.c | TIDY_FLAGS='$(TIDY_CPPFLAGS) -std=c11 $(AVX512_CFLAGS)' $(TIDY)
+	cd $(top_srcdir) && find plugins/cpu -name '*_kernel.c' | TIDY_FLAGS='$(TIDY_CPPFLAGS) -std=c11 $(AVX512_CFLAGS)' $(TIDY)
 	cd $(top_srcdir) && echo $(CODE) | tr ' ' '\n' | grep '\.cpp$$' | TIDY_FLAGS='$(TIDY_CPPFLAGS) -std=c++17' $(TIDY)

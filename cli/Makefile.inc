@@ -3,12 +3,12 @@ graft_SOURCES = cli/backends.c cli/bench.c cli/check.c cli/cli.h cli/conform/con
   cli/conform/main.c cli/conform/notation.c cli/conform/notation.h cli/conform/rules.c cli/conform/trial.c cli/cost.c \
   cli/cost.h cli/explain.c cli/inputs.c cli/job.c cli/job.h cli/main.c cli/new_backend.c cli/npy.c cli/npy.h cli/ops.c \
   cli/outputs.c cli/outputs.h cli/random_data.c cli/random_data.h cli/report.c cli/rewrite.c cli/rewrite.h cli/run.c \
-  cli/timeline.c cli/timeline.h cli/tune.c
+  cli/timeline.c cli/timeline.h cli/tune.c frontends/file/whole_file.c frontends/file/whole_file.h
 graft_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
 graft_LDADD = lib/libgraft.la libbase.la libos.la $(JANSSON_LIBS) -ldl
 graft_LDFLAGS = -Wl,-rpath,'$$ORIGIN/$(BIN_TO_LIB)'
 
-TEMPLATE = cli/template/CMakeLists.txt cli/template/Makefile.template cli/template/README.md cli/template/backend.c
+TEMPLATE = cli/template/CMakeLists.txt cli/template/Makefile.template cli/template/README.md cli/template/backend.template.c
 nodist_graft_SOURCES = cli/embedded.c
 EXTRA_DIST += $(TEMPLATE)
 CLEANFILES += cli/embedded.c

@@ -2,8 +2,8 @@
 #ifndef GRAFT_CLI_JOB_H
 #define GRAFT_CLI_JOB_H
 
-#include "base/os/whole_file.h"
 #include "cli/cli.h"
+#include "frontends/file/whole_file.h"
 
 typedef struct job_input {
   graft_desc desc;

@@ -7,11 +7,13 @@
 #include <sys/stat.h>
 
 #define PLACEHOLDER "my_backend"
+#define MARK ".template" /* is left out of a file's name */
 
 static graft_status write_file(const char *name, const sdk_file *template) {
   char path[PATH_MAX];
-  const char *text = (const char *)template->data, *suffix = strstr(template->name, ".template");
-  snprintf(path, sizeof path, "%s/%.*s", name, suffix ? (int)(suffix - template->name) : NAME_MAX, template->name);
+  const char *text = (const char *)template->data, *mark = strstr(template->name, MARK);
+  snprintf(path, sizeof path, "%s/%.*s%s", name, mark ? (int)(mark - template->name) : NAME_MAX, template->name,
+           mark ? mark + strlen(MARK) : "");
   FILE *file = fopen(path, "wx");
   for (const char *found; file && (found = strstr(text, PLACEHOLDER)); text = found + strlen(PLACEHOLDER))
     fprintf(file, "%.*s%s", (int)(found - text), text, name);

@@ -50,7 +50,7 @@ static graft_status stage(const char *folder, const runner *ran, const char *nam
   graft_desc desc;
   const void *data;
   GRAFT_TRY(graft_context_output(ran->context, name, &desc, &data));
-  GRAFT_TRY(staged_file_open(file, outputs_path(folder, name).text, REPLACE_LINK));
+  GRAFT_TRY(staged_file_open(file, outputs_path(folder, name).text, REPLACE_LINK, graft_fail));
   npy_write(file->stream, &desc, data);
   return staged_file_close(file);
 }

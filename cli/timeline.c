@@ -33,7 +33,7 @@ void timeline_resume(timeline *self) {
 }
 
 static graft_status write_whole(const json_t *document, const char *path, staged_file *file) {
-  GRAFT_TRY(staged_file_open(file, path, FOLLOW_LINK));
+  GRAFT_TRY(staged_file_open(file, path, FOLLOW_LINK, graft_fail));
   bool is_written = json_dumpf(document, file->stream, JSON_COMPACT | JSON_REAL_PRECISION(13)) == 0;
   GRAFT_TRY(staged_file_close(file));
   return is_written ? staged_files_commit(file, 1) : FAIL_MEMORY();

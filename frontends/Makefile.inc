@@ -1,9 +1,10 @@
 # The ONNX reader is part of libgraft.so, so that a program needs one library.
 lib_LTLIBRARIES += lib/libgraft.la
 pkgconfig_DATA += frontends/graft.pc
-lib_libgraft_la_SOURCES = frontends/load.c frontends/onnx/load/external.c frontends/onnx/load/functions.c \
-  frontends/onnx/load/model.h frontends/onnx/load/ports.c frontends/onnx/load/scopes.c frontends/onnx/load/tensors.c \
-  frontends/onnx/load/wire.c frontends/onnx/load/wire.h frontends/onnx/ops/arithmetic.c frontends/onnx/ops/attention.c \
+lib_libgraft_la_SOURCES = frontends/file/whole_file.c frontends/file/whole_file.h frontends/load.c \
+  frontends/onnx/load/external.c frontends/onnx/load/functions.c frontends/onnx/load/model.h \
+  frontends/onnx/load/ports.c frontends/onnx/load/scopes.c frontends/onnx/load/tensors.c frontends/onnx/load/wire.c \
+  frontends/onnx/load/wire.h frontends/onnx/ops/arithmetic.c frontends/onnx/ops/attention.c \
   frontends/onnx/ops/attributes.c frontends/onnx/ops/custom.c frontends/onnx/ops/index.c \
   frontends/onnx/ops/microsoft.c frontends/onnx/ops/norm.c frontends/onnx/ops/ops.h frontends/onnx/ops/pointwise.c \
   frontends/onnx/ops/product.c frontends/onnx/ops/quantize.c frontends/onnx/ops/reduction.c \
@@ -40,7 +41,7 @@ lib_libgraft_dnnl_la_SOURCES = frontends/dnnl/abi.h frontends/dnnl/allocator.c f
   frontends/dnnl/threadpool.h
 lib_libgraft_dnnl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
 if BUILD_GPU_OCL
-lib_libgraft_dnnl_la_SOURCES += frontends/dnnl/ocl.c
+lib_libgraft_dnnl_la_SOURCES += frontends/dnnl/ocl_interop.c
 lib_libgraft_dnnl_la_CPPFLAGS += -DHAS_OPENCL
 endif
 lib_libgraft_dnnl_la_LIBADD = libos.la lib/libgraft.la -ldl

@@ -1,6 +1,6 @@
 #include "program/binding.h"
 
-#include "core/graph/desc.h"
+#include "core/support/desc.h"
 
 graft_status binding_create(const graft_desc *port, const char *name, graft_desc desc, const void *data,
                             binding **out_binding) {

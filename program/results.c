@@ -1,6 +1,6 @@
 #include "program/results.h"
 
-#include "core/graph/desc.h"
+#include "core/support/desc.h"
 #include "core/support/host_memory.h"
 
 /* A buffer. Its list holds one reference, and the caller any other. */

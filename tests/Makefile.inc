@@ -12,9 +12,10 @@ tests_unit_SOURCES = core/plan/placement.c core/support/cgroup.c tests/cli/comma
   tests/core/layout_test.c tests/core/partition_test.c tests/core/placement_test.c tests/core/pool_test.c \
   tests/core/program_test.c tests/core/registry_test.c tests/core/scale_test.c tests/core/trace_test.c \
   tests/frontends/dnnl_test.c tests/plugins/fusion_test.c tests/plugins/gradient_test.c tests/plugins/kernels_test.c \
-  tests/plugins/random_graph_test.c tests/plugins/values_test.c tests/plugins/winograd_test.c
+  tests/plugins/random_graph_test.c tests/plugins/values_test.c tests/plugins/winograd_test.c \
+  tests/sdk/schedule_test.c
 tests_unit_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) $(JANSSON_CFLAGS) $(TBB_CFLAGS) $(TEST_PATHS)
-tests_unit_LDADD = tests/libsupport.la lib/libgraft.la lib/libgraft-dnnl.la libbase.la $(CHECK_LIBS) $(TBB_LIBS)
+tests_unit_LDADD = tests/libsupport.la lib/libgraft.la lib/libgraft-dnnl.la libsdk.la $(CHECK_LIBS) $(TBB_LIBS)
 tests_unit_LDFLAGS = -no-install
 tests_reload_SOURCES = tests/install/reload.c
 tests_reload_LDADD = -ldl
@@ -27,13 +28,38 @@ check_LTLIBRARIES += tests/mock.la
 tests_mock_la_SOURCES = tests/support/mock_backend.c
 tests_mock_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
 
+# The version gate, on the core's own objects.
+check_PROGRAMS += tests/gate
+tests_gate_SOURCES = tests/abi/gate_test.c
+tests_gate_CPPFLAGS = $(tests_unit_CPPFLAGS)
+tests_gate_LDADD = tests/libsupport.la libprogram.la libcore.la $(CHECK_LIBS) -lstdc++
+tests_gate_LDFLAGS = -Wl,--wrap=schema_find,--wrap=dtype_since
+check_LTLIBRARIES += tests/abi/frozen.la tests/abi/greedy.la
+tests_abi_frozen_la_SOURCES = tests/abi/plugin.c
+tests_abi_frozen_la_CPPFLAGS = -I$(top_srcdir)/tests/abi/1.0
+tests_abi_frozen_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
+tests_abi_greedy_la_SOURCES = tests/abi/greedy.c
+tests_abi_greedy_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
+
+KERNEL_TESTS =
 if BUILD_CPU_AVX
+KERNEL_TESTS += tests/check_kernels
+tests_check_kernels_SOURCES = tests/kernels/buffers.c tests/kernels/check.h tests/kernels/conv.c \
+  tests/kernels/elementwise.c tests/kernels/gemm.c tests/kernels/main.c tests/kernels/norm.c tests/kernels/post_ops.c \
+  $(CPU_AVX_LEVELS)
+tests_check_kernels_CFLAGS = $(AM_CFLAGS)
+tests_check_kernels_LDADD = libavx2.la libavx512.la libbase.la
+
 if HAVE_SIMDE
+KERNEL_TESTS += tests/emulated/check_kernels
+tests_emulated_check_kernels_SOURCES = $(tests_check_kernels_SOURCES)
+tests_emulated_check_kernels_CFLAGS = $(AM_CFLAGS) -DEMULATE_SIMD
+tests_emulated_check_kernels_LDADD = libavx2.la tests/emulated/libkernels.la libbase.la
 # cpu_avx once more, with its AVX-512 kernels on SIMDe.
 check_LTLIBRARIES += tests/emulated/emulated.la tests/emulated/libkernels.la
 tests_emulated_libkernels_la_SOURCES = $(CPU_KERNELS) tests/plugins/avx512_emulation.h
 tests_emulated_libkernels_la_CFLAGS = $(AM_CFLAGS) $(AVX2_OPTIONS) -DEMULATE_SIMD -DISA=avx512 \
-  '-DSIMD_HEADER=<tests/plugins/avx512_emulation.h>' -Wno-psabi
+  -DSIMD_HEADER=tests/plugins/avx512_emulation.h -Wno-psabi
 tests_emulated_emulated_la_SOURCES = $(cpu_avx_la_SOURCES)
 tests_emulated_emulated_la_CFLAGS = $(AM_CFLAGS) -DEMULATE_SIMD
 tests_emulated_emulated_la_LIBADD = libcpu.la tests/emulated/libkernels.la libavx2.la libsdk.la
@@ -54,7 +80,9 @@ tests_gpu_libdnnl_la_LDFLAGS = -version-info 3 -rpath /nowhere
 endif
 endif
 
-TESTS = tests/unit $(SCRIPT_TESTS)
+check_PROGRAMS += $(KERNEL_TESTS)
+C_TESTS = tests/unit tests/gate $(KERNEL_TESTS)
+TESTS = $(C_TESTS) $(SCRIPT_TESTS)
 TESTS_ENVIRONMENT = export prefix='$(prefix)' CC='$(CC)' CXX='$(CXX)' MAKE='$(MAKE)' SYCL_CXX='$(SYCL_CXX)';
 else
 check-local:
@@ -63,8 +91,8 @@ endif
 
 TEST_PATHS = -DBUILD_DIR='"$(abs_top_builddir)"' -DSOURCE_DIR='"$(abs_top_srcdir)"'
 SCRIPT_TESTS = tests/abi/abi_test.sh tests/core/out_of_memory_test.sh tests/frontends/clients_test.sh \
-  tests/frontends/round_trip_test.sh tests/gpu/gpu_test.sh tests/install/install_test.sh tests/onnx/onnx_test.sh \
-  tests/plugins/corpus_test.sh
+  tests/frontends/round_trip_test.sh tests/gpu/gpu_test.sh tests/install/install_test.sh tests/lint/includes_test.sh \
+  tests/onnx/onnx_test.sh tests/plugins/corpus_test.sh
 EXTRA_DIST += $(SCRIPT_TESTS) tests/support/script.sh tests/frontends/clients tests/fuzz/run.sh tests/gpu/sycl_client.cc tests/onnx \
   tests/requirements.txt tests/abi tests/install/backends.sh tests/install/custom_op.py tests/install/packages_test.sh
 

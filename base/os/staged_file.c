@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static graft_status refuse(const char *path) {
+static graft_status fail_to_write(const staged_file *self, const char *path) {
   graft_status status = errno == ENOMEM ? GRAFT_OUT_OF_MEMORY : GRAFT_INVALID_FILE;
-  graft_fail(status, "cannot write %s: %s", path, strerror(errno));
+  self->fail(status, "cannot write %s: %s", path, strerror(errno));
   return status;
 }
 
@@ -27,17 +27,17 @@ static char *name_beside(const char *path) {
   return name;
 }
 
-graft_status staged_file_open(staged_file *self, const char *path, link_rule rule) {
+graft_status staged_file_open(staged_file *self, const char *path, link_rule rule, failure_fn *fail) {
   struct stat info;
   bool exists = (rule == FOLLOW_LINK ? stat : lstat)(path, &info) == 0;
   bool is_direct = exists && !S_ISREG(info.st_mode) && !S_ISLNK(info.st_mode);
   bool resolves = exists && !is_direct && rule == FOLLOW_LINK;
-  *self = (staged_file){.path = resolves ? realpath(path, NULL) : strdup(path)};
+  *self = (staged_file){.fail = fail, .path = resolves ? realpath(path, NULL) : strdup(path)};
   if (!self->path || (!is_direct && !(self->staged_path = name_beside(self->path))))
-    return refuse(path);
+    return fail_to_write(self, path);
   self->stream = is_direct ? fopen(path, "wbe") : fopen(self->staged_path, "wbxe");
   if (!self->stream)
-    return refuse(path);
+    return fail_to_write(self, path);
   if (exists && S_ISREG(info.st_mode))
     fchmod(fileno(self->stream), info.st_mode & ACCESSPERMS);
   return GRAFT_OK;
@@ -47,7 +47,7 @@ graft_status staged_file_close(staged_file *self) {
   bool has_failed = ferror(self->stream);
   has_failed |= fclose(self->stream) != 0;
   self->stream = NULL;
-  return has_failed ? refuse(self->path) : GRAFT_OK;
+  return has_failed ? fail_to_write(self, self->path) : GRAFT_OK;
 }
 
 static void forget(char **path) {
@@ -73,7 +73,7 @@ graft_status staged_files_commit(staged_file *files, size_t count) {
   size_t placed = 0;
   while (placed < count && put_in_place(&files[placed], placed + 1 == count))
     placed++;
-  graft_status status = placed == count ? GRAFT_OK : refuse(files[placed].path);
+  graft_status status = placed == count ? GRAFT_OK : fail_to_write(&files[placed], files[placed].path);
   for (size_t i = 0; i < count; i++) {
     staged_file *file = &files[i];
     if (file->old_path && status == GRAFT_OK)

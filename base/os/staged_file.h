@@ -7,9 +7,13 @@
 
 #include <stdio.h>
 
+/* As graft_fail(). */
+typedef graft_status failure_fn(graft_status status, const char *format, ...);
+
 /* Zeroed, it is safe to discard. */
 typedef struct staged_file {
   FILE *stream;
+  failure_fn *fail;
   char *path;
   char *staged_path; /* NULL for a device or a pipe, which is written directly */
   char *old_path;    /* where the earlier file waits during the commit */
@@ -17,7 +21,7 @@ typedef struct staged_file {
 
 typedef enum link_rule { REPLACE_LINK, FOLLOW_LINK } link_rule;
 
-graft_status staged_file_open(staged_file *self, const char *path, link_rule rule);
+graft_status staged_file_open(staged_file *self, const char *path, link_rule rule, failure_fn *fail);
 /* Closes the stream, and reports any write to it that failed. */
 graft_status staged_file_close(staged_file *self);
 /* Puts all these closed files in their places, or none. */

@@ -219,7 +219,7 @@ static void check_balance(const subject *plugin) {
 
 static int allowed, outstanding;
 
-static void *allocate(void *user, size_t bytes, size_t alignment, graft_memory_use use) {
+static void *allocate_some(void *user, size_t bytes, size_t alignment, graft_memory_use use) {
   (void)user;
   (void)alignment;
   (void)use;
@@ -227,7 +227,7 @@ static void *allocate(void *user, size_t bytes, size_t alignment, graft_memory_u
   return allowed-- > 0 ? case_allocate(bytes) : NULL;
 }
 
-static void deallocate(void *user, void *memory) {
+static void free_some(void *user, void *memory) {
   (void)user;
   outstanding--;
   free(memory);
@@ -252,7 +252,7 @@ static void check_errors(const subject *plugin) {
   if (info.backend)
     exhaust_device(engine, info.memory_bytes);
   else
-    engine = open_engine(plugin, &(graft_host_allocator){sizeof(graft_host_allocator), NULL, allocate, deallocate});
+    engine = open_engine(plugin, &(graft_host_allocator){sizeof(graft_host_allocator), NULL, allocate_some, free_some});
   graft_compiled_destroy(find_trial(plugin, engine, &graph, false));
   for (int count = 0; !count || allowed < 0; count++) {
     allowed = count;

@@ -1,7 +1,7 @@
 #include "core/device/tensor.h"
 
-#include "core/device/layout.h"
 #include "core/device/stream.h"
+#include "core/graph/layout.h"
 #include "core/support/host_memory.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "core/partition/partition.h"
 
 #include "base/array.h"
-#include "core/device/layout.h"
+#include "core/graph/layout.h"
 
 #include <inttypes.h>
 

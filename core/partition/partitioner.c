@@ -1,7 +1,7 @@
 /* Offers a graph to the backends in turn. */
 #include "base/array.h"
+#include "core/graph/json/dump.h"
 #include "core/partition/partition.h"
-#include "core/support/trace.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* The copies around a stage that a device's backend has left to the CPU. */
-#include "core/device/layout.h"
+#include "core/graph/layout.h"
 #include "core/plan/placement.h"
 #include "core/plan/run.h"
 

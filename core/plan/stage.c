@@ -1,6 +1,7 @@
 /* Compiling one partition with its backend, or finding that in the cache, and checking what comes back. */
 #include "base/array.h"
-#include "core/device/layout.h"
+#include "core/graph/json/dump.h"
+#include "core/graph/layout.h"
 #include "core/plan/plan.h"
 #include "core/support/trace.h"
 

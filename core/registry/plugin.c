@@ -102,7 +102,10 @@ void plugin_init(backend *self) {
   }
   free(self->offers.passes);
   free(self->offers.options);
-  custom_op_free_all(&self->offers);
+  for (registered_op *op = self->offers.ops, *next; op; op = next) {
+    next = op->next;
+    free(op);
+  }
   self->offers = (graft_registrar){0};
   plugin_skip(self, error_reason());
 }

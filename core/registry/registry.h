@@ -8,10 +8,15 @@
 
 typedef enum backend_stage { BACKEND_FOUND, BACKEND_LOADED, BACKEND_READY, BACKEND_BROKEN } backend_stage;
 
+/* The start of an op of a backend's own. Each is one block from malloc(). */
+typedef struct registered_op {
+  struct registered_op *next;
+} registered_op;
+
 /* What a backend registers. A table whose `size` is 0 was not offered. */
 struct graft_registrar {
   const char *name; /* of the backend */
-  struct custom_op *ops;
+  registered_op *ops;
   struct option_entry *options;
   uint32_t option_count;
   graft_pass *passes; /* in falling priority */
@@ -52,11 +57,7 @@ graft_status registrar_set_layouts(graft_registrar *registrar, const graft_layou
 graft_status option_register(graft_registrar *registrar, const graft_option *option);
 graft_status option_describe(const graft_registrar *registrar, uint32_t number, graft_option_info *out_info);
 
-/* ops/custom.c */
-graft_status custom_op_register(graft_registrar *registrar, const graft_op_schema *schema);
-void custom_op_free_all(graft_registrar *registrar);
-
-/* host_table.c */
+/* All that the layers above offer to backends, which core/plan puts together. */
 extern const graft_host host_table;
 
 /* registry.c */

@@ -84,7 +84,7 @@ GRAFT_API size_t dnnl_engine_get_count(int kind);
 DNNL_CALL dnnl_engine_get_kind(dnnl_engine *engine, int *out_kind);
 DNNL_CALL dnnl_engine_destroy(dnnl_engine *engine);
 
-/* ocl.c. OpenCL's handles are pointers. */
+/* ocl_interop.c. OpenCL's handles are pointers. */
 typedef void *dnnl_ocl_allocate_fn(size_t bytes, size_t alignment, void *device, void *context);
 typedef void dnnl_ocl_deallocate_fn(void *pointer, void *device, void *context, void *event);
 DNNL_CALL dnnl_graph_ocl_interop_allocator_create(dnnl_allocator **out_allocator, dnnl_ocl_allocate_fn *allocate,

@@ -28,7 +28,7 @@ static void deallocate(void *user, void *memory) {
   ((const dnnl_allocator *)user)->deallocate(((void **)memory)[-1]);
 }
 
-static graft_status open_engine(known_engine *self) {
+static graft_status open_known(known_engine *self) {
   graft_host_allocator allocator = {sizeof allocator, &self->allocator, allocate, deallocate};
   graft_engine_options options = {.size = sizeof options, .allocator = &allocator};
   if (self->allocator.allocate && self->kind == DNNL_CPU && self->index == 0)
@@ -46,7 +46,7 @@ static graft_status find_or_open(known_engine wanted, graft_engine **out_engine)
   if (!found) {
     wanted.next = engines;
     GRAFT_TRY(handle_create(&found, &wanted, sizeof wanted));
-    graft_status status = open_engine(found);
+    graft_status status = open_known(found);
     if (status != GRAFT_OK) {
       free(found);
       return status;

@@ -167,7 +167,7 @@ graft_status stream_keep_order(const dnnl_stream *record);
 graft_status stream_wrap(dnnl_engine *engine, graft_stream *made, dnnl_stream **out_stream);
 graft_status stream_own_part(dnnl_stream *handle, graft_stream **out_stream);
 
-/* ocl.c, which is built with HAS_OPENCL */
+/* ocl_interop.c, which is built with HAS_OPENCL */
 graft_status ocl_open_engine(dnnl_engine *record, void *device, void *context);
 /* A stream on the queue of a stream of libdnnl's. */
 graft_status ocl_share_queue(dnnl_stream *native, graft_engine *engine, graft_stream **out_stream);

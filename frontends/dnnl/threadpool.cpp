@@ -23,16 +23,16 @@ dnnl::threadpool_interop::threadpool_iface *pool_of(void *user) {
   return static_cast<dnnl::threadpool_interop::threadpool_iface *>(user);
 }
 
-void parallel_for(void *user, size_t count, graft_pool_task_fn *task, void *context) {
+void forward_parallel_for(void *user, size_t count, graft_pool_task_fn *task, void *context) {
   pool_of(user)->parallel_for(static_cast<int>(count),
                               [task, context](int index, int) { task(context, static_cast<size_t>(index)); });
 }
 
-bool is_inside(void *user) {
+bool forward_is_inside(void *user) {
   return pool_of(user)->get_in_parallel();
 }
 
-void wait(void *user) {
+void forward_wait(void *user) {
   pool_of(user)->wait();
 }
 
@@ -41,9 +41,9 @@ void wait(void *user) {
 graft_thread_pool threadpool_adapt(void *threadpool) {
   return {sizeof(graft_thread_pool),
           threadpool,
-          parallel_for,
-          is_inside,
-          wait,
+          forward_parallel_for,
+          forward_is_inside,
+          forward_wait,
           static_cast<uint32_t>(std::max(pool_of(threadpool)->get_num_threads(), 1)),
           (pool_of(threadpool)->get_flags() & asynchronous_flag) != 0};
 }

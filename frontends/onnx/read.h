@@ -2,7 +2,7 @@
 #ifndef GRAFT_FRONTENDS_ONNX_READ_H
 #define GRAFT_FRONTENDS_ONNX_READ_H
 
-#include "base/os/whole_file.h"
+#include "frontends/file/whole_file.h"
 
 /* Takes over the file, and leaves it zeroed. External weights are looked for beside `path`. */
 graft_status onnx_read(whole_file *file, const char *path, graft_engine *engine, graft_policy policy,

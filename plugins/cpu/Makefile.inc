@@ -6,8 +6,8 @@ CPU_KERNELS = plugins/cpu/conv/slide_kernel.c plugins/cpu/conv/window_kernel.c p
   plugins/cpu/elementwise/transfer_kernel.h plugins/cpu/gemm/gemm_kernel.c plugins/cpu/gemm/pack_kernel.c \
   plugins/cpu/gemm/skinny_kernel.c plugins/cpu/gemm/weight_only_kernel.c plugins/cpu/norm/columns_kernel.c \
   plugins/cpu/norm/norm_kernel.c plugins/cpu/norm/reduce_kernel.c plugins/cpu/norm/row_kernel.h \
-  plugins/cpu/norm/softmax_kernel.c plugins/cpu/simd/convert.h plugins/cpu/simd/functions.h plugins/cpu/simd/vector.h \
-  plugins/cpu/table_kernel.c
+  plugins/cpu/norm/softmax_kernel.c plugins/cpu/simd/avx2.h plugins/cpu/simd/avx512.h plugins/cpu/simd/convert.h \
+  plugins/cpu/simd/functions.h plugins/cpu/simd/vector.h plugins/cpu/table_kernel.c
 
 if BUILD_CPU_AVX
 noinst_LTLIBRARIES += libcpu.la

@@ -77,18 +77,15 @@ int spec_fetch(gpu_launch_spec *self, int which, gpu_operand operand, int fetch)
 graft_status spec_finish(gpu_builder *build, gpu_launch_spec *self, int64_t groups);
 #define NAME_LAUNCH(spec, ...) snprintf((spec).launch.name, sizeof(spec).launch.name, __VA_ARGS__)
 
+/* Appends to the executable's memory. */
+graft_status gpu_add_data(gpu_builder *build, const void *data, size_t bytes, size_t *out_offset);
+/* Declines a kernel whose threads would loop more often than the device allows. */
+graft_status gpu_check_loops(const gpu_builder *build, int64_t count, const char *what);
+
 /* The number of indices in a group. */
 int64_t operand_size(gpu_operand operand, int group);
 /* Whether neighbouring rows are nearer in memory than neighbouring columns. */
 bool operand_goes_by_columns(gpu_operand operand);
-
-/* ---- compile.c ---- */
-
-graft_status gpu_accept(void *state, void *device, const graft_view *match);
-graft_status gpu_compile(void *state, const graft_compile_args *args, graft_executable *out_executable);
-graft_status gpu_compile_with(const graft_compile_args *args, int forced_tile, graft_executable *out_executable);
-/* Appends to the executable's memory. */
-graft_status gpu_add_data(gpu_builder *build, const void *data, size_t bytes, size_t *out_offset);
 
 /* ---- execute.c ---- */
 
@@ -101,12 +98,9 @@ void gpu_stream_destroy(void *stream);
 
 /* ---- device.c ---- */
 
-/* The device's limits, with the class that the option asks for. */
-gpu_limits gpu_limits_of(const gpu_device *device);
-bool gpu_is_tuning(void);
 graft_status gpu_kernel(gpu_device *device, const gpu_variant *variant, void **out_kernel, bool *out_is_new);
 
-/* ---- tiles.c and tune.c ---- */
+/* ---- tiles.c ---- */
 
 /* A workgroup has across × along threads, each with rows × vectors vectors of sums. */
 typedef struct gpu_tile {
@@ -123,50 +117,5 @@ void tile_store(const gpu_device *device, const gpu_tile_key *key, const gpu_til
 gpu_tile tile_for_attention(const gpu_limits *limits);
 /* The threads of a workgroup that has no tile. */
 int64_t tile_threads(const gpu_limits *limits);
-graft_status gpu_tune(const graft_compile_args *args);
-
-/* ---- steps/ ---- */
-
-graft_status gpu_emit_map(gpu_builder *build, sdk_chain *chain);
-graft_status gpu_emit_concat(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
-/* Stores a chain's value, and makes the chain load that. */
-graft_status gpu_store_chain(gpu_builder *build, sdk_chain *chain);
-/* The chain of an argument that a kernel reads many times. It is stored first unless it is cheap. */
-graft_status gpu_cheap_argument(gpu_builder *build, ir_node *arg, bool allows_blocks, sdk_chain *out_chain);
-/* The chain of an argument, which is stored first if it does not fit in a kernel beside `other`. */
-graft_status gpu_argument(gpu_builder *build, ir_node *arg, const sdk_chain *other, sdk_chain *out_chain);
-/* Has a chain that only loads a constant load a dense copy, which is kept between runs. */
-graft_status gpu_repack(gpu_builder *build, sdk_chain *chain);
-
-/* result[batch, m, n] = the fold over k of left[batch, m, k] * right[batch, k, n]. `left` may have no chain. */
-typedef struct gpu_product {
-  gpu_operand left, right, result;
-  int left_fetch, right_fetch;
-  const sdk_window *window;
-  int64_t k, channels;
-  ir_fold fold;
-  bool is_exact; /* whole numbers, whose sum fits in 32 bits */
-  const char *name;
-} gpu_product;
-
-graft_status gpu_emit_product(gpu_builder *build, const gpu_product *product);
-graft_status gpu_emit_fold(gpu_builder *build, const gpu_product *product);
-/* Sets the sizes and the result of a spec that sums `parts` parts of the depth, and adds it and the sum of those. */
-graft_status gpu_finish_parts(gpu_builder *build, gpu_launch_spec *spec, const gpu_product *product, int64_t part_depth,
-                              int64_t groups_per_plane);
-graft_status gpu_emit_matmul(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
-graft_status gpu_emit_conv(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
-graft_status gpu_emit_reduce(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
-graft_status gpu_emit_rows(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
-sdk_attention_fn gpu_attention_accepts;
-graft_status gpu_emit_attention(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
-graft_status gpu_emit_pooling(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
-/* `filter` is [depth, height, width, 1, 1, channels]. */
-graft_status gpu_emit_depthwise(gpu_builder *build, const ir_node *anchor, sdk_chain *image, sdk_chain *filter,
-                                sdk_chain *out);
-graft_status gpu_emit_index(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
-
-/* Declines a kernel whose threads would loop more often than the device allows. */
-graft_status gpu_check_loops(const gpu_builder *build, int64_t count, const char *what);
 
 #endif

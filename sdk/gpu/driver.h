@@ -135,11 +135,13 @@ typedef struct gpu_driver {
   void (*stream_destroy)(void *stream);
 } gpu_driver;
 
-/* device.c */
+/* pass/register.c */
 /* Registers the options, the pass, the allocator and the devices. The slots for copies and streams are filled in. */
 graft_status gpu_register(const graft_host *host, graft_registrar *registrar, graft_devices devices);
 /* Whether the option allows sub-groups and other features that a device need not have. */
 bool gpu_uses_extensions(void);
+
+/* device.c */
 void gpu_device_start(gpu_device *device, const gpu_driver *driver);
 /* Frees the kernels and the memory. All work has ended. */
 void gpu_device_end(gpu_device *device);

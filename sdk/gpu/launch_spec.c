@@ -1,6 +1,8 @@
 /* Encodes a launch: its chains become constants of the kernel, and its sizes and strides parameters. */
 #include "sdk/gpu/builder.h"
 
+#include <stdlib.h>
+
 enum { NO_UNIT_GROUP = 3, LONGEST_CHAIN = 63 };
 
 void spec_start(gpu_launch_spec *self, const char *family, int64_t threads, int64_t across) {
@@ -244,6 +246,22 @@ int spec_fetch(gpu_launch_spec *self, int which, gpu_operand operand, int fetch)
   spec_chain(self, which, operand);
   self->variant.constants[C_CHAINS + 2 * which] |= fetch << 25 | has_whole_runs << 27;
   return fetch;
+}
+
+graft_status gpu_add_data(gpu_builder *build, const void *data, size_t bytes, size_t *out_offset) {
+  size_t end = build->data_bytes + (size_t)sdk_round_up((int64_t)bytes, GPU_ALIGNMENT);
+  if (end > build->data_capacity) {
+    char *grown = realloc(build->data, 2 * end);
+    if (!grown)
+      return GPU_FAIL_MEMORY();
+    build->data = grown;
+    build->data_capacity = 2 * end;
+  }
+  if (bytes)
+    memcpy(memset(build->data + build->data_bytes, 0, end - build->data_bytes), data, bytes);
+  *out_offset = build->data_bytes;
+  build->data_bytes = end;
+  return GRAFT_OK;
 }
 
 graft_status spec_finish(gpu_builder *build, gpu_launch_spec *self, int64_t groups) {

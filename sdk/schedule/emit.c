@@ -131,7 +131,7 @@ static graft_desc natural_layout(const ir_node *anchor, const sdk_chain *chain) 
   return desc;
 }
 
-static graft_status place(ir_graph *ir, const ir_node *node, const ir_node *anchor, sdk_chain *chain) {
+static graft_status choose_place(ir_graph *ir, const ir_node *node, const ir_node *anchor, sdk_chain *chain) {
   graft_desc desc = node->fusion.has_strides ? node->fusion.hint.desc : natural_layout(anchor, chain);
   desc.dtype = node->desc.dtype;
   if (!node->fusion.hint.buffer) {
@@ -225,7 +225,7 @@ static graft_status emit_output(emitter *self, ir_node *node) {
 
 static graft_status emit_stored(emitter *self, ir_node *node) {
   build_chain(self->ir, node, true, &self->chain);
-  GRAFT_TRY(place(self->ir, node, node->fusion.own_group.anchor, &self->chain));
+  GRAFT_TRY(choose_place(self->ir, node, node->fusion.own_group.anchor, &self->chain));
   node->ref = self->chain.target;
   return store(self, node->fusion.own_group.anchor);
 }

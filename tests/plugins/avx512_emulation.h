@@ -7,7 +7,7 @@
 #include <simde/x86/avx512.h>
 
 /* clang-format off */
-#include "plugins/cpu_avx/avx512.h"
+#include "plugins/cpu/simd/avx512.h"
 /* clang-format on */
 
 #define LANEWISE(type, expression)                                                                                     \

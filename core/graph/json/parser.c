@@ -14,7 +14,7 @@ typedef struct parser {
   locale_t plain; /* has a decimal point */
 } parser;
 
-static graft_status refuse(const parser *self, const char *what) {
+static graft_status syntax_error(const parser *self, const char *what) {
   size_t line = 1, column = 1;
   for (const char *c = self->start; c < self->at; c++) {
     line += *c == '\n';
@@ -91,13 +91,13 @@ static graft_status take_string(parser *self, const char **out_string) {
     return refuse_memory();
   while (!take(self, "\"")) {
     if (self->at == self->end || (unsigned char)*self->at < ' ')
-      return refuse(self, "a string is not closed");
+      return syntax_error(self, "a string is not closed");
     if (!take(self, "\\"))
       *out++ = *self->at++;
     else if (is_among(self, escapes))
       *out++ = meanings[strchr(escapes, *self->at++) - escapes];
     else if (!take(self, "u") || !(out = take_code_point(self, out)))
-      return refuse(self, "a string has an invalid escape");
+      return syntax_error(self, "a string has an invalid escape");
   }
   return GRAFT_OK;
 }
@@ -107,12 +107,12 @@ static graft_status take_number(parser *self, item *out) {
   char text[400], *end;
   size_t length = is_among(self, "-0123456789") ? skip(self, "0123456789+-.eE") : 0;
   if (!length || length >= sizeof text)
-    return refuse(self, "a value is expected");
+    return syntax_error(self, "a value is expected");
   *(char *)mempcpy(text, first, length) = 0;
   out->type = ITEM_NUMBER;
   out->number = strtod_l(text, &end, self->plain);
   if (*end)
-    return refuse(self, "a number is malformed");
+    return syntax_error(self, "a number is malformed");
   errno = 0;
   out->integer = strtoll(text, &end, 10);
   out->is_whole = !*end && !errno;
@@ -125,15 +125,15 @@ static graft_status take_number(parser *self, item *out) {
 
 static graft_status take_key(parser *self, const item *object, item *member) {
   if (!take_after_space(self, "\""))
-    return refuse(self, "a key in double quotes is expected");
+    return syntax_error(self, "a key in double quotes is expected");
   GRAFT_TRY(take_string(self, &member->key));
   if (object->count == MAX_MEMBERS)
-    return refuse(self, "an object has too many keys");
+    return syntax_error(self, "an object has too many keys");
   if (item_member(object, member->key)) {
-    refuse(self, "an object has this key twice");
+    syntax_error(self, "an object has this key twice");
     return graft_fail(GRAFT_INVALID_FILE, "%s: \"%.99s\"", graft_last_error(), member->key);
   }
-  return take_after_space(self, ":") ? GRAFT_OK : refuse(self, "':' is expected");
+  return take_after_space(self, ":") ? GRAFT_OK : syntax_error(self, "':' is expected");
 }
 
 /* NOLINTBEGIN(misc-no-recursion) */
@@ -143,7 +143,7 @@ static graft_status take_members(parser *self, int depth, item *out) {
   const char *closing = out->type == ITEM_LIST ? "]" : "}";
   const item **place = &out->first;
   if (depth == MAX_DEPTH)
-    return refuse(self, "lists and objects are nested more than 64 deep");
+    return syntax_error(self, "lists and objects are nested more than 64 deep");
   if (take_after_space(self, closing))
     return GRAFT_OK;
   do {
@@ -159,7 +159,7 @@ static graft_status take_members(parser *self, int depth, item *out) {
   } while (take_after_space(self, ","));
   return take(self, closing)
              ? GRAFT_OK
-             : refuse(self, out->type == ITEM_LIST ? "',' or ']' is expected" : "',' or '}' is expected");
+             : syntax_error(self, out->type == ITEM_LIST ? "',' or ']' is expected" : "',' or '}' is expected");
 }
 
 static graft_status take_value(parser *self, int depth, item *out) {
@@ -188,7 +188,7 @@ static graft_status take_document(parser *self, item *root) {
   take(self, "\xef\xbb\xbf");
   GRAFT_TRY(take_value(self, 0, root));
   skip(self, " \t\r\n");
-  return self->at == self->end ? GRAFT_OK : refuse(self, "there is more after the document");
+  return self->at == self->end ? GRAFT_OK : syntax_error(self, "there is more after the document");
 }
 
 graft_status json_parse(const char *text, size_t bytes, sdk_arena *memory, const item **out_root) {

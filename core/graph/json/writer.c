@@ -141,7 +141,7 @@ static void write_graph(FILE *out, const graft_view *view) {
 }
 
 static graft_status write_whole(const graft_view *view, const char *path, staged_file *file) {
-  GRAFT_TRY(staged_file_open(file, path, FOLLOW_LINK));
+  GRAFT_TRY(staged_file_open(file, path, FOLLOW_LINK, graft_fail));
   locale_t plain = newlocale(LC_NUMERIC_MASK, "C", NULL); /* the caller's may have a decimal comma */
   if (!plain)
     return FAIL_MEMORY();

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 typedef struct custom_op {
-  op_schema schema; /* first, so that the rest can be found from it */
-  struct custom_op *next;
+  registered_op link;
+  op_schema schema;
   graft_op_schema declared;
   attr_schema attrs[SCHEMA_MAX_ATTRS];
 } custom_op;
@@ -54,25 +54,20 @@ graft_status custom_op_register(graft_registrar *registrar, const graft_op_schem
         attr->name, attr->type, attr->is_required, attr->int_default, attr->float_default, attr->choices, 0, 0, 0};
     self->schema.attrs[i] = &self->attrs[i];
   }
-  self->next = registrar->ops;
-  registrar->ops = self;
+  self->link.next = registrar->ops;
+  registrar->ops = &self->link;
   return GRAFT_OK;
-}
-
-void custom_op_free_all(graft_registrar *registrar) {
-  for (custom_op *op = registrar->ops, *next; op; op = next) {
-    next = op->next;
-    free(op);
-  }
 }
 
 /* Among the backends that have started: the op of this kind or, without one, of this number. */
 static const op_schema *find_started(const char *kind, size_t index) {
   for (size_t number = 1; number <= registry_count(); number++) {
     const backend *owner = registry_numbered(number);
-    for (const custom_op *op = owner ? owner->offers.ops : NULL; op; op = op->next)
-      if (kind ? strcmp(op->schema.kind, kind) == 0 : index-- == 0)
-        return &op->schema;
+    for (const registered_op *op = owner ? owner->offers.ops : NULL; op; op = op->next) {
+      const op_schema *schema = &((const custom_op *)op)->schema;
+      if (kind ? strcmp(schema->kind, kind) == 0 : index-- == 0)
+        return schema;
+    }
   }
   return NULL;
 }
@@ -97,7 +92,7 @@ const char *custom_op_kind_name(size_t index) {
 }
 
 const graft_op_schema *custom_op_declaration(const op_schema *schema) {
-  return &((const custom_op *)schema)->declared;
+  return &((const custom_op *)((const char *)schema - offsetof(custom_op, schema)))->declared;
 }
 
 graft_dtype custom_op_port_type(const op_schema *schema, size_t port, graft_dtype first) {

@@ -2,7 +2,7 @@
 #ifndef GRAFT_CORE_GRAPH_OPS_SCHEMA_H
 #define GRAFT_CORE_GRAPH_OPS_SCHEMA_H
 
-#include "core/graph/desc.h"
+#include "core/support/desc.h"
 
 typedef struct attr_schema {
   const char *name;
@@ -42,6 +42,7 @@ graft_status schema_check_ports(const op_schema *schema, const graft_desc *input
                                 const graft_desc *outputs, size_t output_count);
 
 /* custom.c: the ops of backends, whose schemas have no shape function. */
+graft_status custom_op_register(graft_registrar *registrar, const graft_op_schema *schema);
 const op_schema *custom_op_find(const char *kind);
 const graft_op_schema *custom_op_declaration(const op_schema *schema);
 const char *custom_op_kind_name(size_t index);

@@ -80,8 +80,8 @@ static graft_status window_output(const window *self, const graft_desc *src, boo
   return GRAFT_OK;
 }
 
-static graft_status convolve(const graft_node *node, const graft_desc *src, const graft_desc *weights,
-                             bool is_transposed, graft_desc *out) {
+static graft_status convolved_shape(const graft_node *node, const graft_desc *src, const graft_desc *weights,
+                                    bool is_transposed, graft_desc *out) {
   window self;
   GRAFT_TRY(window_start(node, src, &self));
   GRAFT_TRY(window_take_weights(&self, weights, is_transposed));
@@ -90,7 +90,7 @@ static graft_status convolve(const graft_node *node, const graft_desc *src, cons
 
 static graft_status convolve_with_bias(const shape_args *args, bool is_transposed) {
   int axis;
-  GRAFT_TRY(convolve(args->node, &args->in[0], &args->in[1], is_transposed, args->out));
+  GRAFT_TRY(convolved_shape(args->node, &args->in[0], &args->in[1], is_transposed, args->out));
   GRAFT_TRY(shape_channel_axis(args->node, args->out, &axis));
   return args->node->input_count > 2 ? shape_expect_vector(&args->in[2], args->out->dims[axis], "the bias") : GRAFT_OK;
 }
@@ -106,26 +106,26 @@ graft_status shape_deconv(const shape_args *args) {
 graft_status shape_conv_backward_data(const shape_args *args) {
   graft_desc forward;
   GRAFT_TRY(shape_from_attr(args, "dst_shape"));
-  GRAFT_TRY(convolve(args->node, args->out, &args->in[1], false, &forward));
+  GRAFT_TRY(convolved_shape(args->node, args->out, &args->in[1], false, &forward));
   return shape_expect(args->in, &forward, "the gradient");
 }
 
 graft_status shape_conv_backward_weights(const shape_args *args) {
   graft_desc forward;
   GRAFT_TRY(shape_from_attr(args, "weights_shape"));
-  GRAFT_TRY(convolve(args->node, args->in, args->out, false, &forward));
+  GRAFT_TRY(convolved_shape(args->node, args->in, args->out, false, &forward));
   return shape_expect(&args->in[1], &forward, "the gradient");
 }
 
 /* The gradient of a transposed convolution is a convolution with the same weights. */
 graft_status shape_deconv_backward_data(const shape_args *args) {
-  return convolve(args->node, &args->in[0], &args->in[1], false, args->out);
+  return convolved_shape(args->node, &args->in[0], &args->in[1], false, args->out);
 }
 
 graft_status shape_deconv_backward_weights(const shape_args *args) {
   graft_desc backward;
   GRAFT_TRY(shape_from_attr(args, "weights_shape"));
-  GRAFT_TRY(convolve(args->node, &args->in[1], args->out, false, &backward));
+  GRAFT_TRY(convolved_shape(args->node, &args->in[1], args->out, false, &backward));
   return shape_expect(args->in, &backward, "the input");
 }
 

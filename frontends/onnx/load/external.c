@@ -26,7 +26,7 @@ static int folder_length(const char *path) {
   return slash ? (int)(slash + 1 - path) : 0;
 }
 
-static bool is_inside(const char *path, const char *folder, size_t length) {
+static bool lies_in(const char *path, const char *folder, size_t length) {
   return strncmp(path, folder, length) == 0 && (path[length] == '/' || folder[length - 1] == '/');
 }
 
@@ -34,9 +34,9 @@ static bool is_inside(const char *path, const char *folder, size_t length) {
 static bool is_beside_model(const model *self, const char *resolved) {
   char folder[PATH_MAX], real[PATH_MAX];
   snprintf(folder, sizeof folder, "%.*s.", folder_length(self->path), self->path);
-  if (realpath(folder, real) && is_inside(resolved, real, strlen(real)))
+  if (realpath(folder, real) && lies_in(resolved, real, strlen(real)))
     return true;
-  return realpath(self->path, real) && is_inside(resolved, real, (size_t)folder_length(real));
+  return realpath(self->path, real) && lies_in(resolved, real, (size_t)folder_length(real));
 }
 
 static graft_status locate(const model *self, const char *location, char *resolved, struct stat *out_info) {

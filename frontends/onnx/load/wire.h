@@ -3,7 +3,7 @@
 #define GRAFT_FRONTENDS_ONNX_LOAD_WIRE_H
 
 #include "base/arena.h"
-#include "base/os/whole_file.h"
+#include "frontends/file/whole_file.h"
 #include "frontends/onnx/load/schema.pb-c.h"
 
 enum { MAX_NESTING = 16, MAX_NODES = 1000000 };

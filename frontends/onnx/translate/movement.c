@@ -65,7 +65,7 @@ value *expand(translator *t, value *x, int64_t rank, const int64_t *dims) {
   return sdk_same_shape(&result->desc, &x->desc) ? x : result;
 }
 
-static value *emit_gather(translator *t, value *x, value *indices, int axis) {
+static value *gather_along(translator *t, value *x, value *indices, int axis) {
   return emit(t, "Gather", x->desc.dtype, IN(x, indices), ATTRS(INT("axis", axis)));
 }
 
@@ -78,7 +78,7 @@ value *slice(translator *t, value *x, int axis, int64_t start, int64_t step, int
     value *backwards = value_to_fill(t, GRAFT_S64, 1, &count, &indices);
     for (int64_t i = 0; i < count; i++)
       indices[i] = start + i * step;
-    return emit_gather(t, x, backwards, axis);
+    return gather_along(t, x, backwards, axis);
   }
   for (int i = 0; i < result.rank; i++)
     steps[i] = i == axis && count > 1 ? step : 1;
@@ -106,7 +106,7 @@ value *gather(translator *t, value *x, value *indices, int64_t axis) {
   int at = axis_in(t, axis, x->desc.rank);
   int64_t length = x->desc.dims[at], index = indices->data && indices->count == 1 ? integer_at(indices, 0) : length;
   if (x->data || indices->desc.rank > 1 || index < -length || index >= length)
-    return emit_gather(t, x, indices, at);
+    return gather_along(t, x, indices, at);
   x = slice(t, x, at, index < 0 ? index + length : index, 1, 1);
   return indices->desc.rank ? x : without_axes(t, x, 1U << at);
 }

@@ -12,7 +12,7 @@ typedef struct slide_form {
   int width, stride;
 } slide_form;
 
-INLINE int columns_of(slide_form form) {
+INLINE int columns_under(slide_form form) {
   return (GROUP - 1) * form.stride + form.width;
 }
 
@@ -25,13 +25,13 @@ INLINE void find_sources(slide_form form, const slide_args *args, int64_t y, int
     const int64_t line = y * window->stride[1] - window->padding[1] + tap * window->dilation[1];
     const int64_t inside = line >= 0 && line < window->large[1] ? width : 0;
     int64_t offset = inside ? (line - args->source_line) * args->line_bytes + first * args->position_bytes : 0;
-    if (first >= 0 && first + columns_of(form) <= inside) {
+    if (first >= 0 && first + columns_under(form) <= inside) {
       UNROLLED
-      for (int i = 0; i < columns_of(form); i++, offset += args->position_bytes)
+      for (int i = 0; i < columns_under(form); i++, offset += args->position_bytes)
         sources[tap][i] = args->source + offset;
       continue;
     }
-    for (int i = 0; i < columns_of(form); i++, offset += args->position_bytes)
+    for (int i = 0; i < columns_under(form); i++, offset += args->position_bytes)
       sources[tap][i] = (uint64_t)(first + i) < (uint64_t)inside ? args->source + offset : args->padding;
   }
 }
@@ -44,7 +44,7 @@ INLINE void take_line(slide_form form, const slide_args *args, const char *const
     weights[i] =
         form.is_largest ? v_zero() : v_load(args->weights + (tap * form.width + i) * args->weights_stride + channel);
   UNROLLED
-  for (int column = 0; column < columns_of(form); column++) {
+  for (int column = 0; column < columns_under(form); column++) {
     vf x = v_load_as(form.dtype, sources[column] + channel * (element_bits(form.dtype) / 8));
     if (element_bits(form.dtype) == 8)
       x -= args->zero;

@@ -176,7 +176,7 @@ typedef struct fetch_queue {
   upcoming items[SDK_CHAIN_MAX + 1];
 } fetch_queue;
 
-INLINE place locate(const block *at, const operand_map *map) {
+INLINE place place_of(const block *at, const operand_map *map) {
   int rank = at->chain->rank;
   place found = {.base = map->buffer < 0 ? NULL : at->thread->buffers[map->buffer],
                  .dtype = map->dtype,
@@ -208,7 +208,7 @@ static const char *scalar_of(const block *at, const operand_map *map, int64_t by
 }
 
 static value choose_kept(const block *at, const operand_map *maps, float *slot) {
-  place numbers = locate(at, &maps[0]);
+  place numbers = place_of(at, &maps[0]);
   uint64_t seed = *(const uint64_t *)scalar_of(at, &maps[1], 8), offset = *(const uint64_t *)scalar_of(at, &maps[2], 8);
   double chance = fmin(fmax(*(const float *)scalar_of(at, &maps[3], 4), 0), 1);
   vi threshold = vi_all((int32_t)((uint32_t)(chance * UINT32_MAX) ^ 0x80000000)); /* compared as signed */
@@ -253,7 +253,7 @@ static void run_block(const block *at, value anchor, const place *target, bool i
     const sdk_instruction *instruction = &chain->code[i].instruction;
     float *slot = at->thread->slots + (int64_t)chain->code[i].slot * SLOT_FLOATS;
     if (instruction->opcode == SDK_LOAD) {
-      place from = locate(at, &chain->operands[instruction->args[0]]);
+      place from = place_of(at, &chain->operands[instruction->args[0]]);
       expect_next(at, &from, &queue);
       /* A last load can convert or transpose straight into a target that is laid out like a slot. */
       bool fills_target = i + 1 == chain->length && place_is_lanes(target) && target->row_stride == at->columns &&
@@ -314,7 +314,7 @@ void KERNEL(run)(const chain_loop *chain, const worker *thread, const region *pa
       value anchor = {part->anchor ? part->anchor + r * part->anchor_stride + c : NULL, part->anchor_stride, LANES};
       place local = {part->result, part->result_dtype,      r * part->result_stride + c, part->result_stride, 1, 1, 0,
                      at.rows,      padded_width(at.columns)};
-      place target = part->result ? local : locate(&at, chain->target);
+      place target = part->result ? local : place_of(&at, chain->target);
       at.goes_down = at.rows > 1 || at.columns == chain->columns || (at.columns == part->columns && part->rows > 1);
       run_block(&at, anchor, &target, part->result);
     }

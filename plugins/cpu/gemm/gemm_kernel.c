@@ -118,7 +118,7 @@ INLINE void choose_typed(gemm_type kind, int rows, int vectors, const tile *at, 
 }
 
 /* Only a panel's last vector can be cut short. */
-INLINE void finish(gemm_type kind, int rows, int vectors, const tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
+INLINE void finish_tile(gemm_type kind, int rows, int vectors, const tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
   const gemm_args *args = at->args;
   const post_ops end = args->end;
   const int64_t last_count = args->columns - at->column - (int64_t)(vectors - 1) * LANES;
@@ -162,7 +162,7 @@ SPECIALISED void multiply_tile(gemm_type kind, int rows, int vectors, tile *shar
   accumulate(kind, rows, vectors, at, sums);
   if (kind == U8_S8_NARROW)
     add_overflows(rows, vectors, at, sums);
-  finish(kind, rows, vectors, at, sums);
+  finish_tile(kind, rows, vectors, at, sums);
   shared->fetch = at->fetch;
 }
 

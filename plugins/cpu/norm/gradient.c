@@ -29,13 +29,14 @@ static const float *row_in_place(const gradient_step *self, const worker *thread
 }
 
 static void work_on_row(const gradient_step *self, const worker *thread, int64_t first, int64_t r) {
-  gradient_row row = {.data = row_in_place(self, thread, DATA, first + r, local_row(self, thread, DATA, r)),
-                      .gradient = row_in_place(self, thread, GRADIENT, first + r, local_row(self, thread, GRADIENT, r)),
-                      .gamma = vector_of(self, thread, GAMMA),
-                      .out = local_row(self, thread, RESULT, r),
-                      .count = self->chains->columns,
-                      .mean = vector_of(self, thread, MEAN)[first + r],
-                      .scale = vector_of(self, thread, SCALE)[first + r]};
+  norm_gradient_args row = {.data = row_in_place(self, thread, DATA, first + r, local_row(self, thread, DATA, r)),
+                            .gradient =
+                                row_in_place(self, thread, GRADIENT, first + r, local_row(self, thread, GRADIENT, r)),
+                            .gamma = vector_of(self, thread, GAMMA),
+                            .out = local_row(self, thread, RESULT, r),
+                            .count = self->chains->columns,
+                            .mean = vector_of(self, thread, MEAN)[first + r],
+                            .scale = vector_of(self, thread, SCALE)[first + r]};
   for (int kind = 0; kind < ROW_KINDS; kind++)
     row.next.rows[kind] = row_in_place(self, thread, kind, first + r + self->batch_rows, row.out);
   cpu.norm->norm_gradient(&row);

@@ -41,13 +41,13 @@ typedef struct short_rows {
 } short_rows;
 
 /* One row of a layer normalisation's gradient. `out` is local. */
-typedef struct gradient_row {
+typedef struct norm_gradient_args {
   const float *data, *gradient, *gamma;
   float *out;
   int64_t count;
   float mean, scale;
   lookahead next;
-} gradient_row;
+} norm_gradient_args;
 
 /* Local data, whose columns are each normalised in place. */
 typedef struct columns_args {
@@ -64,7 +64,7 @@ typedef struct norm_kernels {
   /* `out` is local, and may be `in`. */
   void (*normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon, const lookahead *next);
   void (*normalise_short)(const short_rows *all, bool is_centred, float epsilon);
-  void (*norm_gradient)(const gradient_row *given);
+  void (*norm_gradient)(const norm_gradient_args *given);
   void (*columns)(const columns_args *args);
   float (*fold_row)(const float *in, int64_t count, ir_fold fold);
   /* Folds rows times `factor` into `totals`, by whole vectors of columns, and fetches the next ones. */
@@ -78,7 +78,7 @@ void KERNEL(scale_row)(float *row, int64_t count, float factor);
 void KERNEL(normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon,
                        const lookahead *next);
 void KERNEL(normalise_short)(const short_rows *all, bool is_centred, float epsilon);
-void KERNEL(norm_gradient)(const gradient_row *given);
+void KERNEL(norm_gradient)(const norm_gradient_args *given);
 void KERNEL(columns)(const columns_args *args);
 float KERNEL(fold_row)(const float *in, int64_t count, ir_fold fold);
 void KERNEL(fold_rows)(const float *in, int64_t stride, int64_t rows, int64_t columns, ir_fold fold, float factor,

@@ -12,7 +12,7 @@ void KERNEL(normalise)(const float *in, float *out, int64_t count, bool is_centr
     in = out;
   }
   float variance = fold_terms(IR_SUM, SQUARED_DISTANCE, in, count, rest, NULL, next->rows[0]) / (float)count;
-  rescale(in, out, count, rest, 0, 1 / sqrtf(variance + epsilon));
+  rescale_row(in, out, count, rest, 0, 1 / sqrtf(variance + epsilon));
 }
 
 /* The mean of a term for each of up to LANES rows, in a lane each. One transposition replaces a sum across the lanes of
@@ -60,32 +60,32 @@ void KERNEL(normalise_short)(const short_rows *all, bool is_centred, float epsil
     }
     vf scale = 1 / v_sqrt(variance + epsilon);
     for (int64_t r = 0; r < block.rows; r++)
-      rescale(block.in + r * block.in_stride, block.out + r * block.out_stride, block.count, rest[r], 0, scale[r]);
+      rescale_row(block.in + r * block.in_stride, block.out + r * block.out_stride, block.count, rest[r], 0, scale[r]);
   }
 }
 
-INLINE vf weighted_gradient(const gradient_row *row, int64_t at) {
+INLINE vf v_weighted_gradient(const norm_gradient_args *row, int64_t at) {
   return v_load_up_to(row->gradient + at, row->count - at) * v_load_up_to(row->gamma + at, row->count - at);
 }
 
-INLINE vf normalised(const gradient_row *row, int64_t at) {
+INLINE vf v_normalised(const norm_gradient_args *row, int64_t at) {
   return (v_load_up_to(row->data + at, row->count - at) - row->mean) * row->scale;
 }
 
-void KERNEL(norm_gradient)(const gradient_row *given) {
-  const gradient_row row = *given;
+void KERNEL(norm_gradient)(const norm_gradient_args *given) {
+  const norm_gradient_args row = *given;
   vf sum = v_zero(), projection = v_zero();
   for (int64_t at = 0; at < row.count; at += LANES) {
-    vf gradient = weighted_gradient(&row, at);
+    vf gradient = v_weighted_gradient(&row, at);
     __builtin_prefetch(row.next.rows[0] + at, 0, 2);
     __builtin_prefetch(row.next.rows[1] + at, 0, 2);
     sum += gradient;
-    projection = v_fma(gradient, v_first_lanes(normalised(&row, at), row.count - at, v_zero()), projection);
+    projection = v_fma(gradient, v_first_lanes(v_normalised(&row, at), row.count - at, v_zero()), projection);
   }
   vf shift = v_all(v_fold_lanes(IR_SUM, sum) / (float)row.count);
   vf slope = v_all(v_fold_lanes(IR_SUM, projection) / (float)row.count);
   for (int64_t at = 0; at < row.count; at += LANES) {
     __builtin_prefetch(row.next.rows[2] + at, 0, 2);
-    v_store(row.out + at, (weighted_gradient(&row, at) - v_fma(normalised(&row, at), slope, shift)) * row.scale);
+    v_store(row.out + at, (v_weighted_gradient(&row, at) - v_fma(v_normalised(&row, at), slope, shift)) * row.scale);
   }
 }

@@ -47,7 +47,7 @@ INLINE float fold_terms(ir_fold fold, term kind, const float *in, int64_t count,
   return v_fold_lanes(fold, v_fold(fold, v_fold(fold, totals[0], totals[1]), v_fold(fold, totals[2], totals[3])));
 }
 
-INLINE void rescale(const float *in, float *out, int64_t count, float centre, float shift, float scale) {
+INLINE void rescale_row(const float *in, float *out, int64_t count, float centre, float shift, float scale) {
   for (int64_t at = 0; at < count; at += LANES)
     v_store(out + at, (v_load_up_to(in + at, count - at) - centre - shift) * scale);
 }

@@ -40,7 +40,7 @@ softmax_result KERNEL(softmax)(const softmax_args *given) {
   softmax_result result = {0, 1};
   if (args.mode == IR_LOGARITHMIC) {
     float sum = fold_terms(IR_SUM, EXPONENTIAL, args.in, args.count, largest, NULL, NULL);
-    rescale(args.in, out, args.count, largest, logf(sum), 1);
+    rescale_row(args.in, out, args.count, largest, logf(sum), 1);
     return result;
   }
   if (args.mode == IR_ZERO_IF_MASKED && largest == -INFINITY &&
@@ -57,7 +57,7 @@ softmax_result KERNEL(softmax)(const softmax_args *given) {
     v_store_as(GRAFT_BF16, args.narrowed + at,
                v_first_lanes(v_load(out + at) * result.factor, args.count - at, v_zero()));
   if (!args.narrowed)
-    rescale(out, out, args.count, 0, 0, result.factor);
+    rescale_row(out, out, args.count, 0, 0, result.factor);
   result.further *= result.factor;
   return result;
 }

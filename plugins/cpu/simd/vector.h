@@ -17,7 +17,9 @@
 #define UNROLLED _Pragma("GCC unroll 24")
 #endif
 
-#include SIMD_HEADER
+#define QUOTED(text) #text
+#define FILE_NAME(path) QUOTED(path)
+#include FILE_NAME(SIMD_HEADER)
 
 enum { PANEL = PANEL_VECTORS * LANES };
 _Static_assert(LANES <= (int)MAX_LANES && STRIP % PANEL == 0 && STRIP % MAX_LANES == 0, "a strip is whole panels");

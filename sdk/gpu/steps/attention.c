@@ -1,5 +1,5 @@
 /* Attention in one kernel, where its weights are the plain softmax and its heads fit in shared memory. */
-#include "sdk/gpu/builder.h"
+#include "sdk/gpu/steps/steps.h"
 
 /* With fewer queries, the scores are small, and matrix-vector products spread better over the device. */
 enum { LEAST_QUERIES = 5, MOST_SUMS = 32 };

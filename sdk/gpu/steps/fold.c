@@ -1,5 +1,5 @@
 /* The kernels whose threads share a line: reductions, matrix-vector products, softmax and normalisation. */
-#include "sdk/gpu/builder.h"
+#include "sdk/gpu/steps/steps.h"
 
 /* A thread's own sum is at most this long, which also keeps its rounding small. */
 enum { LONGEST_SUM = 2048, WARP = 32 };

@@ -1,5 +1,5 @@
 /* Integer arithmetic, and the ops that pick, place or order elements by index. */
-#include "sdk/gpu/builder.h"
+#include "sdk/gpu/steps/steps.h"
 
 /* A scatter and a TopK compare all pairs on a line. Beyond this many pairs, the CPU is quicker. */
 #define MOST_PAIRS (INT64_C(1) << 32)

@@ -1,5 +1,5 @@
 /* A chain on its own, and the copies that other kernels need of their arguments. */
-#include "sdk/gpu/builder.h"
+#include "sdk/gpu/steps/steps.h"
 
 static graft_status add_map(gpu_builder *build, sdk_chain *chain, const gpu_packing *packing) {
   int64_t count = sdk_elements(&chain->target.desc), threads = tile_threads(&build->limits);

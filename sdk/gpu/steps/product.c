@@ -1,5 +1,5 @@
 /* MatMul and the convolutions, all as one tiled product. */
-#include "sdk/gpu/builder.h"
+#include "sdk/gpu/steps/steps.h"
 
 /* Up to this many rows are a matrix-vector product, and a part of a split depth has at least this many terms. */
 enum { FEW_ROWS = 4, LEAST_PART = 256 };

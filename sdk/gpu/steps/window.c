@@ -1,5 +1,5 @@
 /* Pooling, resampling and depthwise convolution, forwards and backwards. */
-#include "sdk/gpu/builder.h"
+#include "sdk/gpu/steps/steps.h"
 
 typedef struct window_job {
   int kind;

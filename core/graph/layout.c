@@ -1,4 +1,4 @@
-#include "core/device/layout.h"
+#include "core/graph/layout.h"
 
 #include <inttypes.h>
 

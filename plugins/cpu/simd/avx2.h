@@ -1,6 +1,6 @@
 /* AVX2 with FMA and F16C. avx512.h documents the functions. */
-#ifndef GRAFT_CPU_AVX_AVX2_H
-#define GRAFT_CPU_AVX_AVX2_H
+#ifndef GRAFT_CPU_SIMD_AVX2_H
+#define GRAFT_CPU_SIMD_AVX2_H
 
 #include <immintrin.h>
 

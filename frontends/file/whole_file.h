@@ -1,6 +1,6 @@
 /* A file's whole content, as a private copy that no later change to the file can reach. */
-#ifndef GRAFT_BASE_OS_WHOLE_FILE_H
-#define GRAFT_BASE_OS_WHOLE_FILE_H
+#ifndef GRAFT_FRONTENDS_FILE_WHOLE_FILE_H
+#define GRAFT_FRONTENDS_FILE_WHOLE_FILE_H
 
 #include <graft/graft.h>
 

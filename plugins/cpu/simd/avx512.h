@@ -1,6 +1,6 @@
 /* AVX-512 F, VL, BW and DQ. With EMULATE_SIMD, the tests put SIMDe in the place of the intrinsics. */
-#ifndef GRAFT_CPU_AVX_AVX512_H
-#define GRAFT_CPU_AVX_AVX512_H
+#ifndef GRAFT_CPU_SIMD_AVX512_H
+#define GRAFT_CPU_SIMD_AVX512_H
 
 #ifndef EMULATE_SIMD
 #include <immintrin.h>

@@ -1,27 +1,12 @@
 /* From a partition to an executable. */
-#include "sdk/gpu/builder.h"
+#include "sdk/gpu/pass/pass.h"
+#include "sdk/gpu/steps/steps.h"
 #include "sdk/lower/lower.h"
 
 #include <stdlib.h>
 
 /* Two chains then fit in a kernel's slots. */
 enum { MOST_OPERANDS = (SLOT_COUNT - 1) / 2 };
-
-graft_status gpu_add_data(gpu_builder *build, const void *data, size_t bytes, size_t *out_offset) {
-  size_t end = build->data_bytes + (size_t)sdk_round_up((int64_t)bytes, GPU_ALIGNMENT);
-  if (end > build->data_capacity) {
-    char *grown = realloc(build->data, 2 * end);
-    if (!grown)
-      return GPU_FAIL_MEMORY();
-    build->data = grown;
-    build->data_capacity = 2 * end;
-  }
-  if (bytes)
-    memcpy(memset(build->data + build->data_bytes, 0, end - build->data_bytes), data, bytes);
-  *out_offset = build->data_bytes;
-  build->data_bytes = end;
-  return GRAFT_OK;
-}
 
 static graft_status emit(void *backend, const ir_node *anchor, sdk_chain *chain) {
   gpu_builder *build = backend;

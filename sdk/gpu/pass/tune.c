@@ -1,5 +1,5 @@
 /* Times a partition's products with each tile, and stores the fastest for each. */
-#include "sdk/gpu/builder.h"
+#include "sdk/gpu/pass/pass.h"
 
 #include <math.h>
 #include <stdlib.h>

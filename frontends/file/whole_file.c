@@ -1,7 +1,7 @@
 /* Most weights are read once, when they are packed, but any may be needed again for another shape. So a large copy goes
  * to a file without a name, whose pages the system can evict, and only a small one, or one that finds no room there,
  * stays in memory. */
-#include "base/os/whole_file.h"
+#include "frontends/file/whole_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +25,7 @@ typedef struct original {
   size_t bytes;
 } original;
 
-static graft_status refuse(void) {
+static graft_status fail_with_errno(void) {
   return graft_fail(errno == ENOMEM ? GRAFT_OUT_OF_MEMORY : GRAFT_INVALID_FILE, "%s", strerror(errno));
 }
 
@@ -36,7 +36,7 @@ static graft_status refuse_change(void) {
 static graft_status map(int descriptor, size_t bytes, whole_file *out_file) {
   void *mapping = bytes ? mmap(NULL, bytes, PROT_READ, MAP_PRIVATE, descriptor, 0) : NULL;
   if (mapping == MAP_FAILED)
-    return refuse();
+    return fail_with_errno();
   *out_file = (whole_file){.data = mapping, .bytes = bytes};
   return GRAFT_OK;
 }
@@ -79,17 +79,17 @@ static bool copy_to_disk(const original *source, whole_file *out_file) {
 static graft_status copy_to_memory(const original *source, whole_file *out_file) {
   uint8_t *mapping = mmap(NULL, source->bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED)
-    return refuse();
+    return fail_with_errno();
   *out_file = (whole_file){.data = mapping, .bytes = source->bytes};
   if (source->data)
     memcpy(mapping, source->data, source->bytes);
   for (size_t done = 0; !source->data && done < source->bytes;) {
     ssize_t count = pread(source->descriptor, mapping + done, source->bytes - done, (off_t)done);
     if (count == 0 || (count < 0 && errno != EINTR))
-      return count ? refuse() : refuse_change();
+      return count ? fail_with_errno() : refuse_change();
     done += count > 0 ? (size_t)count : 0;
   }
-  return mprotect(mapping, source->bytes, PROT_READ) == 0 ? GRAFT_OK : refuse();
+  return mprotect(mapping, source->bytes, PROT_READ) == 0 ? GRAFT_OK : fail_with_errno();
 }
 
 static graft_status copy(original source, whole_file *out_file) {
@@ -105,7 +105,7 @@ static graft_status take_regular(int descriptor, const struct stat *before, whol
                                            : copy((original){descriptor, NULL, (size_t)before->st_size}, out_file));
   out_file->is_regular = true;
   if (fstat(descriptor, &after) != 0)
-    return refuse();
+    return fail_with_errno();
   bool is_same = after.st_size == before->st_size && after.st_mtim.tv_sec == before->st_mtim.tv_sec &&
                  after.st_mtim.tv_nsec == before->st_mtim.tv_nsec;
   return is_same ? GRAFT_OK : refuse_change();
@@ -118,12 +118,12 @@ static graft_status read_all(int descriptor, uint8_t **data, size_t *bytes) {
     if (*bytes == capacity) {
       uint8_t *grown = realloc(*data, capacity += capacity + 4096);
       if (!grown)
-        return refuse();
+        return fail_with_errno();
       *data = grown;
     }
     ssize_t count = read(descriptor, *data + *bytes, capacity - *bytes);
     if (count <= 0 && !(count && errno == EINTR))
-      return count ? refuse() : GRAFT_OK;
+      return count ? fail_with_errno() : GRAFT_OK;
     *bytes += count > 0 ? (size_t)count : 0;
   }
 }
@@ -143,7 +143,7 @@ graft_status file_open(const char *path, whole_file *out_file) {
   int descriptor = open(path, O_RDONLY | O_CLOEXEC);
   *out_file = (whole_file){0};
   if (descriptor < 0)
-    return refuse();
+    return fail_with_errno();
   graft_status status = fstat(descriptor, &info) == 0 && S_ISREG(info.st_mode)
                             ? take_regular(descriptor, &info, out_file)
                             : take_stream(descriptor, out_file);

@@ -1,6 +1,6 @@
 /* Checks and arithmetic on tensor descriptions. */
-#ifndef GRAFT_CORE_GRAPH_DESC_H
-#define GRAFT_CORE_GRAPH_DESC_H
+#ifndef GRAFT_CORE_SUPPORT_DESC_H
+#define GRAFT_CORE_SUPPORT_DESC_H
 
 #include "core/support/error.h"
 

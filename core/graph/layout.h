@@ -1,9 +1,9 @@
 /* Opaque layout ids. Outside a backend, an id carries the backend's number above GRAFT_LAYOUT_ID_LIMIT. */
-#ifndef GRAFT_CORE_DEVICE_LAYOUT_H
-#define GRAFT_CORE_DEVICE_LAYOUT_H
+#ifndef GRAFT_CORE_GRAPH_LAYOUT_H
+#define GRAFT_CORE_GRAPH_LAYOUT_H
 
-#include "core/graph/desc.h"
 #include "core/registry/registry.h"
+#include "core/support/desc.h"
 
 /* The owner of an opaque description, and the description as the owner knows it. */
 graft_status layout_owner(const graft_desc *desc, backend **out_owner, graft_desc *out_local);

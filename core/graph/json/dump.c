@@ -1,4 +1,4 @@
-#include "core/support/trace.h"
+#include "core/graph/json/dump.h"
 
 #include "base/os/mutex.h"
 

@@ -1,4 +1,4 @@
-#include "core/graph/desc.h"
+#include "core/support/desc.h"
 
 static const struct {
   const char *name;

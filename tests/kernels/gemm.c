@@ -1,0 +1,260 @@
+#include "plugins/cpu/gemm/kernels.h"
+#include "tests/kernels/check.h"
+
+static const graft_dtype left_types[] = {GRAFT_F32, GRAFT_F32, GRAFT_F32, GRAFT_BF16, SDK_S16, GRAFT_U8, GRAFT_U8};
+static const graft_dtype packed_types[] = {GRAFT_F32, GRAFT_BF16, GRAFT_F16, GRAFT_BF16, SDK_S16, GRAFT_S8, GRAFT_S8};
+static const graft_dtype float_types[] = {GRAFT_F32, GRAFT_BF16, GRAFT_F16};
+
+typedef struct block {
+  gemm_type type;
+  int64_t units, columns;
+} block;
+
+static int64_t block_elements(block shape) {
+  return shape.units * gemm_unit(shape.type) * sdk_round_up(shape.columns, cpu.lanes);
+}
+
+static int64_t packed_at(block shape, int64_t k, int64_t column) {
+  const int64_t unit = gemm_unit(shape.type), panel = column / cpu.tile.panel * cpu.tile.panel;
+  const int64_t width = sdk_min(sdk_round_up(shape.columns, cpu.lanes) - panel, cpu.tile.panel);
+  return (panel * shape.units + k / unit * width + column - panel) * unit + k % unit;
+}
+
+/* Bytes fill their range, so that pairs of them overflow 16 bits. */
+static void *random_block(block shape) {
+  const int size = shape.type >= U8_S8_QUADS ? 128 : 4;
+  return whole_numbers(packed_types[shape.type], block_elements(shape), -size, size - 1);
+}
+
+static overflows *room_for_overflows(block shape) {
+  return room((int64_t)(sizeof(overflows) + MOST_PANELS * sizeof(overflow_place) * (size_t)shape.units) +
+                  block_elements(shape),
+              1);
+}
+
+static void *copy_of(const void *data, int64_t bytes) {
+  return memcpy(room(bytes, 1), data, (size_t)bytes);
+}
+
+static const char *const *random_rows(gemm_type type, int64_t count, int64_t units) {
+  const char **table = room(count, sizeof *table);
+  const bool is_bytes = left_types[type] == GRAFT_U8;
+  const char *data =
+      whole_numbers(left_types[type], count * units * gemm_unit(type), is_bytes ? 0 : -4, is_bytes ? 255 : 4);
+  for (int64_t i = 0; i < count; i++)
+    table[i] = data + (count - 1 - i) * units * 4;
+  return table;
+}
+
+static double product_at(const gemm_args *args, const void *weights, int64_t row, int64_t column) {
+  const block shape = {args->kind, args->panel_depth, args->columns};
+  const int64_t depth = args->depth * gemm_unit(args->kind);
+  double sum = args->correction ? args->correction[column] : 0;
+  if (args->partial)
+    sum += get(args->kind >= S16_PAIRS ? GRAFT_S32 : GRAFT_F32, args->partial, row * cpu.tile.strip + column);
+  for (int64_t k = 0; k < args->taps * depth; k++)
+    sum += get(left_types[args->kind], args->a[k / depth * args->a_tap_stride + row] + args->a_offset, k % depth) *
+           get(packed_types[args->kind], weights, packed_at(shape, k, column));
+  return sum;
+}
+
+static bool check_multiply(int type) {
+  if (!cpu.tile.multiply[type])
+    return false;
+  const bool is_typed = choose(type >= U8_S8_QUADS, 0, 1);
+  gemm_args args = {.kind = type, .rows = choose(48, 1, 33), .taps = choose(1, 1, 3), .depth = choose(128, 1, 9)};
+  args.columns = is_typed ? cpu.lanes * choose(cpu.tile.strip / cpu.lanes, 1, cpu.tile.strip / cpu.lanes)
+                          : choose(cpu.tile.strip, 1, cpu.tile.strip);
+  args.panel_depth = args.taps * args.depth;
+  args.a_tap_stride = args.rows;
+  args.a_offset = 4 * choose(0, 0, 2);
+  args.a = random_rows(type, args.taps * args.rows, args.a_offset / 4 + args.depth);
+  const block shape = {type, args.panel_depth, args.columns};
+  const void *weights = args.b = args.next = random_block(shape);
+  if (type == U8_S8_NARROW) {
+    char *split = copy_of(weights, block_elements(shape));
+    overflows *found = room_for_overflows(shape);
+    cpu.gemm->find_overflows(split, args.taps, args.depth, args.columns, found);
+    args.b = split;
+    args.further = found;
+  }
+  if (type >= U8_S8_QUADS && choose(1, 0, 1))
+    args.correction = whole_numbers(GRAFT_S32, cpu.tile.strip, -999, 999);
+  if (choose(0, 0, 1))
+    args.partial = whole_numbers(type >= S16_PAIRS ? GRAFT_S32 : GRAFT_F32, args.rows * cpu.tile.strip, -99, 99);
+  const any_post_ops end = (is_typed ? random_typed_post_ops : random_post_ops)(args.rows, args.columns);
+  args.is_last = true;
+  args.end = end.plain;
+  args.typed = is_typed ? &end.typed : NULL;
+  TIMED(cpu.tile.multiply[type](&args));
+  for (int64_t row = 0; row < args.rows; row++)
+    for (int64_t column = 0; column < args.columns; column++)
+      expect_after(&end, row, column, product_at(&args, weights, row, column), 0);
+  return true;
+}
+
+static bool check_pack(int type) {
+  pack_args args = {.kind = type, .first_unit = choose(0, 0, 2), .units = choose(16, 1, 9), .factor = -3};
+  args.columns = choose(cpu.tile.strip, 1, cpu.tile.strip);
+  args.block_depth = args.first_unit + args.units + choose(0, 0, 2);
+  const block shape = {type, args.block_depth, args.columns};
+  const int64_t unit = gemm_unit(type), width = sdk_round_up(args.columns, cpu.lanes);
+  output *packed = new_output(packed_types[type], block_elements(shape)), *correction = new_output(GRAFT_S32, width);
+  args.rows = whole_numbers(GRAFT_F32, args.units * unit * cpu.tile.strip, -128, 127);
+  args.block = packed->data;
+  args.correction = type == U8_S8_QUADS ? correction->data : NULL;
+  TIMED(cpu.gemm->pack(&args));
+  for (int64_t column = 0; column < width; column++) {
+    double sum = 0;
+    for (int64_t k = 0; k < args.units * unit; k++) {
+      sum += args.rows[k * cpu.tile.strip + column];
+      expect(packed, packed_at(shape, args.first_unit * unit + k, column), args.rows[k * cpu.tile.strip + column], 0);
+    }
+    if (args.correction)
+      expect(correction, column, get(GRAFT_S32, correction->before, column) + sum * args.factor, 0);
+  }
+  return true;
+}
+
+static bool check_widen(int type) {
+  const int64_t count = cpu.lanes * choose(256, 1, 9);
+  const void *narrow = whole_numbers(packed_types[type], count, -99, 99);
+  output *wide = new_output(GRAFT_F32, count);
+  TIMED(cpu.gemm->widen(type, narrow, count, wide->data));
+  for (int64_t i = 0; i < count; i++)
+    expect(wide, i, get(packed_types[type], narrow, i), 0);
+  return true;
+}
+
+/* Weights in the first half of the range never overflow, and stay. In a unit with a larger pair, the second ones leave.
+ */
+static bool check_find_overflows(int unused) {
+  (void)unused;
+  const block shape = {U8_S8_NARROW, choose(128, 1, 9), choose(cpu.tile.strip, 1, cpu.tile.strip)};
+  const int64_t unit = random_within(0, shape.units - 1), column = random_within(0, shape.columns - 1);
+  const int64_t panel = column / cpu.tile.panel;
+  output *kept = new_output(GRAFT_S8, block_elements(shape));
+  int8_t *weights = whole_numbers(GRAFT_S8, kept->count, -64, 64);
+  overflows *found = room_for_overflows(shape);
+  weights[packed_at(shape, 4 * unit + 2, column)] = weights[packed_at(shape, 4 * unit + 3, column)] = -65;
+  memcpy(kept->data, weights, (size_t)kept->count);
+  TIMED(cpu.gemm->find_overflows(kept->data, 1, shape.units, shape.columns, found));
+  for (int64_t k = 0; k < 4 * shape.units; k++)
+    for (int64_t c = 0; c < sdk_round_up(shape.columns, cpu.lanes); c++) {
+      const bool leaves = k / 4 == unit && c / cpu.tile.panel == panel && k % 2;
+      expect(kept, packed_at(shape, k, c), leaves ? 0 : weights[packed_at(shape, k, c)], 0);
+    }
+  expect_number((double)found->counts[panel], 1, 0);
+  expect_number((double)found->places[panel * shape.units].offset, 4 * (double)unit, 0);
+  return true;
+}
+
+typedef enum skinny_form { ALONG_COLUMNS, ALONG_DEPTH, STREAMED } skinny_form;
+
+static bool check_skinny(int form) {
+  skinny_args args = {.dtype = float_types[choose(0, 0, COUNT(float_types) - 1)], .rows = choose(1, 1, 8)};
+  args.depth = form == ALONG_DEPTH ? cpu.lanes * choose(256 / cpu.lanes, 1, 4) : choose(256, 1, 19);
+  args.columns = form == ALONG_DEPTH ? choose(cpu.tile.strip, 1, cpu.tile.strip)
+                                     : cpu.lanes * choose(cpu.tile.strip / cpu.lanes, 1, cpu.tile.strip / cpu.lanes);
+  args.depth_stride = form == ALONG_DEPTH ? 1 : args.columns;
+  args.column_stride = form == ALONG_DEPTH ? args.depth : 1;
+  args.a = (const float *const *)random_rows(F32_F32, args.rows, args.depth);
+  args.b = whole_numbers(args.dtype, args.depth * args.columns, -4, 4);
+  const int64_t stride = form == STREAMED ? args.columns : cpu.tile.strip;
+  output *out = new_output(GRAFT_F32, args.rows * stride);
+  args.out = out->data;
+  TIMED((form == STREAMED ? cpu.gemm->stream : cpu.gemm->skinny)(&args));
+  for (int64_t row = 0; row < args.rows; row++)
+    for (int64_t column = 0; column < args.columns; column++) {
+      double sum = 0;
+      for (int64_t k = 0; k < args.depth; k++)
+        sum += args.a[row][k] * get(args.dtype, args.b, k * args.depth_stride + column * args.column_stride);
+      expect(out, row * stride + column, sum, 0);
+    }
+  return true;
+}
+
+static bool check_outer_product(int unused) {
+  (void)unused;
+  const int64_t rows = choose(48, 1, 9), strip = cpu.tile.strip;
+  const float *column = whole_numbers(GRAFT_F32, rows, -9, 9), *row = whole_numbers(GRAFT_F32, strip, -9, 9);
+  output *out = new_output(GRAFT_F32, rows * strip);
+  TIMED(cpu.gemm->outer_product(column, rows, row, out->data));
+  for (int64_t i = 0; i < rows * strip; i++)
+    expect(out, i, column[i / strip] * row[i % strip], 0);
+  return true;
+}
+
+/* The word of one row that has the weights of the columns lane, lane + lanes, and so on. */
+static uint32_t packed_word(const float *row, int64_t k, int64_t lane, int bits, float offset) {
+  uint32_t word = 0;
+  for (int place = 0; place < 32 / bits; place++)
+    word |= (uint32_t)(row[place * cpu.lanes + lane] + offset) << place * bits;
+  return k % 2 ? ~word : word;
+}
+
+static bool check_pack_weight_only(int bits) {
+  const int64_t depth = choose(32, 1, 9), width = cpu.lanes * 32 / bits, half = 1 << (bits - 1);
+  const float *weights = whole_numbers(GRAFT_F32, depth * width, (int)-half, (int)half - 1);
+  output *out = new_output(GRAFT_S32, depth * cpu.lanes);
+  TIMED(cpu.gemm->pack_weight_only(weights, width, depth, bits, (float)half, out->data));
+  for (int64_t k = 0; k < depth; k++)
+    for (int64_t lane = 0; lane < cpu.lanes; lane++)
+      expect(out, k * cpu.lanes + lane, (int32_t)packed_word(weights + k * width, k, lane, bits, (float)half), 0);
+  return true;
+}
+
+static bool check_multiply_weight_only(int bits) {
+  const int64_t width = cpu.lanes * 32 / bits, half = 1 << (bits - 1);
+  weight_only_args args = {.bits = bits, .offset = (float)half, .depth = 2 * choose(256, 1, 40)};
+  args.group = 2 * choose(16, 4, 16);
+  const int64_t groups = sdk_ceil_div(args.depth, args.group);
+  const float *weights = whole_numbers(GRAFT_F32, args.depth * width, (int)-half, (int)half - 1);
+  uint32_t *words = room((args.depth + 1) * cpu.lanes, sizeof *words);
+  for (int64_t i = 0; i < args.depth * cpu.lanes; i++)
+    words[i] = packed_word(weights + i / cpu.lanes * width, i / cpu.lanes, i % cpu.lanes, bits, args.offset);
+  output *out = filled_output(width);
+  args.x = whole_numbers(GRAFT_F32, args.depth, -4, 4);
+  args.weights = (const char *)words;
+  args.scales = whole_numbers(GRAFT_F32, groups * width, 1, 3);
+  args.zero_points = whole_numbers(GRAFT_BF16, groups * width, -3, 3);
+  args.out = out->data;
+  TIMED(cpu.gemm->multiply_weight_only(&args));
+  for (int64_t column = 0; column < width; column++) {
+    double sum = get(GRAFT_F32, out->before, column);
+    for (int64_t k = 0; k < args.depth; k++) {
+      const int64_t at = k / args.group * width + column;
+      sum += args.x[k] * (weights[k * width + column] - get(GRAFT_BF16, args.zero_points, at)) * args.scales[at];
+    }
+    expect(out, column, sum, 0);
+  }
+  return true;
+}
+
+const kernel_check gemm_checks[] = {
+    {"gemm f32", check_multiply, F32_F32},
+    {"gemm f32*bf16", check_multiply, F32_BF16},
+    {"gemm f32*f16", check_multiply, F32_F16},
+    {"gemm bf16", check_multiply, BF16_PAIRS},
+    {"gemm s16", check_multiply, S16_PAIRS},
+    {"gemm u8*s8", check_multiply, U8_S8_QUADS},
+    {"gemm u8*s8 in 16 bits", check_multiply, U8_S8_NARROW},
+    {"pack f32", check_pack, F32_F32},
+    {"pack bf16", check_pack, F32_BF16},
+    {"pack f16", check_pack, F32_F16},
+    {"pack bf16 pairs", check_pack, BF16_PAIRS},
+    {"pack s16 pairs", check_pack, S16_PAIRS},
+    {"pack s8 quads", check_pack, U8_S8_QUADS},
+    {"widen bf16", check_widen, F32_BF16},
+    {"widen f16", check_widen, F32_F16},
+    {"find_overflows", check_find_overflows, 0},
+    {"skinny along columns", check_skinny, ALONG_COLUMNS},
+    {"skinny along depth", check_skinny, ALONG_DEPTH},
+    {"stream", check_skinny, STREAMED},
+    {"outer_product", check_outer_product, 0},
+    {"pack_weight_only 4", check_pack_weight_only, 4},
+    {"pack_weight_only 8", check_pack_weight_only, 8},
+    {"multiply_weight_only 4", check_multiply_weight_only, 4},
+    {"multiply_weight_only 8", check_multiply_weight_only, 8},
+    {0},
+};
