@@ -19,6 +19,12 @@ dist_manual_DATA = docs/api.md docs/architecture.md docs/backends.md docs/cli.md
   docs/environment.md docs/formats.md docs/gpu.md docs/install.md docs/onednn.md docs/onnx.md docs/ops.md \
   docs/performance.md docs/python.md
 
+# What `./bootstrap check` installs for the tests, unless the environment names other places.
+TEST_ENV = $(abs_top_builddir)/test-env
+export PYTHON ?= $(firstword $(wildcard $(TEST_ENV)/python/bin/python) python3)
+export ONEDNN_PREFIX ?= $(TEST_ENV)/onednn
+export MODELS ?= $(TEST_ENV)/models
+
 include base/Makefile.inc
 include core/Makefile.inc
 include program/Makefile.inc
@@ -58,7 +64,6 @@ TIDY = xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$@" -- $$TIDY_FLAGS
 TIDY_CPPFLAGS = -D_GNU_SOURCE -I$(abs_top_srcdir) -I$(abs_top_srcdir)/include -isystem $(abs_top_builddir) \
   -isystem $(ONEDNN_PREFIX)/include -DHAS_OPENCL -DPACKAGE_VERSION="" -DBUILD_DIR="" -DSOURCE_DIR="" $(JANSSON_CFLAGS) \
   $(CHECK_CFLAGS) $(TBB_CFLAGS) $(PROTOBUF_C_CFLAGS) $(OPENCL_CFLAGS) $(VULKAN_CFLAGS) -Wall -Wextra -fno-caret-diagnostics
-PYTHON ?= python3
 
 .PHONY: format lint
 format:

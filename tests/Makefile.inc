@@ -90,13 +90,18 @@ check-local:
 endif
 
 TEST_PATHS = -DBUILD_DIR='"$(abs_top_builddir)"' -DSOURCE_DIR='"$(abs_top_srcdir)"'
-SCRIPT_TESTS = tests/abi/abi_test.sh tests/core/out_of_memory_test.sh tests/frontends/clients_test.sh \
-  tests/frontends/round_trip_test.sh tests/gpu/gpu_test.sh tests/install/install_test.sh tests/lint/includes_test.sh \
-  tests/onnx/onnx_test.sh tests/plugins/corpus_test.sh
-EXTRA_DIST += $(SCRIPT_TESTS) tests/support/script.sh tests/frontends/clients tests/fuzz/run.sh tests/gpu/sycl_client.cc tests/onnx \
-  tests/requirements.txt tests/abi tests/install/backends.sh tests/install/custom_op.py tests/install/packages_test.sh
+SCRIPT_TESTS = tests/abi/abi_test.sh tests/core/out_of_memory_test.sh tests/corpus/corpus_test.sh \
+  tests/frontends/clients_test.sh tests/gpu/gpu_test.sh tests/install/install_test.sh tests/lint/includes_test.sh \
+  tests/onnx/onnx_test.sh
+EXTRA_DIST += $(SCRIPT_TESTS) tests/abi tests/corpus/check.sh tests/frontends/clients tests/fuzz/run.sh \
+  tests/gpu/sycl_client.cc tests/install/backends.sh tests/install/custom_op.py tests/install/packages_test.sh \
+  tests/onnx tests/requirements.txt tests/support/script.sh
 
-.PHONY: check-packages
+.PHONY: check-c check-corpus check-packages
+check-c: all
+	$(MAKE) check TESTS='$(C_TESTS)'
+check-corpus: all
+	srcdir=$(top_srcdir) $(top_srcdir)/tests/corpus/check.sh '$(CORPUS)' $(GPUS)
 check-packages:
 	srcdir=$(top_srcdir) $(top_srcdir)/tests/install/packages_test.sh
 

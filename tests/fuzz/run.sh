@@ -14,12 +14,15 @@ make -s -j "$(nproc)"
 make -s -j "$(nproc)" tests/fuzz/program tests/fuzz/array
 
 seed_onnx() {
-  for model in /usr/share/libonnx-testdata/data/node/*/model.onnx; do
-    [ ! -f "$model" ] || cp "$model" "onnx/$(basename "$(dirname "$model")")"
-  done
+  "${PYTHON:-python3}" -W ignore - <<'END'
+from onnx.backend.test.case.node import collect_testcases
+for case in collect_testcases(None):
+    open(f"onnx/{case.name}", "wb").write(case.model.SerializeToString())
+END
 }
 seed_json() {
-  find "$sources/examples" "$sources/../shared/corpus" -name '*.json' -size -16k -exec cp {} json ';' || true
+  cp "$sources"/examples/*.json json
+  GRAFT_DUMP=json ./graft conform .libs/reference.so --case ops >/dev/null
 }
 seed_npy() {
   ./graft run "$sources/examples/dense_relu.json" --output npy

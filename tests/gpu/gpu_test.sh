@@ -1,6 +1,6 @@
 #!/bin/sh
 # Both GPU backends, side by side, on whatever devices are there. Kernels are slow to build, so unless GRAFT_TEST_ALL is
-# set it takes a sample of the CPU's tests and of the corpus.
+# set it takes a sample of the CPU's tests.
 . "$srcdir/tests/support/script.sh"
 
 for backend in gpu_ocl gpu_vulkan; do
@@ -9,10 +9,12 @@ for backend in gpu_ocl gpu_vulkan; do
     exit 77
   fi
 done
+needs_python numpy
+workloads=$work/workloads
+"$python" -B "$source_dir/bench/race/workloads.py" "$workloads"
 export GRAFT_CACHE_DIR="${GRAFT_CACHE_DIR:-$work/cache}" POCL_WORK_GROUP_SPECIALIZATION=0
 export VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
 export VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT
-corpus=$source_dir/../shared/corpus
 if [ -n "${GRAFT_TEST_ALL:-}" ]; then sample=1 graphs=100 cases=; else sample=40 graphs=3 cases=--case=rules; fi
 
 # The validation layers and Oclgrind only print what they find.
@@ -24,10 +26,6 @@ quietly() {
 }
 suite() {
   quietly env GRAFT_TEST_ENGINE="$backend" GRAFT_TEST_SAMPLE=$sample GRAFT_RANDOM_GRAPHS=$graphs CK_RUN_SUITE="$1" tests/unit
-}
-check_corpus() {
-  find "$corpus" -name '*.json' ! -path '*/invalid/*' | sort | awk "NR % $sample == 0" |
-    GRAFT_BACKENDS=$backend,cpu_avx,reference xargs ./graft check --engine gpu
 }
 race_free() {
   oclgrind --data-races --uniform-writes --log "$work/races" env GRAFT_CACHE_DIR=/dev/null GRAFT_TEST_ENGINE=gpu_ocl \
@@ -74,11 +72,8 @@ test_backend() {
   for name in values kernels random_graph; do
     expect "$backend: the suite $name" suite $name
   done
-  if [ -d "$corpus" ]; then
-    expect "$backend: the corpus" quietly check_corpus
-  else
-    echo "SKIP: the corpus tests need ../shared/corpus"
-  fi
+  expect "$backend: a whole network and attention" quietly ./graft check --engine "$backend" \
+    "$workloads/mobilenetv2-f32.json" "$workloads/sdpa-masked-f32.json"
   finish
 }
 

@@ -34,3 +34,12 @@ finish() {
   echo "$passed passed, $failed failed"
   [ "$failed" = 0 ]
 }
+
+# needs_python MODULES, with commas between them. It sets $python, or skips the rest of the script.
+needs_python() {
+  python=${PYTHON:-python3}
+  "$python" -c "import $1" 2>/dev/null && return
+  echo "SKIP: ${0##*/} needs a Python, named by PYTHON, with the packages of tests/requirements.txt"
+  finish && exit 77
+  exit 1
+}
