@@ -16,8 +16,8 @@ EXTRA_DIST = .clang-format .clang-tidy LICENSE bootstrap debian examples/acceler
 dist_doc_DATA = CHANGELOG.md README.md
 manualdir = $(docdir)/docs
 dist_manual_DATA = docs/api.md docs/architecture.md docs/backends.md docs/cli.md docs/development.md \
-  docs/environment.md docs/formats.md docs/gpu.md docs/install.md docs/onednn.md docs/onnx.md docs/ops.md \
-  docs/performance.md docs/python.md
+  docs/environment.md docs/extending.md docs/formats.md docs/gpu.md docs/install.md docs/onednn.md docs/onnx.md \
+  docs/ops.md docs/performance.md docs/python.md
 
 # What `./bootstrap check` installs for the tests, unless the environment names other places.
 TEST_ENV = $(abs_top_builddir)/test-env

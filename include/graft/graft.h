@@ -552,8 +552,9 @@ typedef struct graft_program graft_program;
 /* One thread's bindings, outputs and stream for running a program. */
 typedef struct graft_context graft_context;
 
-/* The file is a JSON graph or an ONNX model. `engine` may be NULL for the CPU. Ops that no backend takes fail the call,
- * and the message lists them. What happens to the file after the call changes no result. */
+/* The file is a JSON graph or an ONNX model. `engine` may be NULL for the CPU. The call fails on a graph's ops that no
+ * backend takes and on ONNX ops that graft lacks, and the message lists them. What happens to the file after the call
+ * changes no result. */
 GRAFT_API graft_status graft_program_load(const char *path, graft_engine *engine, graft_program **out_program);
 GRAFT_API graft_status graft_program_load_with(const char *path, graft_engine *engine, graft_policy policy,
                                                graft_program **out_program);

@@ -1,30 +1,64 @@
 #!/bin/sh
-# What was built for a release still works. The release is the commit that froze the newest headers here.
+# What was made with the release still works: programs, backends and dumps.
 . "$srcdir/tests/support/script.sh"
+release=c96c11e
 here=$source_dir/tests/abi
+example=$source_dir/examples/dense_relu.json
 
 for version in "$here"/[0-9]*; do
   expect "a backend builds on the headers of ${version##*/}" $CC -shared -fPIC -I"$version" "$here/plugin.c" -o "$work/frozen.so"
   expect "and conforms" ./graft conform "$work/frozen.so"
-  expect "and takes its op" prints "frozen, pattern relu" env GRAFT_BACKEND_PATH="$work" ./graft explain "$source_dir/examples/dense_relu.json"
+  expect "and takes its op" prints "frozen, pattern relu" env GRAFT_BACKEND_PATH="$work" ./graft explain "$example"
 done
 
-release=$(git -C "$source_dir" log -1 --format=%H -- "$version" 2>/dev/null)
-if [ -z "$release" ] || ! command -v abidiff >/dev/null; then
-  echo "SKIP: the comparison of the libraries needs abidiff (Debian: abigail-tools) and the git history"
+if ! git --git-dir="$source_dir/.git" cat-file -e $release 2>/dev/null || ! command -v abidiff >/dev/null; then
+  echo "SKIP: the comparison with the release needs abidiff (Debian: abigail-tools) and the git history"
   finish
   exit
 fi
-build_release() {
-  mkdir "$work/release" && git -C "$source_dir" archive "$release" | tar -x -C "$work/release" && cd "$work/release" &&
-    autoreconf -i && ./configure --quiet --disable-dependency-tracking CFLAGS=-g CXXFLAGS=-g &&
-    make frontends/onnx/fields.pb-c.c && make -j "$(nproc)" lib/libgraft-dnnl.la
-}
-expect "the release builds" build_release
+sources=$work/release old=$work/installed new=$build_dir/lib/.libs
+install_release() (
+  unset MAKEFLAGS
+  mkdir "$sources" && git --git-dir="$source_dir/.git" archive $release | tar -x -C "$sources" && cd "$sources" &&
+    autoreconf -i && ./configure --quiet --prefix="$old" --disable-dependency-tracking --disable-cpu-avx \
+    --disable-gpu-ocl --disable-gpu-vulkan CFLAGS=-g CXXFLAGS=-g && make -j "$(nproc)" install
+)
+expect "the release builds" install_release
+export PKG_CONFIG_PATH="$old/lib/pkgconfig"
+
 for library in libgraft.so libgraft-dnnl.so; do
   expect "$library has all that it had" abidiff --no-added-syms --suppressions "$here/growth.abignore" \
-    --headers-dir1 "$work/release/include" --headers-dir2 "$source_dir/include" \
-    --header-file1 "$work/release/frontends/dnnl/abi.h" --header-file2 "$source_dir/frontends/dnnl/abi.h" \
-    "$work/release/lib/.libs/$library" "$build_dir/lib/.libs/$library"
+    --headers-dir1 "$sources/include" --headers-dir2 "$source_dir/include" \
+    --header-file1 "$sources/frontends/dnnl/abi.h" --header-file2 "$source_dir/frontends/dnnl/abi.h" \
+    "$old/lib/$library" "$new/$library"
 done
+
+sed -n '/^```c$/,/^```$/{/^```/!p}' "$sources/README.md" >"$work/readme.c"
+expect "its README's program builds on it" $CC "$work/readme.c" $(pkg-config --cflags --libs graft) -o "$work/readme"
+expect "and runs on this library" prints "10.5 0" env -C "$sources" LD_LIBRARY_PATH="$new" "$work/readme"
+expect "so does its command" prints cpu_avx env LD_PRELOAD="$new/libgraft.so" "$old/bin/graft" explain "$example"
+
+build_template() (
+  cd "$work" && "$old/bin/graft" new-backend acme && make -C acme
+)
+expect "its template builds on it" build_template
+expect "and conforms here" ./graft conform "$work/acme/acme.so"
+expect "and takes its partition" prints "acme, pattern dense" env GRAFT_BACKEND_PATH="$work/acme" ./graft explain "$example"
+for backend in "$work/acme/backend.c" "$sources/examples/accelerator.c"; do
+  expect "its ${backend##*/} builds on this SDK" $CC -shared -fPIC -Wall -Werror -Wl,-z,defs -pthread -I"$source_dir/include" \
+    -I"$source_dir" "$backend" .libs/libsdk.a -lm -o "$work/rebuilt.so"
+  expect "and conforms" ./graft conform "$work/rebuilt.so"
+done
+
+# The release dumps each op in each form that its `graft conform` tries.
+dump_each_op() {
+  GRAFT_DUMP=$work/dumps "$old/bin/graft" conform "$old/lib/graft/backends/reference.so" --case ops && ls "$work"/dumps/graph-*
+}
+dump_runs_alike() {
+  GRAFT_DUMP=$work/dump "$old/bin/graft" run "$example" --engine reference >"$work/results" &&
+    ./graft run "$work"/dump/graph-*.json --engine reference | cmp - "$work/results"
+}
+expect "it dumps each op" dump_each_op
+expect "and all of those run here" sh -c "./graft check '$work'/dumps/graph-*"
+expect "a dump gives the results that it gave" dump_runs_alike
 finish

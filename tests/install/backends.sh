@@ -10,19 +10,16 @@ expect "it is listed" prints "moved/lib/graft/backends/acme.so" "$graft" backend
 expect "and takes its partition" prints "partition 0: acme, pattern dense" "$graft" explain "$example"
 expect "with the right result" "$graft" check "$example"
 expect "until it is switched off" prints "partition 0: cpu_avx" env GRAFT_BACKENDS=-acme "$graft" explain "$example"
-model=${MODELS:-}/minilm.onnx
 if [ -f "$model" ]; then
   expect "in a model, explain shows what it displaces" prints "displaces cpu_avx's pattern fused" "$graft" explain "$model"
   expect "and the model is right" "$graft" check "$model" --shape sequence_length=5
-else
-  echo "SKIP: a backend's partitions in a model need MODELS"
 fi
 make -s -C acme uninstall
 
 cmake_builds() {
   printf 'add_executable(app ../readme.c)\ntarget_link_libraries(app graft::graft)\n' >>acme/CMakeLists.txt
   cmake -S acme -B acme/build -DCMAKE_PREFIX_PATH="$work/moved" && cmake --build acme/build &&
-    "$graft" conform acme/build/acme.so --case rules && env -C "$source_dir" "$work/acme/build/app"
+    "$graft" conform acme/build/acme.so --case rules && { [ ! -f "$model" ] || acme/build/app; }
 }
 if command -v cmake >/dev/null; then
   expect "CMake builds a backend and an application" cmake_builds

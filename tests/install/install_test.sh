@@ -7,6 +7,7 @@ mv "$work/staged$prefix" "$work/moved"
 cd "$work" || exit 1
 graft=$work/moved/bin/graft
 example=$source_dir/examples/dense_relu.json
+model=${MODELS:-}/minilm.onnx
 mkdir -p graft/backends
 cp "$build_dir/tests/.libs/mock.so" decoy.so
 cp decoy.so graft/backends
@@ -29,7 +30,12 @@ export PKG_CONFIG_PATH="$work/moved/lib/pkgconfig"
 flags=$(pkg-config --cflags --libs graft)
 sed -n '/^```c$/,/^```$/{/^```/!p}' "$source_dir/README.md" >readme.c
 expect "the README's program builds" $CC -Wall -Wextra -Werror readme.c $flags -o readme
-expect "and runs" prints "10.5 0" env -C "$source_dir" LD_LIBRARY_PATH="$work/moved/lib" "$work/readme"
+if [ -f "$model" ]; then
+  ln -s "$model" .
+  expect "and runs" prints 0.1623 env LD_LIBRARY_PATH="$work/moved/lib" ./readme
+else
+  echo "SKIP: the tests on a real model need MODELS"
+fi
 for header in graft.h backend.h $(cd "$build_dir/.libs" && ls gpu_*.so 2>/dev/null | sed 's/gpu_//; s/so$/h/'); do
   echo "#include <graft/$header>" >header.c
   strict="-Wall -Wextra -Wpedantic -Werror -DCL_TARGET_OPENCL_VERSION=120 -fsyntax-only -Imoved/include"
