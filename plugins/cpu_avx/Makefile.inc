@@ -1,8 +1,7 @@
 # The kernels read constants at any address, as x86 allows.
 AVX2_OPTIONS = -mavx2 -mfma -mf16c -fno-sanitize=alignment
-AVX2_CFLAGS = $(AVX2_OPTIONS) -DISA=avx2 -DSIMD_HEADER=plugins/cpu/simd/avx2.h
-AVX512_CFLAGS = $(AVX2_OPTIONS) -mavx512f -mavx512vl -mavx512bw -mavx512dq -DISA=avx512 \
-  -DSIMD_HEADER=plugins/cpu/simd/avx512.h
+AVX2_CFLAGS = $(AVX2_OPTIONS) -DISA=avx2 -DSIMD_HEADER=avx2.h
+AVX512_CFLAGS = $(AVX2_OPTIONS) -mavx512f -mavx512vl -mavx512bw -mavx512dq -DISA=avx512 -DSIMD_HEADER=avx512.h
 CPU_AVX_LEVELS = plugins/cpu_avx/levels.c plugins/cpu_avx/levels.h
 
 # Only the kernels get these flags, so that the rest loads and runs on any x86-64 processor.

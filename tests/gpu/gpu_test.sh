@@ -15,7 +15,7 @@ workloads=$work/workloads
 export GRAFT_CACHE_DIR="${GRAFT_CACHE_DIR:-$work/cache}" POCL_WORK_GROUP_SPECIALIZATION=0
 export VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
 export VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT
-if [ -n "${GRAFT_TEST_ALL:-}" ]; then sample=1 graphs=100 cases=; else sample=40 graphs=3 cases=--case=rules; fi
+if [ -n "${GRAFT_TEST_ALL:-}" ]; then sample=1 graphs=100 cases=; else sample=120 graphs=3 cases=--case=rules; fi
 
 # The validation layers and Oclgrind only print what they find.
 quietly() {

@@ -10,9 +10,9 @@ typedef struct line {
 } line;
 
 static double log_sum_exp(line in, repeated further) {
-  double sum = (double)further.count * exp(further.value);
+  double sum = (double)further.count * exp((double)further.value);
   for (int64_t i = 0; i < in.count; i++)
-    sum += exp(in.data[i * in.step]);
+    sum += exp((double)in.data[i * in.step]);
   return log(sum);
 }
 
