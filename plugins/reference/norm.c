@@ -34,12 +34,13 @@ static norm_rows rows_of(const ref_op *op) {
 }
 
 static void store_statistics(const ref_call *call, int64_t row, double mean, double variance) {
-  int first = is_batch_norm(call->op) ? 3 : 1;
+  const bool keeps_running = is_batch_norm(call->op);
+  const int first = keeps_running ? 3 : 1;
   if (call->out[first]) {
     call->out[first][row] = mean;
     call->out[first + 1][row] = variance;
   }
-  if (is_batch_norm(call->op)) {
+  if (keeps_running) {
     double momentum = graft_node_float(call->op->node, "momentum");
     call->out[1][row] = momentum * call->in[1][row] + (1 - momentum) * mean;
     call->out[2][row] = momentum * call->in[2][row] + (1 - momentum) * variance;

@@ -84,7 +84,7 @@ int main(int count, char **words) {
     }
   for (x86_level level = AVX2; level <= x86_highest_level(); level++) {
     cpu = x86_processor(level);
-    for (int i = 0; i < COUNT(tables); i++)
+    for (size_t i = 0; i < sizeof tables / sizeof(kernel_check *); i++)
       for (const kernel_check *check = tables[i]; check->name; check++)
         if (strstr(check->name, only))
           tally[run_check(check, first_seed, times)]++;

@@ -83,7 +83,7 @@ value *positions(translator *t, int64_t rank, const int64_t *dims, int axis);
 value *diagonal_of(translator *t, const int64_t *dims, int64_t shift);
 
 /* formulas.c */
-value *cast(translator *t, value *x, graft_dtype dtype);
+__attribute__((returns_nonnull)) value *cast(translator *t, value *x, graft_dtype dtype);
 /* As f32 if it is f16 or bf16. `x` may be NULL. */
 value *widened(translator *t, value *x);
 value *apply(translator *t, const char *kind, value *x);

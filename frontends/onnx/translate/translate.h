@@ -91,7 +91,8 @@ int64_t integer_at(const value *known, int64_t index);
 #define TEXT(name, text)                                                                                               \
   { name, GRAFT_ATTR_STRING, 1, text }
 /* `inputs` ends with NULL, and `attrs` may be NULL. */
-value *emit(translator *t, const char *kind, graft_dtype dtype, value *const *inputs, const graft_attr *attrs);
+__attribute__((returns_nonnull)) value *emit(translator *t, const char *kind, graft_dtype dtype, value *const *inputs,
+                                             const graft_attr *attrs);
 /* A copy that is a graph's output of this id. */
 operation *emit_output(translator *t, value *result, uint64_t id);
 graft_status operation_add_to(const operation *self, graft_graph *graph);
