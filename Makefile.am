@@ -12,7 +12,7 @@ backend_LTLIBRARIES =
 noinst_LTLIBRARIES =
 pkgconfig_DATA =
 EXTRA_DIST = .clang-format .clang-tidy LICENSE bootstrap debian examples/accelerator.c examples/dense_relu.json \
-  examples/ramp.comp lint pyproject.toml python/graft setup.py
+  examples/ramp.comp lint/includes.sh lint/layers pyproject.toml python/graft setup.py
 dist_doc_DATA = CHANGELOG.md README.md
 manualdir = $(docdir)/docs
 dist_manual_DATA = docs/api.md docs/architecture.md docs/backends.md docs/cli.md docs/development.md \

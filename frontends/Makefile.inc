@@ -5,14 +5,18 @@ lib_libgraft_la_SOURCES = frontends/file/whole_file.c frontends/file/whole_file.
   frontends/onnx/load/external.c frontends/onnx/load/functions.c frontends/onnx/load/model.h \
   frontends/onnx/load/ports.c frontends/onnx/load/scopes.c frontends/onnx/load/tensors.c frontends/onnx/load/wire.c \
   frontends/onnx/load/wire.h frontends/onnx/ops/arithmetic.c frontends/onnx/ops/attention.c \
-  frontends/onnx/ops/attributes.c frontends/onnx/ops/custom.c frontends/onnx/ops/index.c \
-  frontends/onnx/ops/microsoft.c frontends/onnx/ops/norm.c frontends/onnx/ops/ops.h frontends/onnx/ops/pointwise.c \
-  frontends/onnx/ops/product.c frontends/onnx/ops/quantize.c frontends/onnx/ops/reduction.c \
-  frontends/onnx/ops/resize.c frontends/onnx/ops/shape.c frontends/onnx/ops/support.c frontends/onnx/ops/window.c \
-  frontends/onnx/read.c frontends/onnx/read.h frontends/onnx/translate/arguments.c frontends/onnx/translate/assemble.c \
-  frontends/onnx/translate/convert.h frontends/onnx/translate/exact.c frontends/onnx/translate/fold.c \
-  frontends/onnx/translate/formulas.c frontends/onnx/translate/movement.c frontends/onnx/translate/recognise.c \
-  frontends/onnx/translate/translate.c frontends/onnx/translate/translate.h frontends/onnx/translate/values.c
+  frontends/onnx/ops/attributes.c frontends/onnx/ops/custom.c frontends/onnx/ops/heads.c frontends/onnx/ops/heads.h \
+  frontends/onnx/ops/index.c frontends/onnx/ops/microsoft.c frontends/onnx/ops/microsoft_attention.c \
+  frontends/onnx/ops/norm.c frontends/onnx/ops/ops.h frontends/onnx/ops/pointwise.c frontends/onnx/ops/product.c \
+  frontends/onnx/ops/quantize.c frontends/onnx/ops/reduction.c frontends/onnx/ops/resize.c frontends/onnx/ops/shape.c \
+  frontends/onnx/ops/support.c frontends/onnx/ops/window.c frontends/onnx/read.c frontends/onnx/read.h \
+  frontends/onnx/translate/arguments.c frontends/onnx/translate/assemble.c frontends/onnx/translate/cache.c \
+  frontends/onnx/translate/convert.h frontends/onnx/translate/dims.c frontends/onnx/translate/dims.h \
+  frontends/onnx/translate/exact.c frontends/onnx/translate/fold.c frontends/onnx/translate/formulas.c \
+  frontends/onnx/translate/grouping.c frontends/onnx/translate/movement.c frontends/onnx/translate/padding.c \
+  frontends/onnx/translate/recognise.c frontends/onnx/translate/reshape.c frontends/onnx/translate/size_rules.c \
+  frontends/onnx/translate/sizes.c frontends/onnx/translate/symbols.c frontends/onnx/translate/translate.c \
+  frontends/onnx/translate/translate.h frontends/onnx/translate/values.c
 lib_libgraft_la_CPPFLAGS = $(AM_CPPFLAGS) $(PROTOBUF_C_CFLAGS)
 lib_libgraft_la_LIBADD = libprogram.la libcore.la $(PROTOBUF_C_LIBS)
 # Backends and worker threads outlive any dlclose(), so the library has to as well.

@@ -1,24 +1,11 @@
-/* One thread's runs of a program. */
-#include "base/array.h"
-#include "core/plan/run.h"
-#include "program/program.h"
-#include "program/results.h"
+/* A context's bindings, and its choice of a variant. */
+#include "program/context.h"
 
-struct graft_context {
-  object base;
-  graft_program *program;
-  graft_stream *stream;
-  variant *current;
-  bool has_run; /* with the current variant */
-  uint32_t input_count, port_count;
-  /* These three have the program's inputs, then its outputs. */
-  binding **own;    /* what was bound to this context */
-  binding **active; /* what the current variant was chosen for: the context's, or else the program's */
-  results *results; /* for outputs that are not bound */
-  uint64_t *output_ids;
-  graft_tensor **tensors; /* for the plan's ports */
-  size_t tensor_capacity;
-};
+#include "base/array.h"
+#include "core/device/stream.h"
+
+/* Sizes that stay the same for so many runs get a variant without padding. */
+enum { SETTLED_RUNS = 8 };
 
 void graft_context_destroy(graft_context *context) {
   if (!object_release(context, TAG_CONTEXT))
@@ -26,12 +13,18 @@ void graft_context_destroy(graft_context *context) {
   graft_stream_destroy(context->stream);
   for (uint32_t i = 0; context->own && i < 2 * context->port_count; i++)
     binding_release(context->own[i]);
-  for (uint32_t i = 0; context->results && i < context->port_count; i++)
-    results_free(&context->results[i]);
+  for (uint32_t i = 0; context->ports && i < context->port_count; i++) {
+    results_free(&context->ports[i].results);
+    results_free(&context->ports[i].padded);
+    carry_drop(&context->ports[i].carried);
+  }
+  for (int i = 0; i < MOST_SIZES; i++)
+    binding_release(context->scalar_bindings[i]);
+  binding_release(context->first_row_binding);
   variant_release(context->current);
   graft_program_destroy(context->program);
   free(context->own);
-  free(context->results);
+  free(context->ports);
   free(context->output_ids);
   free(context->tensors);
   free(context);
@@ -47,12 +40,12 @@ graft_status graft_context_create(graft_program *program, graft_context **out_co
   context->input_count = program->input_count;
   context->port_count = program_port_count(program);
   context->own = array_create(context->port_count, 2 * sizeof(binding *));
-  context->results = array_create(context->port_count, sizeof *context->results);
+  context->ports = array_create(context->port_count, sizeof *context->ports);
   context->output_ids = array_create(program->view.output_count, sizeof *context->output_ids);
   context->active = context->own ? context->own + context->port_count : NULL;
   for (uint32_t i = 0; context->output_ids && i < program->view.output_count; i++)
     context->output_ids[i] = program_port(program, context->input_count + i)->id;
-  graft_status status = context->own && context->results && context->output_ids
+  graft_status status = context->own && context->ports && context->output_ids
                             ? graft_stream_create(program->engine, &context->stream)
                             : FAIL_MEMORY();
   if (status == GRAFT_OK)
@@ -71,6 +64,7 @@ static graft_status bind(graft_context *context, const char *name, bool is_outpu
     fresh->desc.property = GRAFT_VARIABLE;
   binding_release(context->own[port]);
   context->own[port] = fresh;
+  carry_drop(&context->ports[port].carried);
   return GRAFT_OK;
 }
 
@@ -93,6 +87,13 @@ graft_status graft_context_unbind(graft_context *context, const char *name) {
   GRAFT_TRY(program_find_port(context->program, name, false, &port));
   binding_release(context->own[port]);
   context->own[port] = NULL;
+  carry_drop(&context->ports[port].carried);
+  return GRAFT_OK;
+}
+
+graft_status graft_context_allow_gaps(graft_context *context) {
+  REQUIRE_HANDLE(context, TAG_CONTEXT);
+  context->allows_gaps = true;
   return GRAFT_OK;
 }
 
@@ -102,6 +103,7 @@ static bool refresh_bindings(graft_context *context) {
   mutex_lock(&context->program->lock);
   for (uint32_t i = 0; i < context->port_count; i++) {
     binding *latest = context->own[i] || i >= context->input_count ? context->own[i] : context->program->bindings[i];
+    latest = context->ports[i].carried.value ? context->ports[i].carried.value : latest;
     if (latest == context->active[i])
       continue;
     binding_release(context->active[i]);
@@ -112,61 +114,95 @@ static bool refresh_bindings(graft_context *context) {
   return has_changed;
 }
 
-graft_status graft_context_prepare(graft_context *context) {
-  REQUIRE_HANDLE(context, TAG_CONTEXT);
-  bool has_changed = refresh_bindings(context), is_bound = true;
-  for (uint32_t i = 0; i < context->program->view.input_count && is_bound; i++)
-    if (!context->active[i]) {
-      graft_fail(GRAFT_INVALID_ARGUMENT, "input %s is not bound", context->program->names[i]);
-      is_bound = false;
-    }
-  if (is_bound && context->current && variant_suits(context->current, context->active, has_changed))
-    return GRAFT_OK;
+/* A cache with gaps needs the caller's leave. */
+static bool stays_in_context(const graft_context *context, const source_cache *cache) {
+  const graft_desc *descs = context->current->descs;
+  return (context->allows_gaps || context->ports[cache->input].carried.output == cache->output) &&
+         !context->active[cache->output] && graft_desc_same_layout(&descs[cache->input], &descs[cache->output]);
+}
+
+static void describe_outputs(graft_context *context) {
+  const source_range *range = context->current->range;
+  for (uint32_t i = 0; i < context->port_count; i++)
+    context->ports[i].is_cache = false;
+  for (uint32_t i = 0; range && i < range->cache_count; i++) {
+    const source_cache *cache = &range->caches[i];
+    context->ports[cache->input].is_cache = context->ports[cache->output].is_cache = stays_in_context(context, cache);
+    context->ports[cache->input].cache_output = cache->output;
+  }
+  for (uint32_t i = context->input_count; i < context->port_count; i++) {
+    graft_desc desc = port_in_use(context->current, i, context->sizes);
+    if (port_is_padded(context->current, i) && context->active[i])
+      memcpy(desc.strides, context->active[i]->desc.strides, sizeof desc.strides);
+    else if (port_is_padded(context->current, i) && !context->ports[i].is_cache)
+      desc_make_dense(&desc);
+    context->has_run &= memcmp(&desc, &context->ports[i].shown, sizeof desc) == 0;
+    context->ports[i].shown = desc;
+  }
+}
+
+graft_status context_choose(graft_context *context, bool is_exact) {
   variant_release(context->current);
   context->current = NULL;
   context->has_run = false;
-  return is_bound ? variant_get(context->program, context->active, &context->current) : GRAFT_INVALID_ARGUMENT;
+  context->repeats = 0;
+  GRAFT_TRY(carry_fetch(context));
+  GRAFT_TRY(store_get(context->program, context->active, is_exact, &context->current));
+  if (variant_has_padding(context->current))
+    variant_suits(context->current, context->active, context->sizes);
+  describe_outputs(context);
+  return GRAFT_OK;
 }
 
-static binding *binding_at(const graft_context *context, uint32_t port) {
-  return context->active[port] ? context->active[port] : context->results[port].latest;
-}
-
-static graft_status gather_tensors(graft_context *context) {
+static bool keeps_variant(graft_context *context, bool has_new_bindings) {
   const variant *current = context->current;
-  const graft_view *view = &current->whole->graph->view;
-  graft_engine *engine = context->program->engine;
-  if (!array_reserve(&context->tensors, &context->tensor_capacity, view->input_count + view->output_count + 1,
-                     sizeof(graft_tensor *)))
-    return FAIL_MEMORY();
-  for (uint32_t i = 0; i < view->input_count + view->output_count; i++) {
-    uint32_t port = current->ports[i];
-    if (!current->constants[i] && !context->active[port])
-      GRAFT_TRY(results_prepare(&context->results[port], engine, &current->descs[port], context->active,
-                                context->input_count));
-    binding *bound = current->constants[i] ? current->constants[i] : binding_at(context, port);
-    if (!bound->data && bound->bytes)
-      return FAIL(GRAFT_INVALID_ARGUMENT, "tensor %s is bound to NULL", context->program->names[port]);
-    GRAFT_TRY(binding_tensor(bound, engine, i < view->input_count, &context->tensors[i]));
-  }
+  int64_t sizes[MOST_SIZES];
+  if (!current || !has_new_bindings)
+    return current && variant_still_suits(current, context->active);
+  if (!variant_suits(current, context->active, sizes))
+    return false;
+  const size_t bytes = variant_has_padding(current) ? current->range->size_count * sizeof *sizes : 0;
+  if (memcmp(sizes, context->sizes, bytes) != 0)
+    context->repeats = 0;
+  memcpy(context->sizes, sizes, bytes);
+  return true;
+}
+
+static bool has_settled(const graft_context *context) {
+  return context->repeats == SETTLED_RUNS && variant_has_padding(context->current) &&
+         !context->current->range->cache_count && store_settles_shapes(context->program);
+}
+
+graft_status graft_context_prepare(graft_context *context) {
+  REQUIRE_HANDLE(context, TAG_CONTEXT);
+  const bool has_new_bindings = refresh_bindings(context);
+  for (uint32_t i = 0; i < context->program->view.input_count; i++)
+    if (!context->active[i]) {
+      variant_release(context->current);
+      context->current = NULL;
+      return FAIL(GRAFT_INVALID_ARGUMENT, "input %s is not bound", context->program->names[i]);
+    }
+  if (!keeps_variant(context, has_new_bindings))
+    return context_choose(context, false);
+  if (has_settled(context))
+    return context_choose(context, true);
+  if (context->current->range)
+    describe_outputs(context);
   return GRAFT_OK;
 }
 
-graft_status graft_context_run(graft_context *context) {
-  GRAFT_TRY(graft_context_prepare(context));
-  context->has_run = false;
-  GRAFT_TRY(gather_tensors(context));
-  const plan *whole = context->current->whole;
-  const graft_view *view = &whole->graph->view;
-  submission work = {.inputs = context->tensors, .outputs = context->tensors + view->input_count};
-  GRAFT_TRY(plan_submit(whole, context->stream, &work));
-  GRAFT_TRY(graft_stream_wait(context->stream));
-  for (uint32_t i = view->input_count; whole->engine->devices && i < view->input_count + view->output_count; i++) {
-    const binding *target = binding_at(context, context->current->ports[i]);
-    GRAFT_TRY(graft_tensor_read(context->tensors[i], target->data, target->bytes));
-  }
-  context->has_run = true;
-  return GRAFT_OK;
+static graft_status show_output(const graft_context *context, uint32_t port, graft_desc *out_desc,
+                                const void **out_data) {
+  const binding *bound = context->active[port];
+  graft_result *buffer = context->ports[port].results.latest_buffer;
+  if (!context->current || (out_data && !bound && (!context->has_run || !buffer)))
+    return FAIL(GRAFT_INVALID_ARGUMENT, "output %s has no value: the context has not run",
+                context->program->names[port]);
+  if (out_desc)
+    *out_desc = context->ports[port].shown;
+  if (out_data)
+    *out_data = bound ? bound->data : buffer->memory;
+  return out_data && !bound ? cache_fetch(buffer) : GRAFT_OK;
 }
 
 graft_status graft_context_output(const graft_context *context, const char *name, graft_desc *out_desc,
@@ -175,12 +211,14 @@ graft_status graft_context_output(const graft_context *context, const char *name
   REQUIRE(name);
   uint32_t port;
   GRAFT_TRY(program_find_port(context->program, name, true, &port));
-  if (!context->current || (out_data && !context->active[port] && (!context->has_run || !binding_at(context, port))))
-    return FAIL(GRAFT_INVALID_ARGUMENT, "output %s has no value: the context has not run", name);
-  if (out_desc)
-    *out_desc = context->current->descs[port];
-  if (out_data)
-    *out_data = binding_at(context, port)->data;
+  return show_output(context, port, out_desc, out_data);
+}
+
+graft_status graft_context_outputs(const graft_context *context, graft_desc *out_descs, const void **out_data) {
+  REQUIRE_HANDLE(context, TAG_CONTEXT);
+  for (uint32_t i = 0; i < context->port_count - context->input_count; i++)
+    GRAFT_TRY(show_output(context, context->input_count + i, out_descs ? &out_descs[i] : NULL,
+                          out_data ? &out_data[i] : NULL));
   return GRAFT_OK;
 }
 
@@ -192,7 +230,7 @@ graft_status graft_context_keep_output(graft_context *context, const char *name,
   GRAFT_TRY(program_find_port(context->program, name, true, &port));
   if (context->active[port])
     return FAIL(GRAFT_INVALID_ARGUMENT, "output %s is bound to the caller's own memory", name);
-  *out_result = object_retain(context->results[port].latest_buffer);
+  *out_result = object_retain(context->ports[port].results.latest_buffer);
   return GRAFT_OK;
 }
 
@@ -206,7 +244,8 @@ graft_status graft_context_describe(const graft_context *context, graft_context_
                              current->partition_count,
                              (const graft_partition *const *)current->partitions,
                              current->whole->scratch_bytes,
-                             context->output_ids};
+                             context->output_ids,
+                             current->range ? current->range->text : ""};
   return sized_export(out_info, &info, __func__);
 }
 

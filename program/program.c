@@ -8,7 +8,7 @@
 void graft_program_destroy(graft_program *program) {
   if (!object_release(program, TAG_PROGRAM))
     return;
-  variants_release(program);
+  store_free(program);
   for (uint32_t i = 0; program->bindings && i < program->input_count; i++)
     binding_release(program->bindings[i]);
   for (uint32_t i = 0; program->names && i < 2 * program_port_count(program); i++)
@@ -78,6 +78,7 @@ static graft_status name_ports(graft_program *program) {
     if (!program->names[i] || !program->forms[i])
       return FAIL_MEMORY();
   }
+  GRAFT_TRY(store_start(program));
   return sort_names(program);
 }
 

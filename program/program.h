@@ -16,8 +16,11 @@ typedef struct variant {
   uint32_t input_count, port_count; /* of the program */
   graft_desc *descs;                /* for each port, as compiled; zeroed for an optional input that was not bound */
   void **values;                    /* likewise: unless NULL, the bytes that the input has to have */
-  uint32_t *ports;                  /* for each port of the plan: the program's, unless it has a constant */
+  uint32_t *ports;                  /* for each port of the plan: the program's, or else a source's id */
   binding **constants;              /* likewise */
+  source_range *range;              /* NULL unless its source gave one */
+  bool *writes_in_place;            /* for each of the range's caches */
+  size_t bytes;                     /* about what it holds */
 } variant;
 
 enum { PROGRAM_VARIANTS = 64 };
@@ -37,8 +40,12 @@ struct graft_program {
   char ***sorted_names;                /* places in `names`, each side in the order of strcmp() */
   mutex lock;                          /* of `bindings` */
   binding **bindings;                  /* one for each input; NULL if it is not bound */
-  mutex compile_lock;                  /* of `variants` and the source */
+  graft_shape_policy shape_policy;     /* this and all that follows is under `store_lock` */
+  mutex store_lock;                    /* is never held during a compilation */
   variant *variants[PROGRAM_VARIANTS]; /* the latest used first */
+  size_t capacity;                     /* for those, in bytes */
+  struct input_history *history;       /* for each input */
+  bool is_padding_cheap;               /* on the backend that got most of the last variant */
 };
 
 static inline uint32_t program_port_count(const graft_program *program) {
@@ -55,13 +62,19 @@ static inline const graft_desc *program_port(const graft_program *program, uint3
 /* program.c */
 graft_status program_find_port(const graft_program *program, const char *name, bool is_output, uint32_t *out_port);
 
-/* variant.c. `bindings` has the inputs, then the outputs. Optional inputs and outputs may be NULL. */
-/* Whether the variant was made for such ports. Unless `checks_layouts`, they are known to have the same layouts. */
-bool variant_suits(const variant *self, binding *const *bindings, bool checks_layouts);
-/* A retained variant for these ports, from the program's store or newly compiled. */
-graft_status variant_get(graft_program *program, binding *const *bindings, variant **out_variant);
+/* `bindings` has the inputs, then the outputs. Optional inputs and outputs may be NULL. */
+
+/* variant.c */
+/* `request` is for the source, if there is one. */
+graft_status variant_create(graft_program *program, binding *const *bindings, const source_request *request,
+                            variant **out_variant);
 void variant_release(variant *self);
-/* Those in the program's store. */
-void variants_release(graft_program *program);
+
+/* store.c */
+graft_status store_start(graft_program *program);
+/* A retained variant for these ports, from the program's store or newly compiled. */
+graft_status store_get(graft_program *program, binding *const *bindings, bool is_exact, variant **out_variant);
+bool store_settles_shapes(graft_program *program);
+void store_free(graft_program *program);
 
 #endif

@@ -3,27 +3,19 @@
 #include "core/support/desc.h"
 #include "core/support/host_memory.h"
 
-/* A buffer. Its list holds one reference, and the caller any other. */
-struct graft_result {
-  object base;
-  graft_result *next;
-  graft_engine *engine;
-  void *memory;
-  size_t bytes;
-};
-
 /* A loop that replaces its results still has the last ones during a run, so their buffers are worth waiting for. */
 enum { MOST_AWAITED = 2 };
 
-static bool is_kept(const graft_result *buffer) {
+bool result_is_kept(const graft_result *buffer) {
   return atomic_load_explicit(&buffer->base.references, memory_order_acquire) > 1;
 }
 
-static bool holds_input(const graft_result *buffer, binding *const *inputs, uint32_t count) {
-  for (uint32_t i = 0; i < count; i++)
-    if (inputs[i] && inputs[i]->bytes && (uintptr_t)inputs[i]->data - (uintptr_t)buffer->memory < buffer->bytes)
-      return true;
-  return false;
+uint32_t result_readers(const graft_result *buffer, input_list inputs) {
+  uint32_t count = 0;
+  for (uint32_t i = 0; i < inputs.count; i++)
+    count += inputs.at[i] && inputs.at[i]->bytes &&
+             (uintptr_t)inputs.at[i]->data - (uintptr_t)buffer->memory < buffer->bytes;
+  return count;
 }
 
 static void free_memory(graft_result *buffer) {
@@ -39,6 +31,7 @@ void graft_result_destroy(graft_result *result) {
   if (!object_release(result, TAG_RESULT))
     return;
   free_memory(result);
+  graft_tensor_destroy(result->cache);
   graft_engine_destroy(result->engine);
   free(result);
 }
@@ -55,11 +48,11 @@ static graft_status grow(graft_result *buffer, size_t bytes) {
 }
 
 /* Takes a free buffer out of the list, or gives NULL. Older buffers that are still kept are left to the caller. */
-static graft_result *take_free(results *self, binding *const *inputs, uint32_t input_count) {
+static graft_result *take_free(results *self, input_list inputs) {
   int awaited = 0;
   for (graft_result **place = &self->buffers, *buffer; (buffer = *place);) {
-    bool is_free = !is_kept(buffer);
-    if (holds_input(buffer, inputs, input_count) || (!is_free && ++awaited <= MOST_AWAITED)) {
+    bool is_free = !result_is_kept(buffer);
+    if (result_readers(buffer, inputs) || (!is_free && ++awaited <= MOST_AWAITED)) {
       place = &buffer->next;
       continue;
     }
@@ -71,25 +64,45 @@ static graft_result *take_free(results *self, binding *const *inputs, uint32_t i
   return NULL;
 }
 
-graft_status results_prepare(results *self, graft_engine *engine, const graft_desc *desc, binding *const *inputs,
-                             uint32_t input_count) {
-  size_t bytes;
-  if (self->latest && graft_desc_same_layout(&self->latest->desc, desc) && !is_kept(self->latest_buffer) &&
-      !holds_input(self->latest_buffer, inputs, input_count))
-    return GRAFT_OK;
+graft_status results_take(results *self, graft_engine *engine, size_t bytes, input_list inputs) {
   binding_release(self->latest);
   self->latest = NULL;
-  graft_result *buffer = take_free(self, inputs, input_count);
+  graft_result *buffer = self->latest_buffer = take_free(self, inputs);
   if (!buffer && (buffer = object_create(sizeof *buffer, TAG_RESULT)))
     buffer->engine = object_retain(engine);
   if (!buffer)
     return FAIL_MEMORY();
   buffer->next = self->buffers;
   self->buffers = self->latest_buffer = buffer;
+  buffer->rows = buffer->copied_rows = 0;
+  if (buffer->bytes >= bytes && buffer->memory)
+    return GRAFT_OK;
+  graft_tensor_destroy(buffer->cache);
+  buffer->cache = NULL;
+  return grow(buffer, bytes ? bytes : 1);
+}
+
+graft_status results_prepare(results *self, graft_engine *engine, const graft_desc *desc, input_list inputs) {
+  size_t bytes;
+  if (self->latest && graft_desc_same_layout(&self->latest->desc, desc) && !result_is_kept(self->latest_buffer) &&
+      !result_readers(self->latest_buffer, inputs))
+    return GRAFT_OK;
   GRAFT_TRY(desc_strided_bytes(desc, &bytes));
-  if (buffer->bytes < bytes || !buffer->memory)
-    GRAFT_TRY(grow(buffer, bytes ? bytes : 1));
-  return binding_create(desc, "", *desc, buffer->memory, &self->latest);
+  GRAFT_TRY(results_take(self, engine, bytes, inputs));
+  graft_tensor_destroy(self->latest_buffer->cache);
+  self->latest_buffer->cache = NULL;
+  return binding_create(desc, "", *desc, self->latest_buffer->memory, &self->latest);
+}
+
+void results_trim(results *self, input_list inputs) {
+  for (graft_result **place = &self->buffers, *buffer; (buffer = *place);) {
+    if (buffer == self->latest_buffer || result_is_kept(buffer) || result_readers(buffer, inputs)) {
+      place = &buffer->next;
+      continue;
+    }
+    *place = buffer->next;
+    graft_result_destroy(buffer);
+  }
 }
 
 void results_free(results *self) {

@@ -39,3 +39,20 @@ const graft_op_schema *source_find_custom_op(const char *kind) {
   const op_schema *found = custom_op_find(kind);
   return found ? custom_op_declaration(found) : NULL;
 }
+
+void source_range_destroy(source_range *range) {
+  if (!range)
+    return;
+  free(range->extents);
+  free(range->caches);
+  free(range);
+}
+
+void source_graph_clear(source_graph *self) {
+  for (size_t i = 0; i < self->constant_count; i++)
+    binding_release(self->constants[i]);
+  graft_graph_destroy(self->graph);
+  free(self->constants);
+  source_range_destroy(self->range);
+  *self = (source_graph){.needs_value = self->needs_value};
+}

@@ -4,24 +4,65 @@
 #ifndef GRAFT_PROGRAM_SOURCE_H
 #define GRAFT_PROGRAM_SOURCE_H
 
+#include "program/symbolic.h"
+
 #include <graft/backend.h>
 
 typedef struct source_input {
   bool is_bound; /* only an optional input may not be */
   graft_desc desc;
   const void *data;
+  unsigned varying_axes; /* a bit for each along which the graph had better serve a range of sizes */
 } source_input;
+
+typedef struct source_request {
+  const source_input *inputs;
+  bool is_padding_cheap; /* the backend skips it, so ranges may be wide */
+  bool is_for_device;
+} source_request;
+
+/* A length that changes from run to run: that of an axis of an input. */
+typedef struct source_symbol {
+  uint32_t input;
+  int axis;
+  int64_t least, most;
+} source_symbol;
+
+/* An output that is an input with some rows written, as a KV cache is. Both have one shape in the graph, and may share
+ * their memory. */
+typedef struct source_cache {
+  uint32_t input, output; /* ports */
+  int axis;
+  bool grows; /* the rows that the input has in use stay as they are; if not, any may change */
+} source_cache;
+
+enum { MOST_SIZES = 64, MOST_GUARDS = 32 };
+
+/* The inputs that a graph serves. An axis with an extent has its capacity as its size in the graph, and a run uses its
+ * leading part. The rest is padding, which may hold anything. */
+typedef struct source_range {
+  uint32_t symbol_count, size_count, guard_count, cache_count;
+  source_symbol symbols[MOST_SYMBOLS];
+  symbolic sizes[MOST_SIZES];      /* extent n is sizes[n - 1] */
+  uint64_t scalar_ids[MOST_SIZES]; /* unless 0, the host scalar of s32 that gets that size */
+  symbolic guards[MOST_GUARDS];    /* none may be negative */
+  graft_extents *extents;          /* for each id of a port or a tensor */
+  source_cache *caches;
+  uint64_t first_row_id; /* unless 0, an output of one f32: caches that grow may change their unused rows from there */
+  char text[1024];       /* for people: lines about the range, and about what narrowed it */
+} source_range;
 
 /* Data that is the same in every run. Graphs that share one also share its packed copies. */
 typedef struct binding source_constant;
 
 /* A tensor of the graph whose id is below the number of ports is that port, and each output port is there. Any other
- * input is constants[id]. The receiver frees all of this, also after a failure. */
+ * input is constants[id], or a scalar of the range. The receiver frees all of this, also after a failure. */
 typedef struct source_graph {
   graft_graph *graph;
   source_constant **constants;
   size_t constant_count;
-  bool *needs_value; /* for each input, and provided zeroed: whether the graph holds only for its present values */
+  bool *needs_value;   /* for each input, and provided zeroed: whether the graph holds only for its present values */
+  source_range *range; /* NULL if no axis was to vary, and there is no cache */
 } source_graph;
 
 typedef struct graph_source {
@@ -29,12 +70,14 @@ typedef struct graph_source {
   uint32_t optional_count;                 /* the last inputs */
   const graft_desc *ports;                 /* the inputs, then the outputs; their ids count from 0 */
   const char *const *names, *const *forms; /* likewise; a form is a type and a shape for people */
-  /* It is called by one thread at a time. */
-  graft_status (*specialize)(struct graph_source *self, const source_input *inputs, source_graph *out);
-  /* In the child of a fork, after a call of specialize() that will never end. */
-  void (*recover)(struct graph_source *self);
+  /* Several threads may call it at once. */
+  graft_status (*specialize)(struct graph_source *self, const source_request *request, source_graph *out);
   void (*destroy)(struct graph_source *self);
 } graph_source;
+
+/* Frees all but `needs_value`, and leaves it empty. */
+void source_graph_clear(source_graph *self);
+void source_range_destroy(source_range *range);
 
 /* Takes over the source, also on failure. The engine outlives the source. */
 graft_status program_from_source(graph_source *source, graft_engine *engine, graft_policy policy,

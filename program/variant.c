@@ -1,7 +1,7 @@
-/* Compiling a program for the inputs that it meets, and keeping the latest results. */
+/* Compiling a program for the inputs that it meets. */
 #include "base/array.h"
 #include "core/plan/placement.h"
-#include "program/program.h"
+#include "program/padding.h"
 
 static uint32_t port_count_of(const graft_graph *graph) {
   return graph->view.input_count + graph->view.output_count;
@@ -20,29 +20,9 @@ void variant_release(variant *self) {
   free(self->values);
   free(self->ports);
   free(self->constants);
+  source_range_destroy(self->range);
+  free(self->writes_in_place);
   free(self);
-}
-
-static bool has_layout(const graft_desc *compiled, const binding *bound, bool is_input) {
-  graft_desc dense;
-  if (!bound && is_input)
-    return compiled->dtype == GRAFT_DTYPE_UNDEFINED;
-  if (!bound) {
-    dense = *compiled;
-    desc_make_dense(&dense);
-  }
-  return graft_desc_same_layout(compiled, bound ? &bound->desc : &dense);
-}
-
-bool variant_suits(const variant *self, binding *const *bindings, bool checks_layouts) {
-  for (uint32_t i = 0; i < self->port_count; i++) {
-    if (checks_layouts && !has_layout(&self->descs[i], bindings[i], i < self->input_count))
-      return false;
-    if (self->values[i] && bindings[i]->bytes &&
-        (!bindings[i]->data || memcmp(self->values[i], bindings[i]->data, bindings[i]->bytes) != 0))
-      return false;
-  }
-  return self->epoch == cache_epoch();
 }
 
 /* The program's port that a port of the graph stands for. Past the last, it is a constant's number. */
@@ -51,7 +31,22 @@ static uint32_t port_behind(const graft_program *program, const graft_graph *gra
 }
 
 static binding *constant_of(const source_graph *made, uint32_t number) {
-  return made->constants ? made->constants[number] : NULL;
+  return number < made->constant_count ? made->constants[number] : NULL;
+}
+
+/* On a device, a cache that grows has its rows outermost, so that one copy brings the new ones to the host. */
+static graft_desc padded_layout(const graft_program *program, const source_range *range, uint32_t port,
+                                graft_desc desc) {
+  desc_make_dense(&desc);
+  for (uint32_t i = 0; i < range->cache_count && program->engine->devices; i++) {
+    const source_cache *cache = &range->caches[i];
+    if (!cache->grows || (cache->input != port && cache->output != port))
+      continue;
+    for (int axis = 0; axis < cache->axis; axis++)
+      desc.strides[axis] /= desc.dims[cache->axis];
+    desc.strides[cache->axis] = desc_elements(&desc) / desc.dims[cache->axis];
+  }
+  return desc;
 }
 
 static graft_status compile(const graft_program *program, const source_graph *made, binding *const *bindings,
@@ -64,15 +59,27 @@ static graft_status compile(const graft_program *program, const source_graph *ma
   for (uint32_t i = 0; i < port_count_of(graph); i++) {
     uint32_t port = port_behind(program, graph, i);
     const binding *bound = port < self->port_count ? bindings[port] : constant_of(made, port);
-    if (!bound)
+    const graft_desc *declared = &graph->tensors[graph->ports[i]];
+    if (port < self->port_count && port_is_padded(self, port))
+      descs[count] = padded_layout(program, self->range, port, *declared);
+    else if (bound || i < inputs)
+      descs[count] = bound ? bound->desc : *declared;
+    else
       continue;
-    descs[count] = bound->desc;
-    descs[count++].id = graph->tensors[graph->ports[i]].id;
+    descs[count++].id = declared->id;
   }
   /* A source's graphs seldom recur once the program has dropped them, and a decoder would fill the cache with them. */
-  plan_request request = {
-      graph,  program->engine, self->partitions,        descs, descs + inputs, self->partition_count,
-      inputs, count - inputs,  program->source != NULL, true};
+  plan_request request = {graph,
+                          program->engine,
+                          self->partitions,
+                          descs,
+                          descs + inputs,
+                          self->partition_count,
+                          inputs,
+                          count - inputs,
+                          program->source != NULL,
+                          true,
+                          variant_has_padding(self) ? self->range->extents : NULL};
   graft_status status = plan_create(&request, &self->whole);
   free(descs);
   return status;
@@ -102,7 +109,7 @@ static graft_status map_ports(const graft_program *program, const source_graph *
     uint32_t port = self->ports[i] = port_behind(program, graph, i);
     if (port < self->port_count)
       self->descs[port] = graph->tensors[graph->ports[i]];
-    else
+    else if (constant_of(made, port))
       self->constants[i] = object_retain(constant_of(made, port));
   }
   return GRAFT_OK;
@@ -118,21 +125,13 @@ static graft_status check_fit(const plan *whole) {
   return engine_check_fit(whole->engine, total, "the graph");
 }
 
-static graft_status ask_source(graft_program *program, binding *const *bindings, source_graph *made) {
-  source_input *inputs = array_create(program->input_count, sizeof *inputs);
-  made->needs_value = array_create(program->input_count, sizeof *made->needs_value);
-  for (uint32_t i = 0; inputs && i < program->input_count; i++)
-    if (bindings[i])
-      inputs[i] = (source_input){true, bindings[i]->desc, bindings[i]->data};
-  graft_status status =
-      inputs && made->needs_value ? program->source->specialize(program->source, inputs, made) : FAIL_MEMORY();
-  free(inputs);
-  return status;
-}
-
-static graft_status find_graph(graft_program *program, binding *const *bindings, source_graph *made, variant *self) {
+static graft_status find_graph(graft_program *program, const source_request *request, source_graph *made,
+                               variant *self) {
   if (program->source) {
-    GRAFT_TRY(ask_source(program, bindings, made));
+    made->needs_value = array_create(program->input_count, sizeof *made->needs_value);
+    GRAFT_TRY(made->needs_value ? program->source->specialize(program->source, request, made) : FAIL_MEMORY());
+    self->range = made->range;
+    made->range = NULL;
     return partitioner_offer(made->graph, program->engine, program->policy, true, &self->partitions,
                              &self->partition_count);
   }
@@ -157,70 +156,64 @@ static graft_status list_compiled(variant *self) {
   return GRAFT_OK;
 }
 
-static graft_status build(graft_program *program, binding *const *bindings, source_graph *made, variant *self) {
+/* One stage has to be the cache's only reader, and to offer the pair. */
+static bool may_share(const plan *whole, const source_cache *cache) {
+  size_t readers = 0, offers = 0;
+  for (const plan_stage *stage = whole->stages; stage < whole->stages + whole->stage_count; stage++) {
+    readers += id_map_get(&stage->graph->tensor_ids, cache->input) >= 0;
+    for (size_t i = 0; i < stage->executable.inplace_count; i++)
+      offers += stage->executable.inplace[i].input_id == cache->input &&
+                stage->executable.inplace[i].output_id == cache->output;
+  }
+  return readers == 1 && offers == 1;
+}
+
+static graft_status find_shared_caches(variant *self) {
+  const uint32_t count = self->range ? self->range->cache_count : 0;
+  self->writes_in_place = array_create(count, sizeof *self->writes_in_place);
+  for (uint32_t i = 0; self->writes_in_place && i < count; i++)
+    self->writes_in_place[i] = may_share(self->whole, &self->range->caches[i]);
+  return self->writes_in_place ? GRAFT_OK : FAIL_MEMORY();
+}
+
+/* Backends do not say what their executables take, so an op counts for what the core and cpu_avx need for one. */
+static size_t estimate_bytes(const variant *self) {
+  enum { OP_BYTES = 3 << 10 };
+  const graft_graph *graph = self->whole->graph;
+  size_t total = sizeof *self + (size_t)graph->view.node_count * OP_BYTES;
+  for (uint32_t i = 0; i < port_count_of(graph); i++)
+    total += self->constants[i] && self->constants[i]->owns_data ? self->constants[i]->bytes : 0;
+  for (uint32_t i = 0; i < self->input_count; i++) {
+    size_t bytes = 0;
+    total += self->values[i] && desc_strided_bytes(&self->descs[i], &bytes) == GRAFT_OK ? bytes : 0;
+  }
+  return total;
+}
+
+static graft_status build(graft_program *program, binding *const *bindings, const source_request *request,
+                          source_graph *made, variant *self) {
   self->epoch = cache_epoch();
   self->input_count = program->input_count;
   self->port_count = program_port_count(program);
-  GRAFT_TRY(find_graph(program, bindings, made, self));
+  GRAFT_TRY(find_graph(program, request, made, self));
   GRAFT_TRY(compile(program, made, bindings, self));
   GRAFT_TRY(map_ports(program, made, bindings, self));
   GRAFT_TRY(list_compiled(self));
+  GRAFT_TRY(find_shared_caches(self));
+  self->bytes = estimate_bytes(self);
   return check_fit(self->whole);
 }
 
-static graft_status create(graft_program *program, binding *const *bindings, variant **out_variant) {
+graft_status variant_create(graft_program *program, binding *const *bindings, const source_request *request,
+                            variant **out_variant) {
   source_graph made = {0};
   variant *self = object_create(sizeof *self, TAG_VARIANT);
-  graft_status status = self ? build(program, bindings, &made, self) : FAIL_MEMORY();
-  for (size_t i = 0; i < made.constant_count; i++)
-    binding_release(made.constants[i]);
-  graft_graph_destroy(made.graph);
-  free(made.constants);
+  graft_status status = self ? build(program, bindings, request, &made, self) : FAIL_MEMORY();
+  source_graph_clear(&made);
   free(made.needs_value);
   if (status == GRAFT_OK)
     *out_variant = self;
   else
     variant_release(self);
   return status;
-}
-
-static graft_status find_or_create(graft_program *program, binding *const *bindings, variant **out_variant) {
-  variant **kept = program->variants, *found;
-  size_t at = 0;
-  while (at < PROGRAM_VARIANTS && kept[at] && !variant_suits(kept[at], bindings, true))
-    at++;
-  if (at < PROGRAM_VARIANTS && kept[at]) {
-    found = kept[at];
-  } else {
-    GRAFT_TRY(create(program, bindings, &found));
-    at = PROGRAM_VARIANTS - 1;
-    variant_release(kept[at]);
-  }
-  memmove(kept + 1, kept, at * sizeof(variant *));
-  kept[0] = found;
-  *out_variant = object_retain(found);
-  return GRAFT_OK;
-}
-
-/* A fork cut another thread off, perhaps while it reordered the variants. They are given up. */
-static void recover(graft_program *program) {
-  memset(program->variants, 0, sizeof program->variants);
-  if (program->source)
-    program->source->recover(program->source);
-}
-
-graft_status variant_get(graft_program *program, binding *const *bindings, variant **out_variant) {
-  if (mutex_lock(&program->compile_lock))
-    recover(program);
-  graft_status status = find_or_create(program, bindings, out_variant);
-  mutex_unlock(&program->compile_lock);
-  return status;
-}
-
-void variants_release(graft_program *program) {
-  if (mutex_lock(&program->compile_lock))
-    recover(program);
-  for (size_t i = 0; i < PROGRAM_VARIANTS; i++)
-    variant_release(program->variants[i]);
-  mutex_unlock(&program->compile_lock);
 }

@@ -1,8 +1,8 @@
 noinst_LTLIBRARIES += libsdk.la
-libsdk_la_SOURCES = sdk/ir/chain.c sdk/ir/dequantization.c sdk/ir/ir.c sdk/lower/gradient.c sdk/lower/integer.c \
-  sdk/lower/lower.c sdk/lower/movement.c sdk/lower/norm.c sdk/lower/pointwise.c sdk/lower/product.c \
-  sdk/lower/quantize.c sdk/lower/reduction.c sdk/lower/rules.h sdk/schedule/emit.c sdk/schedule/fuse.c \
-  sdk/schedule/memory.c
+libsdk_la_SOURCES = sdk/ir/chain.c sdk/ir/dequantization.c sdk/ir/ir.c sdk/ir/masks.c sdk/lower/gradient.c \
+  sdk/lower/integer.c sdk/lower/lower.c sdk/lower/movement.c sdk/lower/norm.c sdk/lower/pointwise.c \
+  sdk/lower/product.c sdk/lower/quantize.c sdk/lower/reduction.c sdk/lower/rules.h sdk/schedule/emit.c \
+  sdk/schedule/fuse.c sdk/schedule/memory.c
 libsdk_la_LIBADD = libbase.la
 
 nobase_pkginclude_HEADERS = base/arena.h base/geometry.h base/integer.h base/number.h base/precision.h base/shape.h \

@@ -63,7 +63,8 @@ graft_status graft_partition_compile(const graft_partition *partition, graft_eng
     return FAIL(GRAFT_INVALID_ARGUMENT, "the partition belongs to backend %s, which does not serve this engine",
                 partition->owner->name);
   graft_compiled *self = object_create(sizeof *self, TAG_COMPILED);
-  plan_request request = {partition->graph, engine, list, inputs, outputs, 1, input_count, output_count, false, false};
+  plan_request request = {partition->graph, engine,       list,  inputs, outputs, 1,
+                          input_count,      output_count, false, false,  NULL};
   graft_status status = self ? plan_create(&request, &self->whole) : FAIL_MEMORY();
   if (status == GRAFT_OK)
     status = map_ports(self, &request);
@@ -157,7 +158,7 @@ graft_status graft_execute_with(const graft_compiled *compiled, graft_stream *st
   for (size_t i = 0; i < output_count; i++)
     if (outputs[i]->desc.property == GRAFT_CONSTANT)
       packed_drop_all(outputs[i]);
-  submission work = {inputs, outputs, compiled->positions, more.waits, more.wait_count, NULL, more.scratch};
+  submission work = {inputs, outputs, compiled->positions, more.waits, more.wait_count, NULL, more.scratch, NULL};
   if (more.out_event)
     GRAFT_TRY(event_create(stream->engine, &work.done));
   graft_status status = plan_submit(compiled->whole, stream, &work);

@@ -47,7 +47,8 @@ graft_status fallback_enter(const plan_stage *stage, graft_stream *stream, const
                      .inputs = buffers,
                      .outputs = buffers + view->input_count,
                      .scratch = {stream->host->scratch, 0},
-                     .is_timed = run->is_timed};
+                     .is_timed = run->is_timed,
+                     .extents = run->extents};
   return GRAFT_OK;
 }
 

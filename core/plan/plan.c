@@ -123,6 +123,7 @@ static graft_status build(plan *self, const plan_request *request) {
   self->engine = object_retain(request->engine);
   self->is_uncached = request->is_uncached;
   self->is_program = request->is_program;
+  self->extents = request->extents;
   GRAFT_TRY(engine_check_process(self->engine));
   GRAFT_TRY(partition_require_support(request->partitions, request->partition_count));
   GRAFT_TRY(graph_specialize(request->graph, request->inputs, request->input_count, request->outputs,

@@ -34,6 +34,7 @@ typedef struct plan {
   size_t stage_count, stage_capacity;
   size_t scratch_bytes, constant_bytes;
   bool is_uncached, is_program;
+  const graft_extents *extents; /* the request's, during the compilation */
 } plan;
 
 typedef struct plan_request {
@@ -42,8 +43,9 @@ typedef struct plan_request {
   graft_partition *const *partitions;
   const graft_desc *inputs, *outputs; /* outputs that are not given are dense */
   size_t partition_count, input_count, output_count;
-  bool is_uncached; /* its stages stay out of the cache of compiled partitions */
-  bool is_program;  /* a stage that another backend takes over is traced under its own id */
+  bool is_uncached;             /* its stages stay out of the cache of compiled partitions */
+  bool is_program;              /* a stage that another backend takes over is traced under its own id */
+  const graft_extents *extents; /* NULL, or for each id of a tensor; the plan is then uncached */
 } plan_request;
 
 /* plan.c */

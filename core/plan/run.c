@@ -136,7 +136,8 @@ size_t run_workspace_bytes(const plan *self, size_t wait_count) {
 
 graft_status run_stages(const plan *self, graft_stream *stream, const run_arguments *given) {
   run_frame frame = {.whole = self, .given = given, .stream = stream};
-  frame.run = (graft_run){.size = sizeof frame.run, .is_timed = stream->observer || trace_is_on()};
+  frame.run =
+      (graft_run){.size = sizeof frame.run, .is_timed = stream->observer || trace_is_on(), .extents = given->extents};
   GRAFT_TRY(gather_waits(&frame, (void **)((char *)stream->workspace + run_workspace_bytes(self, 0))));
   for (size_t i = 0; i < self->stage_count; i++) {
     frame.stage = &self->stages[i];

@@ -12,8 +12,9 @@ typedef struct submission {
   const uint32_t *positions; /* for each port of the plan, its place in `inputs` or `outputs`; NULL if the same */
   graft_event *const *waits;
   size_t wait_count;
-  graft_event *done; /* may be NULL */
-  void *scratch;     /* the caller's, or NULL */
+  graft_event *done;      /* may be NULL */
+  void *scratch;          /* the caller's, or NULL */
+  const int64_t *extents; /* for a plan that has any; they last until the run has ended */
 } submission;
 graft_status plan_submit(const plan *self, graft_stream *stream, const submission *work);
 
@@ -38,6 +39,7 @@ typedef struct run_arguments {
   size_t wait_count;
   void *scratch;
   void **out_native;
+  const int64_t *extents;
 } run_arguments;
 
 size_t run_workspace_bytes(const plan *self, size_t wait_count);

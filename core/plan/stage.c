@@ -162,10 +162,13 @@ static graft_status compile(plan *self, const graft_partition *partition, plan_s
   const graft_view *view = &stage->graph->view;
   graft_output **pointers = array_create(view->output_count, sizeof(graft_output *));
   const graft_engine *engine = stage->falls_back ? self->engine->host : self->engine;
+  graft_extents *extents = self->extents ? array_create(view->tensor_count, sizeof *extents) : NULL;
+  for (uint32_t t = 0; extents && t < view->tensor_count; t++)
+    extents[t] = self->extents[view->tensors[t].id];
   compilation job = {stage,
-                     {sizeof job.args, view, pointers, engine->device, engine->thread_count},
+                     {sizeof job.args, view, pointers, engine->device, engine->thread_count, extents},
                      array_create(view->output_count, 2 * sizeof(graft_output))};
-  graft_status status = job.outputs && pointers ? GRAFT_OK : FAIL_MEMORY();
+  graft_status status = job.outputs && pointers && !extents == !self->extents ? GRAFT_OK : FAIL_MEMORY();
   if (status == GRAFT_OK) {
     offer_outputs(self, partition, &job, pointers);
     status = find_code(self, &job, stage, out_is_hit);
@@ -174,6 +177,7 @@ static graft_status compile(plan *self, const graft_partition *partition, plan_s
     status = adopt(self, stage);
   free(job.outputs);
   free(pointers);
+  free(extents);
   return status == GRAFT_OK ? status : FAIL(status, "backend %s: %s", stage->owner->name, error_reason());
 }
 

@@ -26,8 +26,9 @@ static graft_status run_now(const plan *self, graft_stream *stream, const submis
   size_t ports_at = run_workspace_bytes(self, work->wait_count);
   GRAFT_TRY(stream_reserve(stream, work->scratch ? 0 : self->scratch_bytes,
                            ports_at + port_count_of(self) * sizeof(run_argument)));
-  run_arguments given = {(run_argument *)((char *)stream->workspace + ports_at), work->waits, work->wait_count,
-                         work->scratch, work->done && self->engine->devices ? &work->done->native : NULL};
+  run_arguments given = {
+      (run_argument *)((char *)stream->workspace + ports_at),           work->waits,  work->wait_count, work->scratch,
+      work->done && self->engine->devices ? &work->done->native : NULL, work->extents};
   take_arguments(self, work, given.ports);
   return run_stages(self, stream, &given);
 }
@@ -58,7 +59,7 @@ static graft_status run_deferred(void *context) {
 static graft_status hold_arguments(deferred_run *self, const submission *work) {
   uint32_t count = port_count_of(self->whole);
   graft_event **waits = (graft_event **)(self->ports + count);
-  self->given = (run_arguments){self->ports, waits, work->wait_count, work->scratch, NULL};
+  self->given = (run_arguments){self->ports, waits, work->wait_count, work->scratch, NULL, work->extents};
   for (size_t i = 0; i < work->wait_count; i++)
     waits[i] = object_retain(work->waits[i]);
   take_arguments(self->whole, work, self->ports);

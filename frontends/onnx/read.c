@@ -10,14 +10,8 @@ static void destroy(graph_source *source) {
     graft_engine_destroy(self->host);
   file_close(&self->file);
   sdk_arena_free(&self->memory);
-  free(self->fixed);
+  free((void *)self->fixed);
   free(self);
-}
-
-/* The translation that was cut off may have been taking memory from the current block. */
-static void recover(graph_source *source) {
-  model *self = (model *)source;
-  self->memory = (sdk_arena){.blocks = self->memory.blocks};
 }
 
 static bool has_converter(const Onnx__Node *node) {
@@ -45,7 +39,7 @@ graft_status onnx_read(whole_file *file, const char *path, graft_engine *engine,
   model *self = calloc(1, sizeof *self);
   if (!self)
     return FAIL_MEMORY();
-  self->source = (graph_source){.specialize = model_specialize, .recover = recover, .destroy = destroy};
+  self->source = (graph_source){.specialize = model_specialize, .destroy = destroy};
   self->host = info.kind == GRAFT_ENGINE_CPU ? engine : NULL;
   self->file = *file;
   *file = (whole_file){0};

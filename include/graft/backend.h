@@ -21,7 +21,7 @@ extern "C" {
 /* The majors must be equal. A backend is never offered an op that is newer than its minor, or that has a newer type or
  * sets a newer attribute. */
 #define GRAFT_ABI_MAJOR 1
-#define GRAFT_ABI_MINOR 0
+#define GRAFT_ABI_MINOR 1
 
 #define GRAFT_HAS(type, pointer, field) ((pointer)->size >= offsetof(type, field) + sizeof(((type *)0)->field))
 
@@ -91,9 +91,10 @@ typedef struct graft_run {
   const graft_buffer *inputs, *outputs; /* in the order of the view's ports */
   graft_buffer scratch;                 /* 64-byte aligned, and this run's alone until its work ends */
   size_t wait_count;
-  void *const *waits; /* the backend's events that the work has to wait for */
-  void **out_event;   /* unless NULL, gets a new event for the end of the work; always NULL on the host engine */
-  bool is_timed;      /* host->kernel_done() has a listener */
+  void *const *waits;     /* the backend's events that the work has to wait for */
+  void **out_event;       /* unless NULL, gets a new event for the end of the work; always NULL on the host engine */
+  bool is_timed;          /* host->kernel_done() has a listener */
+  const int64_t *extents; /* since 1.1: see graft_extents; each is from 1 to its axes' size */
 } graft_run;
 
 /* What a pass compiles to. It must not change after that, as many threads may run it at once. It also serves other
@@ -131,6 +132,15 @@ typedef struct graft_output {
   const graft_reader *readers;
 } graft_output;
 
+/* Since 1.1. An ONNX model is compiled once for a range of lengths, with the longest as its shapes. A number n above 0
+ * says that on this axis of a tensor only the first run->extents[n - 1] places matter. The rest is padding: a backend
+ * may leave that unwritten, and finds anything there, NaN too. Before an op sums over padding, a mask fills that with
+ * what is neutral there: a Select that lacks an extent of its second input. So a backend that ignores all this is right
+ * too. */
+typedef struct graft_extents {
+  uint8_t of_axis[GRAFT_MAX_RANK];
+} graft_extents;
+
 typedef struct graft_compile_args {
   size_t size;
   /* All shapes are known and checked, and each layout is strided or this backend's own. The view outlives the
@@ -139,6 +149,7 @@ typedef struct graft_compile_args {
   graft_output *const *outputs;
   void *device;
   uint32_t thread_count;
+  const graft_extents *extents; /* since 1.1: for each tensor of the view, or NULL */
 } graft_compile_args;
 
 /* ---- Passes ---- */
@@ -164,7 +175,8 @@ typedef struct graft_pattern_node {
 enum {
   GRAFT_PASS_MERGE = 1,       /* adjacent matches of such passes with one `compile` become one partition */
   GRAFT_PASS_UNSUPPORTED = 2, /* its partitions are for the caller to run */
-  GRAFT_PASS_UNALIGNED = 4    /* it reads constants at any address, so weights in a mapped file need no aligned copy */
+  GRAFT_PASS_UNALIGNED = 4,   /* it reads constants at any address, so weights in a mapped file need no aligned copy */
+  GRAFT_PASS_EXTENTS = 8      /* it skips padding, so one compilation may serve a wide range of lengths */
 };
 
 typedef struct graft_search graft_search;

@@ -581,6 +581,14 @@ typedef struct graft_program_info {
 /* An ONNX model has ops only once its shapes are known. Its view has just the ports, and it has no partitions. */
 GRAFT_API graft_status graft_program_describe(const graft_program *program, graft_program_info *out_info);
 
+/* For which shapes an ONNX model is compiled. */
+typedef enum graft_shape_policy {
+  GRAFT_SHAPES_AUTO = 0,  /* a range for each length that has changed, and exact shapes again for those that settle */
+  GRAFT_SHAPES_EXACT = 1, /* each set of shapes by itself */
+  GRAFT_SHAPES_RANGES = 2 /* a range for each length that the model leaves open, from the first run on */
+} graft_shape_policy;
+GRAFT_API graft_status graft_program_set_shape_policy(graft_program *program, graft_shape_policy policy);
+
 /* Binds an input for all contexts, which then share its packed copies. `data` is borrowed, and `desc` gives its type,
  * shape and strides. If the graph calls the input constant, bind it again after changing the data. */
 GRAFT_API graft_status graft_program_bind(graft_program *program, const char *name, graft_desc desc, const void *data);
@@ -593,6 +601,16 @@ GRAFT_API graft_status graft_context_bind(graft_context *context, const char *na
 GRAFT_API graft_status graft_context_unbind(graft_context *context, const char *name);
 /* Has an output written to the caller's memory. Others go to dense buffers of the context. */
 GRAFT_API graft_status graft_context_bind_output(graft_context *context, const char *name, graft_desc desc, void *data);
+/* After each run that succeeds, the input is that run's output, in place of what was bound. Binding the input again or
+ * unbinding it drops that value, until the next run. A KV cache that is carried stays in the context's memory, on the
+ * device if there is one, and grows there; its output may have gaps. */
+GRAFT_API graft_status graft_context_carry(graft_context *context, const char *output, const char *input);
+/* Drops all carried values, so that the inputs have their bindings again. */
+GRAFT_API graft_status graft_context_reset(graft_context *context);
+/* Cuts each carried value that grew in the last run to `length`, along the axis on which it grew. */
+GRAFT_API graft_status graft_context_truncate(graft_context *context, int64_t length);
+/* Lets the outputs of KV caches have gaps. One that is bound as its input again then grows in place, as if carried. */
+GRAFT_API graft_status graft_context_allow_gaps(graft_context *context);
 /* Compiles for the bound shapes, and refuses a run that would not fit in memory. graft_context_run() does this too;
  * here the bound data may still be NULL, and no buffer is allocated. */
 GRAFT_API graft_status graft_context_prepare(graft_context *context);
@@ -603,21 +621,28 @@ GRAFT_API graft_status graft_context_run(graft_context *context);
 GRAFT_API graft_status graft_context_output(const graft_context *context, const char *name, graft_desc *out_desc,
                                             const void **out_data);
 
+/* The same for each of the program's outputs, in their order. */
+GRAFT_API graft_status graft_context_outputs(const graft_context *context, graft_desc *out_descs,
+                                             const void **out_data);
+
 /* A hold on the memory of an output that is not bound. */
 typedef struct graft_result graft_result;
 /* The data that graft_context_output() gives now stays as it is until the result is destroyed, which any thread may do,
- * also after the context. Later runs write elsewhere. */
+ * also after the context. Later runs write elsewhere, or after the end of a KV cache. */
 GRAFT_API graft_status graft_context_keep_output(graft_context *context, const char *name, graft_result **out_result);
+/* For a KV cache that grows in place, the largest shape that it can reach there. GRAFT_NOT_FOUND for any other. */
+GRAFT_API graft_status graft_result_capacity(const graft_result *result, graft_desc *out_desc);
 GRAFT_API void graft_result_destroy(graft_result *result);
 
 /* What the pointers show holds until the context is prepared again. */
 typedef struct graft_context_info {
   size_t size;
-  const graft_view *view; /* the whole graph, with the shapes that were bound */
+  const graft_view *view; /* the whole graph, with the shapes that were bound, or the largest of its range */
   size_t partition_count;
   const graft_partition *const *partitions; /* as compiled, so after any backend has declined the shapes */
   size_t scratch_bytes;
   const uint64_t *output_ids; /* in the view, for each output of the program */
+  const char *range; /* for people: a line for each length that was to vary, with its range or what pinned it */
 } graft_context_info;
 GRAFT_API graft_status graft_context_describe(const graft_context *context, graft_context_info *out_info);
 /* As graft_stream_observe(). */

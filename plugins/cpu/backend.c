@@ -13,7 +13,7 @@ static graft_status accept(void *state, void *device, const graft_view *match) {
   (void)state;
   (void)device;
   const graft_node *node = match->nodes[0];
-  if (sdk_has(node, SDK_WALKS_LINES))
+  if (sdk_has(node, SDK_WALKS_LINES) && !graft_node_is(node, "operation", "replace"))
     return host->fail(GRAFT_UNSUPPORTED, "it has no kernel for %s", node->kind);
   return sdk_can_lower(host, match, node);
 }
@@ -22,7 +22,7 @@ graft_status cpu_backend_init(const graft_host *table, graft_registrar *registra
   static const graft_pattern_node any_op = {.kinds = NULL};
   const graft_pass pass = {.size = sizeof pass,
                            .name = "fused",
-                           .flags = GRAFT_PASS_MERGE | GRAFT_PASS_UNALIGNED,
+                           .flags = GRAFT_PASS_MERGE | GRAFT_PASS_UNALIGNED | GRAFT_PASS_EXTENTS,
                            .pattern = &any_op,
                            .pattern_length = 1,
                            .accept = accept,

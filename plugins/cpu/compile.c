@@ -28,6 +28,8 @@ static graft_status emit(void *backend, const ir_node *anchor, sdk_chain *chain)
     return emit_reduce(build, anchor, chain);
   case IR_GATHER:
     return emit_gather(build, anchor, chain);
+  case IR_LINES:
+    return emit_scatter(build, anchor, chain);
   case IR_INTEGER:
     return emit_integers(build, anchor, chain);
   case IR_CONCAT:
@@ -59,6 +61,7 @@ static graft_status build_steps(builder *build, const graft_compile_args *args, 
     if (view->tensors[view->inputs[i]].layout == GRAFT_LAYOUT_OPAQUE)
       ir->values[view->inputs[i]] = opaque_read(ir, i);
   ir->has_norm_gradient = true;
+  ir->extents = GRAFT_HAS(graft_compile_args, args, extents) ? args->extents : NULL;
   GRAFT_TRY(sdk_lower(ir));
   for (uint32_t i = 0; i < view->output_count; i++)
     opaque_write(ir, i, args->outputs[i]);

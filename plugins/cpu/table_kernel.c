@@ -20,7 +20,13 @@ static const gemm_kernels gemm = {
     .stream = KERNEL(stream),
     .outer_product = KERNEL(outer_product),
     .pack_weight_only = KERNEL(pack_weight_only),
+    .summarise = KERNEL(summarise),
     .multiply_weight_only = KERNEL(multiply_weight_only),
+    .pack_blockwise = KERNEL(pack_blockwise),
+    .quantize_blocks = KERNEL(quantize_blocks),
+    .multiply_blockwise = KERNEL(multiply_blockwise),
+    .dot_rows = KERNEL(dot_rows),
+    .mix_rows = KERNEL(mix_rows),
 };
 
 static const conv_kernels conv = {

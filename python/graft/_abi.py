@@ -7,6 +7,8 @@ from pathlib import Path
 
 MAX_RANK = 12
 CONSTANT = 1  # a tensor's property
+CPU = 1  # an engine's kind
+SHAPE_POLICIES = ("auto", "exact", "ranges")
 
 # By NumPy's names; ml_dtypes provides those that it lacks.
 DTYPES = {
@@ -34,6 +36,10 @@ class Desc(ctypes.Structure):
         ("strides", ctypes.c_int64 * MAX_RANK),
         ("layout_id", ctypes.c_uint64),
     )
+
+
+class EngineInfo(ctypes.Structure):
+    _fields_ = (("size", ctypes.c_size_t), ("kind", ctypes.c_int))
 
 
 class View(ctypes.Structure):

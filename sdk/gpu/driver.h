@@ -30,6 +30,7 @@ typedef struct gpu_launch {
   const struct gpu_packing *packing; /* unless NULL, it only repacks a constant */
   const struct gpu_tile_key *tuned;  /* unless NULL, it is part of this product */
   char name[64];
+  bool is_plain_copy; /* it is left out if its two buffers are one */
 } gpu_launch;
 
 /* ---- Memory ---- */

@@ -137,6 +137,9 @@ static graft_status list_launches(execution *now, const graft_run *run, bool kee
   for (const gpu_launch *launch = now->code->first; launch; launch = launch->next) {
     gpu_range *target = &now->buffers[launch->slots[0]];
     graft_buffer packed = {NULL, 0};
+    if (launch->is_plain_copy && target->block == now->buffers[launch->slots[1]].block &&
+        target->offset == now->buffers[launch->slots[1]].offset)
+      continue;
     now->packer = launch;
     if (launch->packing && keeps_constants)
       GRAFT_TRY(gpu_host->constant(run, (uint32_t)launch->packing->port, &launch->packing->offset,

@@ -90,6 +90,14 @@ const sdk_ref *sdk_chain_plain(const sdk_chain *chain) {
              : NULL;
 }
 
+bool sdk_chain_is_plain_copy(const sdk_chain *chain) {
+  if (!sdk_chain_plain(chain))
+    return false;
+  sdk_ref moved = chain->operands[0];
+  moved.buffer = chain->target.buffer;
+  return sdk_ref_same(&moved, &chain->target);
+}
+
 void sdk_chain_add_scalar(sdk_chain *chain, float value) {
   int last = chain->length - 1;
   chain->code[last + 1] = (sdk_instruction){.opcode = SDK_SCALAR, .parameters = {value}};
@@ -120,20 +128,28 @@ void sdk_chain_continue(sdk_chain *chain, const sdk_chain *after) {
   for (int i = 0; i < after->operand_count; i++)
     chain->operands[chain->operand_count++] = after->operands[i];
   chain->target = after->target;
+  chain->extents = after->extents;
 }
 
 void sdk_chain_view(sdk_chain *chain, const graft_desc *probe) {
-  sdk_axes axes = sdk_axes_of(probe);
+  const sdk_axes axes = sdk_axes_of(probe);
+  const graft_extents old = chain->extents;
+  for (int i = 0; i < GRAFT_MAX_RANK; i++) {
+    const bool is_whole = i < axes.rank && axes.from[i] >= 0 && axes.dims[i] == chain->target.desc.dims[axes.from[i]];
+    chain->extents.of_axis[i] = is_whole ? old.of_axis[axes.from[i]] : 0;
+  }
   for (int i = 0; i <= chain->operand_count; i++)
     sdk_ref_view(sdk_chain_ref(chain, i), &axes);
 }
 
 void sdk_chain_slice(sdk_chain *chain, int axis, int64_t first, int64_t step, int64_t count) {
+  chain->extents.of_axis[axis] = 0;
   for (int i = 0; i <= chain->operand_count; i++)
     sdk_ref_slice(sdk_chain_ref(chain, i), axis, first, step, count);
 }
 
 void sdk_chain_group(sdk_chain *chain, int axis, int64_t parts) {
+  chain->extents = (graft_extents){{0}};
   for (int i = 0; i <= chain->operand_count; i++) {
     sdk_ref_split(sdk_chain_ref(chain, i), axis, parts);
     sdk_move_axis(&sdk_chain_ref(chain, i)->desc, axis, 0);
@@ -197,4 +213,5 @@ void sdk_chain_load(sdk_chain *chain, const sdk_ref *source) {
   chain->length = chain->operand_count = 1;
   chain->code[0] = (sdk_instruction){.opcode = SDK_LOAD};
   chain->target = sdk_ref_to(NULL, &chain->operands->desc);
+  chain->extents = (graft_extents){{0}};
 }

@@ -88,8 +88,8 @@ static inline int sdk_arity(sdk_opcode opcode) {
 
 typedef struct sdk_instruction {
   sdk_opcode opcode;
-  int args[3]; /* earlier instructions; for SDK_LOAD and SDK_KEEP, args[0] is the first operand */
-  float parameters[2];
+  int args[3];         /* earlier instructions; for SDK_LOAD and SDK_KEEP, args[0] is the first operand */
+  float parameters[2]; /* for an SDK_SELECT that masks padding, the first is that extent's number */
   graft_dtype dtype;
 } sdk_instruction;
 
@@ -102,6 +102,7 @@ typedef struct sdk_chain {
   sdk_instruction code[SDK_CHAIN_MAX];
   sdk_ref target; /* has no buffer if the result is not stored */
   sdk_ref operands[SDK_CHAIN_MAX];
+  graft_extents extents; /* beyond which the result is not needed */
 } sdk_chain;
 
 /* The target is number 0, and the operands follow it. */
@@ -111,6 +112,8 @@ static inline sdk_ref *sdk_chain_ref(sdk_chain *chain, int number) {
 
 /* The operand, if the chain only loads it. */
 const sdk_ref *sdk_chain_plain(const sdk_chain *chain);
+/* Whether it leaves all as it is if its operand's buffer is the target's. */
+bool sdk_chain_is_plain_copy(const sdk_chain *chain);
 /* Rounds the result to its type, as storing it would. */
 void sdk_chain_round(sdk_chain *chain);
 void sdk_chain_add_scalar(sdk_chain *chain, float value);
@@ -127,6 +130,12 @@ const sdk_ref *sdk_chain_largest(const sdk_chain *chain);
 void sdk_chain_move_axis(sdk_chain *chain, int from, int to);
 /* Makes it the chain that only loads `source`. */
 void sdk_chain_load(sdk_chain *chain, const sdk_ref *source);
+/* For a reader that goes no further than the chain's extents: turns the masks of padding into those. */
+void sdk_chain_unmask(sdk_chain *chain);
+/* Makes an instruction give what an earlier one does, and drops all that is then unused. */
+void sdk_chain_bypass(sdk_chain *chain, int number, int earlier);
+/* For the SDK_SELECT of `limit >= index`, where the index counts along one axis: that axis, or else -1. */
+int sdk_chain_limited_axis(const sdk_chain *chain, int number, const sdk_ref **out_limit);
 /* For a product: moves the batch axes along which no right operand changes behind the others, where they count as rows,
  * and gives the number of the others. The right operands come first among the chains, and lose those axes. */
 int sdk_fold_batch(sdk_chain *const *chains, int count, int right_count);

@@ -61,7 +61,8 @@ typedef struct ir_group {
 
 /* IR_MATMUL, which has only the first, and IR_CONV. */
 typedef struct ir_product {
-  bool is_integer; /* its operands are whole numbers within 16 bits, and its sums fit in 32 */
+  bool is_integer;   /* its operands are whole numbers within 16 bits, and its sums fit in 32 */
+  bool may_quantize; /* beside quantized weights, the left operand may become s8, with a scale for each block */
   ir_conv direction;
   int64_t groups;
   sdk_window window;
@@ -122,6 +123,7 @@ typedef struct ir_node {
     ir_fold fold;
     ir_indexing indexing;
   };
+  graft_extents extents; /* beyond which its value is not needed */
   ir_fusion fusion;
   ir_visit visit;
 } ir_node;
@@ -140,6 +142,7 @@ typedef struct ir_graph {
   uint32_t buffer_count, step, stamp;
   int most_operands;      /* of a chain; a backend may lower it before sdk_fuse(), to no less than 4 */
   bool has_norm_gradient; /* a backend sets it before sdk_lower() to get IR_NORM_GRADIENT in place of reductions */
+  const graft_extents *extents; /* likewise, to those of its compilation, if it skips padding */
 } ir_graph;
 
 graft_status ir_start(ir_graph *ir, const graft_host *host, const graft_view *view, sdk_arena *lasting);
@@ -171,6 +174,11 @@ ir_node *ir_mean(ir_graph *ir, ir_node *a, unsigned axes);
 /* Of a convolution or a pooling. */
 static inline const sdk_window *ir_window(const ir_node *anchor) {
   return anchor->kind == IR_CONV ? &anchor->product.window : &anchor->pooling.window;
+}
+
+/* A scatter that replaces elements. It is a copy, which is needless in place, and then the updates. */
+static inline bool ir_is_placement(const ir_node *node) {
+  return node->kind == IR_LINES && node->arg_count == 3 && graft_node_is(node->indexing.origin, "operation", "replace");
 }
 
 static inline bool ir_is_scalar(const ir_node *node) {

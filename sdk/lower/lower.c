@@ -32,8 +32,34 @@ graft_status sdk_can_lower(const graft_host *host, const graft_view *view, const
   return GRAFT_OK;
 }
 
+/* The extent that a Select takes from its second input, or 0. */
+static uint8_t masked_extent(const ir_graph *ir, const graft_node *node) {
+  const int rank = ir->view->tensors[node->outputs[0]].rank;
+  for (int i = 0; sdk_is(node, "Select") && ir->view->tensors[node->inputs[1]].rank == rank && i < rank; i++)
+    if (ir->extents[node->inputs[1]].of_axis[i] && !ir->extents[node->outputs[0]].of_axis[i])
+      return ir->extents[node->inputs[1]].of_axis[i];
+  return 0;
+}
+
+/* Only the op's own nodes get them, which are those after `before`: an older one has other readers. */
+static void note_extents(ir_graph *ir, const graft_node *node, const ir_node *before) {
+  const uint32_t is_needed = ++ir->stamp;
+  ir->values[node->outputs[0]]->visit.stamp = is_needed;
+  for (ir_node *each = ir->last; each != before; each = each->previous) {
+    if (each->visit.stamp != is_needed)
+      continue;
+    each->extents = ir->extents[node->outputs[0]];
+    if (each->kind == IR_MAP && each->instruction.opcode == SDK_SELECT)
+      each->instruction.parameters[0] = masked_extent(ir, node);
+    for (uint32_t i = 0; each->kind == IR_MAP && i < each->arg_count; i++)
+      if (sdk_same_shape(&each->args[i]->desc, &each->desc))
+        each->args[i]->visit.stamp = is_needed;
+  }
+}
+
 static void lower_node(ir_graph *ir, const graft_node *node, const sdk_precision *precisions) {
   lowering op = {.ir = ir, .node = node, .shape = &ir->view->tensors[node->outputs[0]]};
+  const ir_node *before = ir->last;
   for (uint32_t i = 0; i < node->input_count; i++)
     op.in[i] = ir->values[node->inputs[i]];
   find_rule(node->kind)->lower(&op);
@@ -43,6 +69,8 @@ static void lower_node(ir_graph *ir, const graft_node *node, const sdk_precision
     ir->values[node->outputs[i]] = ir_reshape(ir, value, output_shape(&op, i));
     ir->producers[node->outputs[i]] = node;
   }
+  if (ir->extents && node->output_count == 1 && ir->status == GRAFT_OK)
+    note_extents(ir, node, before);
 }
 
 graft_status sdk_lower(ir_graph *ir) {

@@ -72,6 +72,7 @@ static void matmul(lowering *op) {
   ir_node *node = ir_anchor(op->ir, IR_MATMUL, op->shape, ir_view(op->ir, parts.operands[0], a),
                             ir_view(op->ir, parts.operands[1], b));
   node->frame = frame;
+  node->product.may_quantize = graft_node_is(op->node, "accumulation_mode", "s32");
   op->out[0] = rescale(op, node, parts.scales, op->shape->rank - 1);
   if (op->in[2])
     op->out[0] = PLUS(op->out[0], ir_broadcast(op->ir, op->in[2], op->shape));

@@ -90,6 +90,7 @@ static void build_chain(ir_graph *ir, ir_node *node, bool is_root, sdk_chain *ch
   sdk_make_dense(&desc);
   chain->length = chain->operand_count = 0;
   chain->target = sdk_ref_to(NULL, &desc);
+  chain->extents = node->extents;
   append(ir, chain, node, &axes, ++ir->stamp, is_root);
 }
 
@@ -100,6 +101,12 @@ void sdk_chain_of(ir_graph *ir, ir_node *arg, sdk_chain *out_chain) {
 const ir_node *sdk_nested_chain(ir_graph *ir, ir_node *node, sdk_chain *out_chain) {
   build_chain(ir, node, true, out_chain);
   return node->fusion.own_group.anchor;
+}
+
+bool sdk_placement_copy(ir_graph *ir, const ir_node *anchor, const sdk_ref *target, sdk_chain *out_chain) {
+  sdk_chain_of(ir, anchor->args[0], out_chain);
+  out_chain->target = *target;
+  return !sdk_chain_is_plain_copy(out_chain) || out_chain->operands->buffer != target->buffer;
 }
 
 /* Whether the strides of all axes but the first tell their order. */
@@ -144,13 +151,18 @@ static graft_status choose_place(ir_graph *ir, const ir_node *node, const ir_nod
   return GRAFT_OK;
 }
 
-static sdk_buffer *find_replaceable(const sdk_chain *chain) {
-  for (int i = 0; i < chain->operand_count; i++) {
-    sdk_ref moved = chain->operands[i];
-    moved.buffer = chain->target.buffer;
-    if (chain->operands[i].buffer && chain->operands[i].buffer != moved.buffer && sdk_ref_same(&moved, &chain->target))
+static bool could_be_at(const sdk_ref *source, const sdk_ref *target) {
+  sdk_ref moved = *source;
+  moved.buffer = target->buffer;
+  return source->buffer && source->buffer != target->buffer && sdk_ref_same(&moved, target);
+}
+
+static sdk_buffer *find_replaceable(const ir_node *anchor, const sdk_chain *chain) {
+  if (anchor && ir_is_placement(anchor) && is_in_memory(anchor->args[0]))
+    return could_be_at(&anchor->args[0]->ref, &chain->target) ? anchor->args[0]->ref.buffer : NULL;
+  for (int i = 0; i < chain->operand_count; i++)
+    if (could_be_at(&chain->operands[i], &chain->target))
       return chain->operands[i].buffer;
-  }
   return NULL;
 }
 
@@ -162,13 +174,15 @@ typedef struct emitter {
 } emitter;
 
 static graft_status store(emitter *self, const ir_node *anchor) {
-  sdk_buffer *written = self->chain.target.buffer, *replaceable = find_replaceable(&self->chain);
+  sdk_buffer *written = self->chain.target.buffer, *replaceable = find_replaceable(anchor, &self->chain);
+  const bool is_first_write = written->life.first == self->ir->step;
   if (!sdk_elements(&self->chain.target.desc))
     return GRAFT_OK;
   if (anchor)
     sdk_chain_view(&self->chain, &anchor->frame);
   GRAFT_TRY(self->emit(self->backend, anchor, &self->chain));
-  written->replaces = replaceable && replaceable->reads == 1 ? replaceable : NULL;
+  if (is_first_write)
+    written->replaces = replaceable && replaceable->reads == 1 ? replaceable : NULL;
   return self->ir->status;
 }
 

@@ -154,6 +154,10 @@ static void visit_anchor(ir_node *node) {
     arg->fusion.own_group = (ir_group){.size = 1, .loads = 1};
     use(arg, arg, &arg->fusion.own_group);
   }
+  if (ir_is_placement(node) && node->fusion.hint.buffer && node->args[0]->fusion.reader_count == 1) {
+    node->fusion.has_strides = true; /* an output that is free stays dense */
+    suggest(node->args[0], &node->fusion.hint, true);
+  }
 }
 
 void sdk_fuse(ir_graph *ir) {

@@ -21,10 +21,12 @@ void sdk_nest_attention(ir_graph *ir, sdk_attention_fn *accepts, const void *bac
 typedef graft_status sdk_emit_fn(void *backend, const ir_node *anchor, sdk_chain *chain);
 /* Calls `emit` for each stored node, in order. Afterwards an output node's `ref` has its final strides. */
 graft_status sdk_emit(ir_graph *ir, sdk_emit_fn *emit, void *backend);
-/* These three are for `emit`. The chain of an anchor's argument has no target. */
+/* These are for `emit`. The chain of an anchor's argument has no target. */
 void sdk_chain_of(ir_graph *ir, ir_node *arg, sdk_chain *out_chain);
 /* The chain that gives a nested node, and the anchor that it follows. */
 const ir_node *sdk_nested_chain(ir_graph *ir, ir_node *node, sdk_chain *out_chain);
+/* For ir_is_placement(): the copy of the data to `target`. False if the data is there already. */
+bool sdk_placement_copy(ir_graph *ir, const ir_node *anchor, const sdk_ref *target, sdk_chain *out_chain);
 /* A buffer for the current steps. */
 graft_status sdk_temporary(ir_graph *ir, const graft_desc *desc, sdk_ref *out_ref);
 /* Notes that the current steps use a buffer that came from none of those. */

@@ -3,6 +3,7 @@
 #define GRAFT_FRONTENDS_ONNX_LOAD_MODEL_H
 
 #include "base/fail.h"
+#include "base/os/mutex.h"
 #include "frontends/onnx/load/wire.h"
 #include "program/source.h"
 
@@ -44,6 +45,7 @@ typedef struct onnx_graph {
 
 typedef struct model {
   graph_source source;
+  mutex lock; /* of what translations add: to the memory, `host`, `fixed` and the constants */
   sdk_arena memory;
   whole_file file;
   const char *path;   /* only during the load */
@@ -53,13 +55,19 @@ typedef struct model {
   int64_t opset;
   onnx_graph main;
   const Onnx__Port **inputs; /* the first slots are theirs */
-  weight **fixed;            /* for each slot: its value, if that is known and the same for all inputs */
+  weight *_Atomic *fixed;    /* for each slot: its value, if that is known and the same for all inputs */
   size_t slot_count, slot_capacity;
   weight_constant *constants;
 } model;
 
 #define ALLOCATE(self, pointer, count)                                                                                 \
   ((pointer) = sdk_arena_allocate(&(self)->memory, count, sizeof(__typeof__(*(pointer)))))
+
+/* A thread that a fork cut off may have been taking memory from the current block. */
+static inline void model_lock(model *self) {
+  if (mutex_lock(&self->lock))
+    self->memory = (sdk_arena){.blocks = self->memory.blocks};
+}
 
 static inline const char *text_of(const char *text) {
   return text ? text : "";

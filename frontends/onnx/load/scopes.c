@@ -58,6 +58,13 @@ static graft_status add_need(model *owner, onnx_node *node, int32_t slot) {
   return GRAFT_OK;
 }
 
+static graft_status load_initializer(model *owner, const Onnx__Tensor *tensor, int32_t slot) {
+  weight *loaded;
+  GRAFT_TRY(weight_load(owner, tensor, &loaded));
+  owner->fixed[slot] = loaded;
+  return GRAFT_OK;
+}
+
 /* `reader` is NULL for a graph's output. A name from an outer graph is needed by that graph's If. */
 static graft_status look_up(const scope *self, onnx_node *reader, const char *name, int32_t *out_slot) {
   const char *reader_name = reader ? reader->name : NULL;
@@ -67,7 +74,7 @@ static graft_status look_up(const scope *self, onnx_node *reader, const char *na
       continue;
     *out_slot = found->slot;
     if (found->initializer)
-      GRAFT_TRY(weight_load(self->owner, found->initializer, &self->owner->fixed[found->slot]));
+      GRAFT_TRY(load_initializer(self->owner, found->initializer, found->slot));
     found->initializer = NULL;
     return reader ? add_need(self->owner, reader, found->slot) : GRAFT_OK;
   }

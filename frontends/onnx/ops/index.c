@@ -10,14 +10,30 @@ static void gather_elements(call *c) {
                    ATTRS(INT("axis", int_attribute(c, "axis", 0))));
 }
 
+/* Where sizes vary, the updates in the padding go to one more slice in front. */
 static value *emit_scatter(translator *t, const char *operation, value *data, value *indices, value *updates,
-                           int64_t axis) {
-  return emit(t, "ScatterElements", data->desc.dtype, IN(data, indices, updates),
-              ATTRS(INT("axis", axis), TEXT("operation", operation)));
+                           int64_t given_axis) {
+  const graft_attr *attrs = ATTRS(INT("axis", given_axis), TEXT("operation", operation));
+  if (!data->axes && !indices->axes && !updates->axes)
+    return emit(t, "ScatterElements", data->desc.dtype, IN(data, indices, updates), attrs);
+  const int axis = axis_in(t, given_axis, data->desc.rank);
+  const dim length = dim_of(data, axis);
+  bool fits = indices->desc.rank == data->desc.rank && updates->desc.rank == data->desc.rank;
+  for (int i = 0; fits && i < data->desc.rank; i++)
+    fits = is_same(t, dim_of(indices, i), dim_of(updates, i)) &&
+           (i == axis || is_at_least(t, dim_of(data, i), dim_of(indices, i)));
+  if (!fits)
+    pin(t, symbols_of(data) | symbols_of(indices) | symbols_of(updates));
+  indices = PLUS(counted_from_front(t, indices, length), LIKE(indices, 1));
+  for (int i = 0; i < data->desc.rank; i++)
+    indices = filled(t, indices, i, 0);
+  data = pad(t, data, axis, 1, 0, LIKE(data, 0));
+  data = emit_sized(t, "ScatterElements", data->desc.dtype, IN(data, indices, updates), attrs, dims_of(t, data));
+  return slice_from(t, data, axis, FIXED(1), length);
 }
 
 static value *ones_like(translator *t, const value *x) {
-  return expand(t, LIKE(x, 1), x->desc.rank, x->desc.dims);
+  return expand_like(t, LIKE(x, 1), x);
 }
 
 /* Each term is divided first, so that no sum overflows. The mean of integers is rounded down. */
@@ -51,11 +67,13 @@ static void scatter_elements(call *c) {
   c->out[0] = scatter(c, c->in[0], c->in[1], c->in[2], int_attribute(c, "axis", 0));
 }
 
-static value *counting(translator *t, int64_t count, int64_t step) {
+static value *counting(translator *t, dim count, dim step) {
   int64_t *numbers;
-  value *result = value_to_fill(t, GRAFT_S64, 1, &count, &numbers);
-  for (int64_t i = 0; i < count; i++)
-    numbers[i] = i * step;
+  if (count.formula || step.formula)
+    return TIMES(cast(t, positions(t, 1, &count, 0), GRAFT_S64), size_value(t, step, GRAFT_S64));
+  value *result = value_to_fill(t, GRAFT_S64, 1, &count.number, &numbers);
+  for (int64_t i = 0; i < count.number; i++)
+    numbers[i] = i * step.number;
   return result;
 }
 
@@ -64,42 +82,42 @@ static value *counting(translator *t, int64_t count, int64_t step) {
 static value *flat_indices(translator *t, const value *data, value *indices, int64_t batch_rank, int *out_end) {
   require_rank(t, indices, 1, GRAFT_MAX_RANK, "the indices");
   int last = indices->desc.rank - 1;
-  int64_t depth = indices->desc.dims[last];
+  int64_t depth = pinned(t, dim_of(indices, last));
   if (batch_rank < 0 || batch_rank > last || depth > data->desc.rank - batch_rank)
     refuse(t, GRAFT_INVALID_SHAPE, "the indices %s do not fit %s", graft_desc_format(&indices->desc).text,
            graft_desc_format(&data->desc).text);
   int end = *out_end = (int)(batch_rank + depth);
   value *sum = NULL;
   for (int axis = 0; axis < end; axis++) {
-    value *table = counting(t, data->desc.dims[axis], sdk_count(&data->desc, axis + 1, end));
+    value *table = counting(t, dim_of(data, axis), dim_product(t, dims_of(t, data), axis + 1, end));
     value *part = axis < batch_rank
                       ? along(t, table, axis, last)
                       : gather(t, table, gather(t, indices, integers(t, &(int64_t){axis - batch_rank}, 0, 1), last), 0);
     sum = sum ? PLUS(sum, part) : part;
   }
-  return depth ? sum : expand(t, sum ? sum : scalar(t, GRAFT_S64, 0), last, indices->desc.dims);
+  return depth ? sum : expand_to(t, sum ? sum : scalar(t, GRAFT_S64, 0), last, dims_of(t, indices));
 }
 
 static void gather_nd(call *c) {
   int end;
   value *indices = flat_indices(c->t, c->in[0], c->in[1], int_attribute(c, "batch_dims", 0), &end);
-  graft_desc flat = c->in[0]->desc;
+  dim *flat = dims_of(c->t, c->in[0]);
   if (!end)
     refuse(c->t, GRAFT_INVALID_SHAPE, "the last axis of the indices is empty");
-  flat.dims[end - 1] = sdk_count(&flat, 0, end);
-  c->out[0] = gather(c->t, reshape(c->t, c->in[0], flat.rank - end + 1, flat.dims + end - 1), indices, 0);
+  flat[end - 1] = dim_product(c->t, flat, 0, end);
+  c->out[0] = gather(c->t, reshape_to(c->t, c->in[0], c->in[0]->desc.rank - end + 1, flat + end - 1), indices, 0);
 }
 
 static void scatter_nd(call *c) {
   translator *t = c->t;
   int end;
-  const graft_desc *shape = &c->in[0]->desc;
+  const dim *dims = dims_of(t, c->in[0]);
   value *indices = flat_indices(t, c->in[0], c->in[1], 0, &end);
-  int64_t inner = sdk_count(shape, end, shape->rank);
-  value *updates = SHAPED(t, c->in[2], indices->count, inner);
-  indices = expand(t, SHAPED(t, indices, indices->count, 1), 2, updates->desc.dims);
-  c->out[0] = reshape(t, scatter(c, SHAPED(t, c->in[0], sdk_count(shape, 0, end), inner), indices, updates, 0),
-                      shape->rank, shape->dims);
+  const dim inner = dim_product(t, dims, end, c->in[0]->desc.rank);
+  const dim count = dim_product(t, dims_of(t, indices), 0, indices->desc.rank);
+  value *updates = SIZED(t, c->in[2], count, inner), *data = SIZED(t, c->in[0], dim_product(t, dims, 0, end), inner);
+  indices = expand_like(t, SIZED(t, indices, count, FIXED(1)), updates);
+  c->out[0] = reshape_to(t, scatter(c, data, indices, updates, 0), c->in[0]->desc.rank, dims);
 }
 
 static value *pad_from_inside(translator *t, value *x, int axis, int64_t before, int64_t after, const char *mode) {
@@ -129,7 +147,9 @@ static void pad_axes(call *c) {
   for (int64_t i = 0; i < count; i++) {
     int axis = axis_in(t, axes.is_given ? axes.at[i] : i, x->desc.rank);
     int64_t before = pads.at[i], after = pads.at[count + i];
-    int64_t length = x->desc.dims[axis];
+    if (!before && !after)
+      continue;
+    int64_t length = pinned(t, dim_of(x, axis));
     if (sdk_max(before, after) > INT32_MAX || sdk_min(before, after) < -INT32_MAX - length ||
         length + before + after < 0)
       refuse(t, GRAFT_INVALID_SHAPE, "the pads of axis %d are out of range", axis);
@@ -149,9 +169,10 @@ static void triangle(call *c) {
   translator *t = c->t;
   value *x = c->in[0];
   require_rank(t, x, 2, GRAFT_MAX_RANK, "the input");
-  const int64_t *dims = x->desc.dims + x->desc.rank - 2;
-  int64_t shift = c->in[1] ? integer_at(single(t, c->in[1], "k"), 0) : int_attribute(c, "k", 0);
-  value *columns = positions(t, 2, dims, 1), *diagonal = diagonal_of(t, dims, shift);
+  const dim *dims = dims_of(t, x) + x->desc.rank - 2;
+  dim shift = c->in[1] ? single_size(t, c->in[1], "k") : FIXED(int_attribute(c, "k", 0));
+  shift.number = sdk_truncate(GRAFT_S32, (double)shift.number);
+  value *columns = positions(t, 2, dims, 1), *diagonal = diagonal_of(t, dims[0], size_value(t, shift, GRAFT_S32));
   if (detail_of(c))
     c->out[0] = cast(t, compare(t, "equal", columns, diagonal), dtype_attribute(c, "dtype", x->desc.dtype));
   else if (int_attribute(c, "upper", 1))
@@ -169,7 +190,7 @@ static void one_hot(call *c) {
   value *indices = cast(t, reshape(t, c->in[0], shape.rank, shape.dims), GRAFT_S64), *values = SHAPED(t, c->in[2], 2);
   if (c->opset >= 11)
     indices = choose(t, ABOVE(LIKE(indices, 0), indices), PLUS(indices, integers(t, &depth, 0, 1)), indices);
-  value *is_hot = compare(t, "equal", indices, along(t, counting(t, depth, 1), axis, shape.rank));
+  value *is_hot = compare(t, "equal", indices, along(t, counting(t, FIXED(depth), FIXED(1)), axis, shape.rank));
   c->out[0] = choose(t, is_hot, slice(t, values, 0, 1, 1, 1), slice(t, values, 0, 0, 1, 1));
 }
 
@@ -202,15 +223,17 @@ static void compress(call *c) {
 const converter index_converters[] = {
     {"Compress", compress, .least_inputs = 2, .attributes = "axis:i"},
     {"EyeLike", triangle, 1, .detail = "eye", .attributes = "dtype:i k:i"},
-    {"Gather", gather_slices, .least_inputs = 2, .attributes = "axis:i"},
-    {"GatherElements", gather_elements, .least_inputs = 2, .attributes = "axis:i"},
-    {"GatherND", gather_nd, .least_inputs = 2, .attributes = "batch_dims:i"},
+    {"Gather", gather_slices, .least_inputs = 2, .attributes = "axis:i", .takes_ranges = true},
+    {"GatherElements", gather_elements, .least_inputs = 2, .attributes = "axis:i", .takes_ranges = true},
+    {"GatherND", gather_nd, .least_inputs = 2, .attributes = "batch_dims:i", .takes_ranges = true},
     {"NonZero", nonzero, .least_inputs = 1},
     {"OneHot", one_hot, .least_inputs = 3, .attributes = "axis:i"},
-    {"Pad", pad_axes, .least_inputs = 1, .attributes = "mode=constant|reflect|edge|wrap pads:I!<11 value:f<11"},
-    {"Scatter", scatter_elements, .least_inputs = 3, .attributes = "axis:i"},
-    {"ScatterElements", scatter_elements, .least_inputs = 3, .attributes = REDUCTION_ATTRIBUTES " axis:i"},
-    {"ScatterND", scatter_nd, .least_inputs = 3, .attributes = REDUCTION_ATTRIBUTES},
-    {"Trilu", triangle, .least_inputs = 1, .attributes = "upper:i"},
+    {"Pad", pad_axes, .least_inputs = 1, .attributes = "mode=constant|reflect|edge|wrap pads:I!<11 value:f<11",
+     .takes_ranges = true},
+    {"Scatter", scatter_elements, .least_inputs = 3, .attributes = "axis:i", .takes_ranges = true},
+    {"ScatterElements", scatter_elements, .least_inputs = 3, .attributes = REDUCTION_ATTRIBUTES " axis:i",
+     .takes_ranges = true},
+    {"ScatterND", scatter_nd, .least_inputs = 3, .attributes = REDUCTION_ATTRIBUTES, .takes_ranges = true},
+    {"Trilu", triangle, .least_inputs = 1, .attributes = "upper:i", .takes_ranges = true},
     {0},
 };

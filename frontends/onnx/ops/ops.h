@@ -7,7 +7,7 @@
 /* Each ends with an entry without a type. */
 extern const converter shape_converters[], pointwise_converters[], arithmetic_converters[], product_converters[],
     index_converters[], reduction_converters[], norm_converters[], window_converters[], resize_converters[],
-    quantize_converters[], attention_converters[], microsoft_converters[];
+    quantize_converters[], attention_converters[], microsoft_converters[], microsoft_attention_converters[];
 /* NULL if there is none. */
 const converter *find_converter(const Onnx__Node *node);
 /* NULL unless a backend has registered the node's op. */

@@ -2,14 +2,7 @@
 #include "frontends/onnx/ops/ops.h"
 
 static void multiply(call *c) {
-  c->out[0] = matmul(c->t, c->in[0], c->in[1]);
-}
-
-static value *swap_last_axes(translator *t, value *x) {
-  int64_t order[GRAFT_MAX_RANK];
-  for (int i = 0; i < x->desc.rank; i++)
-    order[i] = i < x->desc.rank - 2 ? i : 2 * x->desc.rank - 3 - i;
-  return x->desc.rank < 2 ? x : transpose(t, x, order);
+  c->out[0] = attention_product(c->t, c->in[0], c->in[1]);
 }
 
 static value *scaled(translator *t, value *x, double factor, const char *name) {
@@ -128,14 +121,14 @@ static int pick(char *out, const char *from, const char *other, bool in_other, c
 
 /* An axis of size 1 broadcasts also where it is summed over. */
 static void match_sums(translator *t, value **sides, int left_first, int right_first, int count) {
-  graft_desc left = sides[0]->desc, right = sides[1]->desc;
+  dim *left = dims_of(t, sides[0]), *right = dims_of(t, sides[1]);
   for (int i = 0; i < count; i++) {
-    left.dims[left_first + i] = sides[1]->desc.dims[right_first + i];
-    right.dims[right_first + i] = sides[0]->desc.dims[left_first + i];
+    left[left_first + i] = dim_of(sides[1], right_first + i);
+    right[right_first + i] = dim_of(sides[0], left_first + i);
   }
-  bool are_mixed = left.dtype != right.dtype;
-  sides[0] = expand(t, are_mixed ? widened(t, sides[0]) : sides[0], left.rank, left.dims);
-  sides[1] = expand(t, are_mixed ? widened(t, sides[1]) : sides[1], right.rank, right.dims);
+  bool are_mixed = sides[0]->desc.dtype != sides[1]->desc.dtype;
+  for (int i = 0; i < 2; i++)
+    sides[i] = expand_to(t, are_mixed ? widened(t, sides[i]) : sides[i], sides[i]->desc.rank, i ? right : left);
 }
 
 /* [batch..., rows, sum] times [batch..., sum, columns], of which the letters in `kept` remain. */
@@ -214,8 +207,8 @@ static void einsum(call *c) {
 }
 
 const converter product_converters[] = {
-    {"Einsum", einsum, .least_inputs = 1, .attributes = "equation:s!"},
-    {"Gemm", gemm, .least_inputs = 2, .attributes = "alpha:f beta:f transA:i transB:i"},
-    {"MatMul", multiply, .least_inputs = 2},
+    {"Einsum", einsum, .least_inputs = 1, .attributes = "equation:s!", .takes_ranges = true},
+    {"Gemm", gemm, .least_inputs = 2, .attributes = "alpha:f beta:f transA:i transB:i", .takes_ranges = true},
+    {"MatMul", multiply, .least_inputs = 2, .takes_ranges = true},
     {0},
 };

@@ -158,12 +158,12 @@ static void requantized_product(call *c) {
 const converter quantize_converters[] = {
     {"ConvInteger", integer_convolution, .least_inputs = 2, .attributes = CONV_ATTRIBUTES},
     {"DequantizeLinear", dequantize_linear, 2, .stays_in_graph = true,
-     .attributes = "axis:i block_size:i output_dtype:i"},
-    {"DynamicQuantizeLinear", dynamic_quantize, .least_inputs = 1},
-    {"MatMulInteger", integer_product, .least_inputs = 2},
+     .attributes = "axis:i block_size:i output_dtype:i", .takes_ranges = true},
+    {"DynamicQuantizeLinear", dynamic_quantize, .least_inputs = 1, .takes_ranges = true},
+    {"MatMulInteger", integer_product, .least_inputs = 2, .takes_ranges = true},
     {"QLinearConv", requantized_product, 8, .detail = "convolution", .attributes = CONV_ATTRIBUTES},
-    {"QLinearMatMul", requantized_product, .least_inputs = 8},
+    {"QLinearMatMul", requantized_product, .least_inputs = 8, .takes_ranges = true},
     {"QuantizeLinear", quantize_linear, .least_inputs = 2,
-     .attributes = "axis:i block_size:i output_dtype:i precision:i saturate:i"},
+     .attributes = "axis:i block_size:i output_dtype:i precision:i saturate:i", .takes_ranges = true},
     {0},
 };

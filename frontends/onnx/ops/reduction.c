@@ -56,6 +56,8 @@ static void place_of_extreme(call *c) {
   value *x = c->in[0];
   int axis = axis_in(t, int_attribute(c, "axis", 0), x->desc.rank);
   bool wants_last = int_attribute(c, "select_last_index", 0);
+  if (detail_of(c) && !wants_last) /* the first of equals wins */
+    x = filled(t, x, axis, x->desc.dtype == GRAFT_BOOLEAN ? 0 : -INFINITY);
   value *place = top(t, wants_last ? reversed(t, x, axis) : x, axis, 1, detail_of(c) != NULL);
   if (wants_last)
     place = MINUS(integers(t, &(int64_t){x->desc.dims[axis] - 1}, 0, 1), place);
@@ -84,7 +86,7 @@ static void cumulate(call *c) {
 
 static value *hardmax(translator *t, value *x, int axis) {
   value *place = cast(t, top(t, x, axis, sdk_min(x->desc.dims[axis], 1), true), GRAFT_S32);
-  return cast(t, compare(t, "equal", positions(t, x->desc.rank, x->desc.dims, axis), place), x->desc.dtype);
+  return cast(t, compare(t, "equal", positions(t, x->desc.rank, dims_of(t, x), axis), place), x->desc.dtype);
 }
 
 /* Before opset 13, all axes from `axis` on count as one. */
@@ -104,23 +106,29 @@ static void softmax(call *c) {
 #define REDUCE_ATTRIBUTES "axes:I<18 keepdims:i noop_with_empty_axes:i"
 
 const converter reduction_converters[] = {
-    {"ArgMax", place_of_extreme, 1, .detail = "largest", .attributes = "axis:i keepdims:i select_last_index:i"},
-    {"ArgMin", place_of_extreme, .least_inputs = 1, .attributes = "axis:i keepdims:i select_last_index:i"},
-    {"CumProd", cumulate, 2, .detail = "multiply", .attributes = "exclusive:i reverse:i"},
-    {"CumSum", cumulate, 2, .detail = "add", .attributes = "exclusive:i reverse:i"},
+    {"ArgMax", place_of_extreme, 1, .detail = "largest", .attributes = "axis:i keepdims:i select_last_index:i",
+     .takes_ranges = true},
+    {"ArgMin", place_of_extreme, .least_inputs = 1, .attributes = "axis:i keepdims:i select_last_index:i",
+     .takes_ranges = true},
+    {"CumProd", cumulate, 2, .detail = "multiply", .attributes = "exclusive:i reverse:i", .takes_ranges = true},
+    {"CumSum", cumulate, 2, .detail = "add", .attributes = "exclusive:i reverse:i", .takes_ranges = true},
     {"Hardmax", softmax, .least_inputs = 1, .attributes = "axis:i"},
-    {"LogSoftmax", softmax, 1, .detail = "LogSoftmax", .attributes = "axis:i"},
-    {"ReduceL1", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES},
-    {"ReduceL2", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES},
-    {"ReduceLogSum", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .computes_wide = true},
-    {"ReduceLogSumExp", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .computes_wide = true},
-    {"ReduceMax", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES},
-    {"ReduceMean", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES},
-    {"ReduceMin", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES},
-    {"ReduceProd", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES},
-    {"ReduceSum", reduce_axes, .least_inputs = 1, .attributes = "axes:I<13 keepdims:i noop_with_empty_axes:i"},
-    {"ReduceSumSquare", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .computes_wide = true},
-    {"Softmax", softmax, 1, .detail = "SoftMax", .attributes = "axis:i"},
-    {"TopK", top_k, .least_inputs = 1, .attributes = "axis:i k:i!<10 largest:i sorted:i"},
+    {"LogSoftmax", softmax, 1, .detail = "LogSoftmax", .attributes = "axis:i", .takes_ranges = true},
+    {"ReduceL1", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .takes_ranges = true},
+    {"ReduceL2", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .takes_ranges = true},
+    {"ReduceLogSum", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .computes_wide = true,
+     .takes_ranges = true},
+    {"ReduceLogSumExp", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .computes_wide = true,
+     .takes_ranges = true},
+    {"ReduceMax", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .takes_ranges = true},
+    {"ReduceMean", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .takes_ranges = true},
+    {"ReduceMin", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .takes_ranges = true},
+    {"ReduceProd", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .takes_ranges = true},
+    {"ReduceSum", reduce_axes, .least_inputs = 1, .attributes = "axes:I<13 keepdims:i noop_with_empty_axes:i",
+     .takes_ranges = true},
+    {"ReduceSumSquare", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .computes_wide = true,
+     .takes_ranges = true},
+    {"Softmax", softmax, 1, .detail = "SoftMax", .attributes = "axis:i", .takes_ranges = true},
+    {"TopK", top_k, .least_inputs = 1, .attributes = "axis:i k:i!<10 largest:i sorted:i", .takes_ranges = true},
     {0},
 };

@@ -6,8 +6,12 @@ static value *tensor_attribute(const call *c) {
   weight *loaded = c->node->tensor;
   if (!found || !found->tensor)
     return NULL;
-  if (!loaded) /* this reports why */
-    check(c->t, weight_load(c->t->owner, found->tensor, &loaded));
+  if (!loaded) { /* this reports why */
+    model_lock(c->t->owner);
+    graft_status status = weight_load(c->t->owner, found->tensor, &loaded);
+    mutex_unlock(&c->t->owner->lock);
+    check(c->t, status);
+  }
   return value_of_weight(c->t, loaded);
 }
 
@@ -29,9 +33,10 @@ static void constant(call *c) {
 }
 
 static void constant_of_shape(call *c) {
-  list dims = list_of(c->t, c->in[0]);
+  size_list dims = sizes_of(c->t, c->in[0]);
   value *filler = tensor_attribute(c);
-  c->out[0] = expand(c->t, filler ? reshape(c->t, filler, 0, NULL) : scalar(c->t, GRAFT_F32, 0), dims.count, dims.at);
+  c->out[0] =
+      expand_to(c->t, filler ? reshape(c->t, filler, 0, NULL) : scalar(c->t, GRAFT_F32, 0), dims.count, dims.at);
 }
 
 static int64_t within(int64_t index, int64_t size, int64_t lowest, int64_t highest) {
@@ -41,15 +46,29 @@ static int64_t within(int64_t index, int64_t size, int64_t lowest, int64_t highe
 static void shape(call *c) {
   int64_t rank = c->in[0]->desc.rank, start = within(int_attribute(c, "start", 0), rank, 0, rank);
   int64_t end = within(int_attribute(c, "end", rank), rank, start, rank);
-  c->out[0] = integers(c->t, c->in[0]->desc.dims + start, 1, end - start);
+  c->out[0] = value_of_sizes(c->t, GRAFT_S64, 1, &(int64_t){end - start}, dims_of(c->t, c->in[0]) + start);
 }
 
 static void size(call *c) {
-  c->out[0] = integers(c->t, &c->in[0]->count, 0, 1);
+  c->out[0] = size_value(c->t, dim_product(c->t, dims_of(c->t, c->in[0]), 0, c->in[0]->desc.rank), GRAFT_S64);
+}
+
+/* NULL unless its ends vary with the lengths, and its step is 1. */
+static value *range_of_sizes(const call *c) {
+  translator *t = c->t;
+  if ((!c->in[0]->sizes && !c->in[1]->sizes) || !dim_is(single_size(t, c->in[2], "delta"), 1))
+    return NULL;
+  const dim start = single_size(t, c->in[0], "start");
+  const dim count = dim_max(t, dim_minus(t, single_size(t, c->in[1], "limit"), start), FIXED(0));
+  if (llabs(start.number) > INT32_MAX / 2)
+    return NULL;
+  return cast(t, counting_from(t, size_value(t, start, GRAFT_S32), count), c->in[0]->desc.dtype);
 }
 
 static void range(call *c) {
   translator *t = c->t;
+  if ((c->out[0] = range_of_sizes(c)))
+    return;
   const value *start = single(t, c->in[0], "start"), *limit = single(t, c->in[1], "limit"),
               *delta = single(t, c->in[2], "delta");
   graft_dtype dtype = start->desc.dtype;
@@ -73,28 +92,42 @@ static void identity(call *c) {
   c->out[0] = c->in[0];
 }
 
-static void reshape_to(call *c) {
-  list given = list_of(c->t, c->in[1]);
-  const graft_desc *old = &c->in[0]->desc;
-  int64_t *dims = allocate(c->t, (size_t)given.count, sizeof *dims), known = 1, *open = NULL;
+/* The size that makes the others as many elements as x has. It is 1 among them. */
+static dim open_size(translator *t, const value *x, const dim *dims, int64_t rank) {
+  dim *old = dims_of(t, x),
+      *others = memcpy(allocate(t, (size_t)rank, sizeof *dims), dims, (size_t)rank * sizeof *dims);
+  if (rank <= GRAFT_MAX_RANK)
+    cancel_factors(old, x->desc.rank, others, rank);
+  dim count = dim_product(t, old, 0, x->desc.rank), known = dim_product(t, others, 0, rank), open = FIXED(0);
+  if (actual(known) && !dim_divide(t, count, known, &open))
+    open = FIXED(pinned(t, count) / pinned(t, known));
+  return open;
+}
+
+static void reshape_by_list(call *c) {
+  translator *t = c->t;
+  size_list given = sizes_of(t, c->in[1]);
+  dim *dims = allocate(t, (size_t)given.count, sizeof *dims), *open = NULL;
   for (int64_t i = 0; i < given.count; i++) {
-    bool copies = !given.at[i] && !int_attribute(c, "allowzero", 0);
-    dims[i] = copies ? old->dims[axis_in(c->t, i, old->rank)] : given.at[i];
-    if (dims[i] == -1 && !open)
-      open = &dims[i];
-    else
-      known = sdk_times(known, sdk_max(dims[i], 0));
+    bool copies = dim_is(given.at[i], 0) && !int_attribute(c, "allowzero", 0);
+    dims[i] = copies ? dim_of(c->in[0], axis_in(t, i, c->in[0]->desc.rank)) : given.at[i];
+    if (dim_is(dims[i], -1) && !open)
+      *(open = &dims[i]) = FIXED(1);
+    else if (capacity_of(t, dims[i]) < 0)
+      refuse(t, GRAFT_INVALID_SHAPE, "a result would have the size %" PRId64 " on axis %" PRId64 ", which is negative",
+             dims[i].number, i);
   }
   if (open)
-    *open = known ? c->in[0]->count / known : 0;
-  c->out[0] = reshape(c->t, c->in[0], given.count, dims);
+    *open = open_size(t, c->in[0], dims, given.count);
+  c->out[0] = reshape_to(t, c->in[0], given.count, dims);
 }
 
 static void flatten(call *c) {
-  const graft_desc *old = &c->in[0]->desc;
-  int64_t given = int_attribute(c, "axis", 1);
-  int axis = given == old->rank ? old->rank : axis_in(c->t, given, old->rank);
-  c->out[0] = SHAPED(c->t, c->in[0], sdk_count(old, 0, axis), sdk_count(old, axis, old->rank));
+  translator *t = c->t;
+  const dim *old = dims_of(t, c->in[0]);
+  const int64_t given = int_attribute(c, "axis", 1), rank = c->in[0]->desc.rank;
+  const int64_t axis = given == rank ? rank : axis_in(t, given, rank);
+  c->out[0] = SIZED(t, c->in[0], dim_product(t, old, 0, axis), dim_product(t, old, axis, rank));
 }
 
 static void squeeze(call *c) {
@@ -121,25 +154,30 @@ static void permute(call *c) {
       emit(c->t, "StaticTranspose", c->in[0]->desc.dtype, IN(c->in[0]), ATTRS(INTS("order", order.at, order.count)));
 }
 
-static void expand_to(call *c) {
-  list dims = list_of(c->t, c->in[1]);
-  c->out[0] = expand(c->t, c->in[0], dims.count, dims.at);
+static void broadcast_to(call *c) {
+  size_list dims = sizes_of(c->t, c->in[1]);
+  c->out[0] = expand_to(c->t, c->in[0], dims.count, dims.at);
+}
+
+static value *repeated(translator *t, value *x, int axis, dim count) {
+  const int rank = x->desc.rank;
+  dim *dims = dims_of(t, x), size = dims[axis];
+  dims[axis] = dim_times(t, size, count);
+  if (dim_is(size, 1))
+    return expand_to(t, x, rank, dims);
+  dim parts[] = {dim_product(t, dims, 0, axis), FIXED(1), size, dim_product(t, dims, axis + 1, rank)};
+  x = reshape_to(t, x, 4, parts);
+  parts[1] = count;
+  return reshape_to(t, expand_to(t, x, 4, parts), rank, dims);
 }
 
 static void tile(call *c) {
-  list repeats = list_of(c->t, c->in[1]);
+  size_list repeats = sizes_of(c->t, c->in[1]);
   value *x = c->in[0];
   if (repeats.count != x->desc.rank)
     refuse(c->t, GRAFT_INVALID_SHAPE, "%s needs a repeat for each axis", graft_desc_format(&x->desc).text);
-  for (int axis = 0; axis < repeats.count; axis++) {
-    graft_desc result = x->desc;
-    if (repeats.at[axis] == 1)
-      continue;
-    x = SHAPED(c->t, x, sdk_count(&result, 0, axis), 1, sdk_count(&result, axis, result.rank));
-    x = expand(c->t, x, 2, (const int64_t[]){repeats.at[axis], 1});
-    result.dims[axis] = sdk_times(result.dims[axis], repeats.at[axis]);
-    x = reshape(c->t, x, result.rank, result.dims);
-  }
+  for (int axis = 0; axis < repeats.count; axis++)
+    x = dim_is(repeats.at[axis], 1) ? x : repeated(c->t, x, axis, repeats.at[axis]);
   c->out[0] = x;
 }
 
@@ -150,7 +188,7 @@ static void join(call *c) {
 static void split(call *c) {
   int axis = axis_in(c->t, int_attribute(c, "axis", 0), c->in[0]->desc.rank);
   list sizes = list_argument(c, "split", 1, 13);
-  int64_t length = c->in[0]->desc.dims[axis], start = 0, count = (int64_t)c->output_count;
+  int64_t length = pinned(c->t, dim_of(c->in[0], axis)), start = 0, count = (int64_t)c->output_count;
   if (int_attribute(c, "num_outputs", count) != count)
     refuse(c->t, GRAFT_INVALID_OP, "it has %" PRId64 " outputs, and num_outputs says otherwise", count);
   if (sizes.count && sizes.count != count)
@@ -164,22 +202,37 @@ static void split(call *c) {
   }
 }
 
+static dim place_within(translator *t, dim index, dim length) {
+  if (is_at_least(t, index, FIXED(0)))
+    return dim_min(t, index, length);
+  return is_at_least(t, index, dim_minus(t, FIXED(0), length)) ? dim_plus(t, index, length) : FIXED(0);
+}
+
+static value *slice_in_steps(translator *t, value *x, int axis, int64_t from, int64_t to, int64_t step) {
+  const int64_t length = pinned(t, dim_of(x, axis)), start = within(from, length, 0, length - (step < 0));
+  const int64_t end = within(to, length, -(step < 0), length - (step < 0)), span = step < 0 ? start - end : end - start;
+  if (!step)
+    refuse(t, GRAFT_INVALID_SHAPE, "a step is 0");
+  return slice(t, x, axis, start, step, span > 0 ? (span - 1) / llabs(step) + 1 : 0);
+}
+
 static void slice_by_bounds(call *c) {
-  list starts = list_argument(c, "starts", 1, 10), ends = list_argument(c, "ends", 2, 10);
-  list axes = list_argument(c, "axes", 3, 10), steps = list_of(c->t, c->in[4]);
+  translator *t = c->t;
+  size_list starts = size_argument(c, "starts", 1, 10), ends = size_argument(c, "ends", 2, 10);
+  list axes = list_argument(c, "axes", 3, 10), steps = list_of(t, c->in[4]);
   value *x = c->in[0];
   if (ends.count != starts.count || (axes.is_given && axes.count != starts.count) ||
       (steps.is_given && steps.count != starts.count))
-    refuse(c->t, GRAFT_INVALID_SHAPE, "its starts, ends, axes and steps differ in length");
+    refuse(t, GRAFT_INVALID_SHAPE, "its starts, ends, axes and steps differ in length");
   for (int64_t i = 0; i < starts.count; i++) {
-    int axis = axis_in(c->t, axes.is_given ? axes.at[i] : i, x->desc.rank);
-    int64_t length = x->desc.dims[axis], step = steps.is_given ? sdk_max(steps.at[i], -INT64_MAX) : 1;
-    int64_t start = within(starts.at[i], length, 0, length - (step < 0)),
-            end = within(ends.at[i], length, -(step < 0), length - (step < 0));
-    int64_t span = step < 0 ? start - end : end - start;
-    if (!step)
-      refuse(c->t, GRAFT_INVALID_SHAPE, "a step is 0");
-    x = slice(c->t, x, axis, start, step, span > 0 ? (span - 1) / llabs(step) + 1 : 0);
+    int axis = axis_in(t, axes.is_given ? axes.at[i] : i, x->desc.rank);
+    if (steps.is_given && steps.at[i] != 1) {
+      x = slice_in_steps(t, x, axis, pinned(t, starts.at[i]), pinned(t, ends.at[i]), sdk_max(steps.at[i], -INT64_MAX));
+      continue;
+    }
+    const dim end = place_within(t, ends.at[i], dim_of(x, axis)),
+              start = place_within(t, starts.at[i], dim_of(x, axis));
+    x = slice_from(t, x, axis, start, dim_max(t, dim_minus(t, end, start), FIXED(0)));
   }
   c->out[0] = x;
 }
@@ -214,25 +267,26 @@ static void branch(call *c) {
 }
 
 const converter shape_converters[] = {
-    {"Concat", join, .least_inputs = 1, .attributes = "axis:i!"},
+    {"Concat", join, .least_inputs = 1, .attributes = "axis:i!", .takes_ranges = true},
     {"Constant", constant, .least_inputs = 0,
      .attributes = "value:t value_float:f value_floats:F value_int:i value_ints:I"},
-    {"ConstantOfShape", constant_of_shape, 1, .is_view = true, .attributes = "value:t"},
+    {"ConstantOfShape", constant_of_shape, 1, .is_view = true, .attributes = "value:t", .takes_ranges = true},
     {"DepthToSpace", depth_to_space, .least_inputs = 1, .attributes = "blocksize:i! mode=DCR|CRD"},
-    {"Expand", expand_to, 2, .is_view = true},
-    {"Flatten", flatten, .least_inputs = 1, .attributes = "axis:i"},
-    {"Identity", identity, 1, .is_view = true},
-    {"If", branch, .least_inputs = 1, .attributes = "then_branch:g! else_branch:g!"},
-    {"Range", range, .least_inputs = 3, .attributes = "stash_type:i"},
-    {"Reshape", reshape_to, .least_inputs = 2, .attributes = "allowzero:i"},
-    {"Shape", shape, .least_inputs = 1, .attributes = "start:i end:i"},
-    {"Size", size, .least_inputs = 1},
-    {"Slice", slice_by_bounds, 1, .is_view = true, .attributes = "axes:I<10 starts:I!<10 ends:I!<10"},
+    {"Expand", broadcast_to, 2, .is_view = true, .takes_ranges = true},
+    {"Flatten", flatten, .least_inputs = 1, .attributes = "axis:i", .takes_ranges = true},
+    {"Identity", identity, 1, .is_view = true, .takes_ranges = true},
+    {"If", branch, .least_inputs = 1, .attributes = "then_branch:g! else_branch:g!", .takes_ranges = true},
+    {"Range", range, .least_inputs = 3, .attributes = "stash_type:i", .takes_ranges = true},
+    {"Reshape", reshape_by_list, .least_inputs = 2, .attributes = "allowzero:i", .takes_ranges = true},
+    {"Shape", shape, .least_inputs = 1, .attributes = "start:i end:i", .takes_ranges = true},
+    {"Size", size, .least_inputs = 1, .takes_ranges = true},
+    {"Slice", slice_by_bounds, 1, .is_view = true, .attributes = "axes:I<10 starts:I!<10 ends:I!<10",
+     .takes_ranges = true},
     {"SpaceToDepth", depth_to_space, 1, .detail = "back", .attributes = "blocksize:i! mode=DCR|CRD"},
-    {"Split", split, 1, .is_view = true, .attributes = "axis:i split:I<13 num_outputs:i"},
-    {"Squeeze", squeeze, .least_inputs = 1, .attributes = "axes:I<13"},
-    {"Tile", tile, .least_inputs = 2},
-    {"Transpose", permute, 1, .is_view = true, .attributes = "perm:I"},
-    {"Unsqueeze", unsqueeze, .least_inputs = 1, .attributes = "axes:I!<13"},
+    {"Split", split, 1, .is_view = true, .attributes = "axis:i split:I<13 num_outputs:i", .takes_ranges = true},
+    {"Squeeze", squeeze, .least_inputs = 1, .attributes = "axes:I<13", .takes_ranges = true},
+    {"Tile", tile, .least_inputs = 2, .takes_ranges = true},
+    {"Transpose", permute, 1, .is_view = true, .attributes = "perm:I", .takes_ranges = true},
+    {"Unsqueeze", unsqueeze, .least_inputs = 1, .attributes = "axes:I!<13", .takes_ranges = true},
     {0},
 };

@@ -20,7 +20,7 @@ const converter *find_converter(const Onnx__Node *node) {
                                               product_converters,  index_converters,     reduction_converters,
                                               norm_converters,     window_converters,    resize_converters,
                                               quantize_converters, attention_converters, NULL};
-  static const converter *const microsoft[] = {microsoft_converters, NULL};
+  static const converter *const microsoft[] = {microsoft_converters, microsoft_attention_converters, NULL};
   const char *type = text_of(node->type), *domain = domain_of(node);
   if (*domain && strcmp(domain, "com.microsoft") != 0)
     return custom_converter(node);

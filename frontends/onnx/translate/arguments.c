@@ -54,6 +54,25 @@ list list_argument(const call *c, const char *name, int port, int64_t since) {
   return c->opset >= since ? list_of(c->t, c->in[port]) : list_attribute(c, name);
 }
 
+size_list sizes_of(translator *t, value *source) {
+  if (source && source->sizes)
+    return (size_list){source->sizes, source->count};
+  const list numbers = list_of(t, source);
+  return (size_list){fixed_dims(t, numbers.at, numbers.count), numbers.count};
+}
+
+size_list size_argument(const call *c, const char *name, int port, int64_t since) {
+  if (c->opset >= since)
+    return sizes_of(c->t, c->in[port]);
+  const list numbers = list_argument(c, name, port, since);
+  return (size_list){fixed_dims(c->t, numbers.at, numbers.count), numbers.count};
+}
+
+dim single_size(translator *t, value *source, const char *role) {
+  return source && source->sizes && source->count == 1 ? source->sizes[0]
+                                                       : FIXED(integer_at(single(t, source, role), 0));
+}
+
 const value *single(translator *t, value *source, const char *role) {
   if (!source || source->count != 1)
     refuse(t, GRAFT_INVALID_SHAPE, "%s must be one number, and is %s", role,

@@ -1,10 +1,6 @@
 /* From emitted ops to a graph: the model's, or a small one that is run at once for a value that the translation needs.
  */
-#include "frontends/onnx/translate/translate.h"
-
-static bool is_input(const translator *t, const value *each) {
-  return each->desc.id < t->owner->source.input_count;
-}
+#include "frontends/onnx/translate/dims.h"
 
 static int compare_numbers(const void *a, const void *b) {
   return (*(operation *const *)a)->number < (*(operation *const *)b)->number ? -1 : 1;
@@ -30,7 +26,7 @@ static operation **find_needed(translator *t, operation *const *outputs, size_t 
   return found;
 }
 
-static graft_status share_weight(model *owner, const value *known, source_constant **out_constant) {
+static graft_status find_constant(model *owner, const value *known, source_constant **out_constant) {
   weight *base = known->base;
   weight_constant *found = base->constants;
   while (found && !graft_desc_same_layout(&found->desc, &known->desc))
@@ -46,6 +42,13 @@ static graft_status share_weight(model *owner, const value *known, source_consta
   }
   *out_constant = source_constant_retain(found->constant);
   return GRAFT_OK;
+}
+
+static graft_status share_weight(model *owner, const value *known, source_constant **out_constant) {
+  model_lock(owner);
+  graft_status status = find_constant(owner, known, out_constant);
+  mutex_unlock(&owner->lock);
+  return status;
 }
 
 static graft_status build(const translator *t, operation *const *ops, size_t count, source_graph *out) {
@@ -67,8 +70,44 @@ static graft_status build(const translator *t, operation *const *ops, size_t cou
   return graft_graph_finalize(out->graph);
 }
 
-void assemble(translator *t, operation *const *outputs, size_t count, source_graph *out) {
+static void note_extents(translator *t, const value *x, unsigned whole_axes, graft_extents *extents) {
+  for (int i = 0; x->axes && i < x->desc.rank; i++)
+    if (x->axes[i] && !(whole_axes >> i & 1))
+      extents[x->desc.id].of_axis[i] = extent_number(t, x->axes[i]);
+}
+
+static void *copy_of(const void *items, size_t count, size_t item_bytes) {
+  void *copy = calloc(count + 1, item_bytes);
+  return copy ? memcpy(copy, items, count * item_bytes) : NULL;
+}
+
+static graft_status export_range(translator *t, operation *const *ops, size_t count, source_graph *out) {
+  graft_extents *extents = allocate(t, t->next_id, sizeof *extents);
+  for (uint32_t i = 0; i < t->input_count; i++)
+    note_extents(t, &t->given[i], 0, extents);
+  for (size_t i = 0; i < count; i++)
+    note_extents(t, ops[i]->result, ops[i]->whole_axes, extents);
+  symbols_export(t, &t->range);
+  source_range *range = out->range = copy_of(&t->range, 1, sizeof *range);
+  if (!range)
+    return FAIL_MEMORY();
+  range->extents = copy_of(extents, t->next_id, sizeof *extents);
+  range->caches = copy_of(range->caches, range->cache_count, sizeof *range->caches);
+  return range->extents && range->caches ? GRAFT_OK : FAIL_MEMORY();
+}
+
+/* Masks come last, so that what recognises patterns of ops meets none. */
+void assemble(translator *t, operation *const *outputs, size_t output_count, source_graph *out) {
+  size_t count = output_count;
   operation **ops = find_needed(t, outputs, &count);
+  if (symbols_free(t->symbols)) {
+    for (size_t i = 0; i < count; i++)
+      mask_padding(t, ops[i]);
+    count = output_count;
+    ops = find_needed(t, outputs, &count);
+  }
+  if (t->symbols->count || t->range.cache_count)
+    check(t, export_range(t, ops, count, out));
   check(t, build(t, ops, count, out));
 }
 
@@ -80,8 +119,8 @@ typedef struct sub_model {
   size_t op_count;
 } sub_model;
 
-static graft_status give_graph(graph_source *source, const source_input *inputs, source_graph *out) {
-  (void)inputs;
+static graft_status give_graph(graph_source *source, const source_request *request, source_graph *out) {
+  (void)request;
   const sub_model *self = (const sub_model *)source;
   return build(self->t, self->ops, self->op_count, out);
 }
@@ -99,14 +138,19 @@ static graft_status run_context(const sub_model *self, graft_context *context, c
   return graft_context_run(context);
 }
 
+static graft_status open_host(model *owner) {
+  model_lock(owner);
+  owner->owns_host |= !owner->host;
+  graft_status status = owner->host ? GRAFT_OK : graft_engine_create(GRAFT_ENGINE_CPU, 0, &owner->host);
+  mutex_unlock(&owner->lock);
+  return status;
+}
+
 static graft_status run(sub_model *self, const value *result) {
   model *owner = self->t->owner;
   graft_program *program;
   graft_context *context = NULL;
-  if (!owner->host) {
-    GRAFT_TRY(graft_engine_create(GRAFT_ENGINE_CPU, 0, &owner->host));
-    owner->owns_host = true;
-  }
+  GRAFT_TRY(open_host(owner));
   GRAFT_TRY(program_from_source(&self->source, owner->host, GRAFT_POLICY_FUSION, &program));
   graft_status status = graft_context_create(program, &context);
   if (status == GRAFT_OK)
@@ -128,9 +172,20 @@ static void note_inputs(translator *t, const operation *op) {
   }
 }
 
+static void pin_symbols(translator *t, operation *const *ops, size_t count) {
+  unsigned symbols = 0;
+  for (size_t n = 0; n < count; n++)
+    for (uint32_t i = 0; i < ops[n]->input_count; i++)
+      symbols |= symbols_of(ops[n]->inputs[i]);
+  if (symbols)
+    pin(t, symbols);
+}
+
 value *evaluate(translator *t, value *wanted) {
   const graph_source *whole = &t->owner->source;
   void *data;
+  if (symbols_of(wanted))
+    pin(t, symbols_of(wanted));
   if (wanted->data || wanted->known)
     return wanted->data ? wanted : wanted->known;
   value *result = value_to_fill(t, wanted->desc.dtype, wanted->desc.rank, wanted->desc.dims, &data);
@@ -144,8 +199,9 @@ value *evaluate(translator *t, value *wanted) {
   sub.source.output_count = 1;
   sub.source.ports = ports;
   sub.source.specialize = give_graph;
-  sub.source.recover = sub.source.destroy = leave_alone;
+  sub.source.destroy = leave_alone;
   sub.ops = find_needed(t, &output, &sub.op_count);
+  pin_symbols(t, sub.ops, sub.op_count);
   for (size_t i = 0; i < sub.op_count; i++)
     note_inputs(t, sub.ops[i]);
   check(t, run(&sub, result));

@@ -2,9 +2,9 @@
 #ifndef GRAFT_FRONTENDS_ONNX_TRANSLATE_CONVERT_H
 #define GRAFT_FRONTENDS_ONNX_TRANSLATE_CONVERT_H
 
-#include "frontends/onnx/translate/translate.h"
+#include "frontends/onnx/translate/dims.h"
 
-/* Ports that the node lacks are NULL, also a dozen past the last. */
+/* Ports that the node lacks are NULL, also some past the last. */
 typedef struct call {
   translator *t;
   const onnx_node *node;
@@ -26,11 +26,16 @@ typedef struct converter {
   graft_status (*check_attributes)(const Onnx__Node *node); /* unless NULL, takes the place of that list */
   bool computes_wide;  /* it has several steps, so it gets f16 and bf16 as f32, and only its results are rounded */
   bool is_view;        /* it costs backends nothing, so a large constant result is not stored */
+  bool takes_ranges;   /* it is right for sizes that vary; any other has them pinned first */
   bool stays_in_graph; /* also on constants, as backends gain from seeing it */
 } converter;
 
 static inline bool is(const char *text, const char *other) {
   return strcmp(text, other) == 0;
+}
+
+static inline bool is_made_by(const value *x, const char *kind) {
+  return !x->data && x->producer && is(x->producer->kind, kind);
 }
 
 static inline const char *detail_of(const call *c) {
@@ -54,6 +59,14 @@ graft_dtype dtype_attribute(const call *c, const char *name, graft_dtype otherwi
 list list_of(translator *t, value *source);
 /* Input `port` from opset `since` on, and before that an attribute. */
 list list_argument(const call *c, const char *name, int port, int64_t since);
+/* The same for numbers that may vary with the lengths. */
+typedef struct size_list {
+  const dim *at;
+  int64_t count;
+} size_list;
+size_list sizes_of(translator *t, value *source);
+size_list size_argument(const call *c, const char *name, int port, int64_t since);
+dim single_size(translator *t, value *source, const char *role);
 /* A value of one element. */
 const value *single(translator *t, value *source, const char *role);
 /* Checks an axis that may count from the back, and turns it to count from the front. */
@@ -62,25 +75,56 @@ int axis_in(translator *t, int64_t axis, int64_t rank);
 unsigned axes_in(translator *t, list axes, int64_t rank);
 void require_rank(translator *t, const value *x, int least, int most, const char *role);
 
-/* movement.c */
+/* A builder that takes plain numbers pins the sizes of the axes that it changes. */
+
+/* reshape.c */
+value *reshape_to(translator *t, value *x, int64_t rank, const dim *dims);
 value *reshape(translator *t, value *x, int64_t rank, const int64_t *dims);
 #define SHAPED(t, x, ...)                                                                                              \
   reshape(t, x, sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), (const int64_t[]){__VA_ARGS__})
+#define SIZED(t, x, ...) reshape_to(t, x, sizeof((dim[]){__VA_ARGS__}) / sizeof(dim), (const dim[]){__VA_ARGS__})
 /* A vector that broadcasts along one axis of a tensor of this rank. */
 value *along(translator *t, value *vector, int axis, int rank);
 value *without_axes(translator *t, value *x, unsigned axes);
+/* Replaces sizes that both lists have with 1. */
+void cancel_factors(dim *a, int64_t a_count, dim *b, int64_t b_count);
+
+/* movement.c */
 value *transpose(translator *t, value *x, const int64_t *order);
+value *swap_last_axes(translator *t, value *x);
+value *expand_to(translator *t, value *x, int64_t rank, const dim *dims);
 value *expand(translator *t, value *x, int64_t rank, const int64_t *dims);
+value *expand_like(translator *t, value *x, const value *model);
+/* The part is within the axis. */
+value *slice_from(translator *t, value *x, int axis, dim start, dim count);
 /* The step may be negative. */
 value *slice(translator *t, value *x, int axis, int64_t start, int64_t step, int64_t count);
 value *concat(translator *t, value *const *parts, size_t count, int64_t axis);
 value *gather(translator *t, value *x, value *indices, int64_t axis);
+value *pad_by(translator *t, value *x, int axis, dim before, dim after, value *filler);
 value *pad(translator *t, value *x, int axis, int64_t before, int64_t after, value *filler);
-/* Each element's index along an axis, as s32. */
-value *positions(translator *t, int64_t rank, const int64_t *dims, int axis);
+/* These four are in s32, whose sums saturate. Each element's index along an axis: */
+value *positions(translator *t, int64_t rank, const dim *dims, int axis);
+value *shifted(translator *t, value *places, value *distance);
+value *counting_from(translator *t, value *start, dim count);
+/* For each row of a matrix, the column of the diagonal that is `shift` to the right. */
+value *diagonal_of(translator *t, dim rows, value *shift);
 
-/* For each row of a matrix of these sizes, the column of the diagonal that is `shift` to the right. */
-value *diagonal_of(translator *t, const int64_t *dims, int64_t shift);
+/* cache.c. `starts` has an s32 for each of the batch, or one for all. */
+/* These two are for an axis whose size varies. */
+value *append_rows(translator *t, value *x, value *rows, int axis);
+/* It grows likewise, by zeros, and the rows go where each sequence ends. */
+value *append_rows_at(translator *t, value *x, value *rows, value *starts, int axis);
+value *overwrite_rows(translator *t, value *x, value *rows, value *starts, int axis, bool wraps);
+/* Enters the caches among the model's results in the range. Gives what its `first_row_id` is to have, or NULL. */
+value *list_caches(translator *t, value *const *results);
+
+/* grouping.c */
+/* [batch, heads, rows, columns] as [batch, groups, heads of a group, rows, columns], where any axis may broadcast. */
+value *by_groups(translator *t, value *x, int64_t groups);
+value *ungrouped(translator *t, value *x);
+/* matmul(), in a better form where it is one of attention's. */
+value *attention_product(translator *t, value *a, value *b);
 
 /* formulas.c */
 __attribute__((returns_nonnull)) value *cast(translator *t, value *x, graft_dtype dtype);

@@ -88,7 +88,7 @@ value *exact_power(translator *t, value *base, value *exponent) {
 value *exact_mean(translator *t, value *x, unsigned axes) {
   int64_t count = 1;
   for (int i = 0; i < x->desc.rank; i++)
-    count *= axes & 1U << i ? x->desc.dims[i] : 1;
+    count *= axes & 1U << i ? pinned(t, dim_of(x, i)) : 1;
   value *wide = cast(t, x, GRAFT_S64), *divisor = integers(t, &count, 0, 1), *zero = LIKE(wide, 0);
   value *rests = reduce(t, "ReduceSum", combine(t, "remainder", wide, divisor), axes);
   value *mean = PLUS(reduce(t, "ReduceSum", OVER(wide, divisor), axes), OVER(rests, divisor));

@@ -1,15 +1,12 @@
 /* Shape arithmetic, worked out while translating. It is done for each new shape, so it has to cost next to nothing. */
 #include "frontends/onnx/translate/translate.h"
 
-enum { MOST_FOLDED = 1024 };
-
 static void move_element(const value *from, int64_t index, void *out, int64_t place) {
   size_t bytes = sdk_bits(from->desc.dtype) / 8;
   memcpy((char *)out + (size_t)place * bytes, (const char *)from->data + (size_t)index * bytes, bytes);
 }
 
-/* The element of an input that a result's element meets. */
-static int64_t broadcast_index(const operation *op, int port, int64_t number) {
+int64_t broadcast_source(const operation *op, int port, int64_t number) {
   graft_desc spread = op->inputs[port]->desc;
   if (op->inputs[port]->count == 1 || op->inputs[port]->count == op->result->count)
     return op->inputs[port]->count == 1 ? 0 : number;
@@ -57,8 +54,8 @@ static bool fold_slice(const operation *op, void *out) {
 /* Expand, and Select. */
 static bool fold_choice(const operation *op, void *out) {
   for (int64_t i = 0; i < op->result->count; i++) {
-    int port = op->input_count == 1 ? 0 : 2 - (integer_at(op->inputs[0], broadcast_index(op, 0, i)) != 0);
-    move_element(op->inputs[port], broadcast_index(op, port, i), out, i);
+    int port = op->input_count == 1 ? 0 : 2 - (integer_at(op->inputs[0], broadcast_source(op, 0, i)) != 0);
+    move_element(op->inputs[port], broadcast_source(op, port, i), out, i);
   }
   return true;
 }
@@ -81,16 +78,16 @@ static bool fold_integers(const operation *op, void *out) {
     return false;
   for (int64_t i = 0; i < op->result->count; i++)
     sdk_store_integer(op->result->desc.dtype, out, i,
-                      sdk_integer_apply(which, integer_at(op->inputs[0], broadcast_index(op, 0, i)),
-                                        integer_at(op->inputs[1], broadcast_index(op, 1, i))));
+                      sdk_integer_apply(which, integer_at(op->inputs[0], broadcast_source(op, 0, i)),
+                                        integer_at(op->inputs[1], broadcast_source(op, 1, i))));
   return true;
 }
 
 static bool fold_reals(const operation *op, double (*formula)(double a, double b), void *out) {
   for (int64_t i = 0; i < op->result->count; i++) {
-    double b = op->input_count == 2 ? real_at(op->inputs[1], broadcast_index(op, 1, i))
+    double b = op->input_count == 2 ? real_at(op->inputs[1], broadcast_source(op, 1, i))
                                     : graft_node_float(&op->attributes, "beta");
-    sdk_store(op->result->desc.dtype, out, i, formula(real_at(op->inputs[0], broadcast_index(op, 0, i)), b));
+    sdk_store(op->result->desc.dtype, out, i, formula(real_at(op->inputs[0], broadcast_source(op, 0, i)), b));
   }
   return true;
 }
@@ -152,7 +149,7 @@ static const folder folders[] = {
 
 void fold_small(translator *t, operation *op) {
   value *result = op->result;
-  if (result->count > MOST_FOLDED || sdk_bits(result->desc.dtype) < 8)
+  if (result->count > MOST_FOLDED || result->axes || sdk_bits(result->desc.dtype) < 8)
     return;
   for (uint32_t i = 0; i < op->input_count; i++)
     if (!op->inputs[i]->data)

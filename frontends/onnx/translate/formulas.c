@@ -63,19 +63,22 @@ value *saturated(translator *t, value *x, graft_dtype dtype) {
   return clamp(t, cast(t, x, GRAFT_F32), -largest, largest);
 }
 
+static double neutral_of(const char *kind, graft_dtype dtype) {
+  if (is(kind, "ReduceMax"))
+    return dtype == GRAFT_BOOLEAN ? 0 : -INFINITY;
+  return is(kind, "ReduceMin") ? INFINITY : is(kind, "ReduceProd") ? 1 : 0;
+}
+
 static value *reduce_integers(translator *t, const char *kind, value *x, int axis) {
   bool is_sum = is(kind, "ReduceSum"), is_largest = is(kind, "ReduceMax");
-  graft_desc shape = x->desc;
-  int64_t length = shape.dims[axis];
-  shape.dims[axis] = 1;
+  const graft_desc shape = x->desc;
+  const int64_t length = shape.dims[axis];
+  dim *dims = dims_of(t, x);
+  dims[axis] = FIXED(1);
   if (!length && (is_sum || is(kind, "ReduceProd")))
-    return expand(t, LIKE(x, !is_sum), shape.rank, shape.dims);
+    return expand_to(t, LIKE(x, !is_sum), shape.rank, dims);
   if (!length)
-    return expand(t,
-                  LIKE(x, !is_largest                    ? INFINITY
-                          : shape.dtype == GRAFT_BOOLEAN ? 0
-                                                         : -INFINITY),
-                  shape.rank, shape.dims);
+    return expand_to(t, LIKE(x, neutral_of(kind, shape.dtype)), shape.rank, dims);
   if (is_sum || is(kind, "ReduceProd"))
     return slice(t,
                  emit(t, "Cumulate", shape.dtype, IN(x),
@@ -87,7 +90,7 @@ static value *reduce_integers(translator *t, const char *kind, value *x, int axi
   return emit(t, "GatherElements", shape.dtype, IN(x, place), ATTRS(INT("axis", axis)));
 }
 
-value *reduce(translator *t, const char *kind, value *x, unsigned axes) {
+static value *reduce_fixed(translator *t, const char *kind, value *x, unsigned axes) {
   int64_t listed[GRAFT_MAX_RANK], count = 0;
   for (int i = 0; i < x->desc.rank; i++)
     if (axes & 1U << i)
@@ -97,6 +100,19 @@ value *reduce(translator *t, const char *kind, value *x, unsigned axes) {
   while (count--)
     x = reduce_integers(t, kind, x, (int)listed[count]);
   return x;
+}
+
+value *reduce(translator *t, const char *kind, value *x, unsigned axes) {
+  const graft_dtype dtype = x->desc.dtype;
+  dim count = FIXED(1);
+  for (int i = 0; i < x->desc.rank; i++)
+    count = axes & 1U << i ? dim_times(t, count, dim_of(x, i)) : count;
+  const bool divides = count.formula && is(kind, "ReduceMean");
+  if (divides) /* first, so that the sum stays in range */
+    x = OVER(widened(t, x), cast(t, size_value(t, count, GRAFT_S32), GRAFT_F32));
+  for (int i = 0; i < x->desc.rank; i++)
+    x = axes & 1U << i ? filled(t, x, i, neutral_of(kind, dtype)) : x;
+  return cast(t, reduce_fixed(t, divides ? "ReduceSum" : kind, x, axes), dtype);
 }
 
 value *matmul(translator *t, value *a, value *b) {

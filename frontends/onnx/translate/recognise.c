@@ -97,7 +97,7 @@ static value *find_gelu(translator *t, value *result) {
   value *const *product = inputs_if(unscaled(result, &factor), "Multiply");
   value *sides[] = {product ? unscaled(product[0], &factor) : NULL, product ? unscaled(product[1], &factor) : NULL};
   for (int i = 0; product && factor == 0.5 && i < 2; i++) {
-    const char *mode = sdk_same_shape(&sides[i]->desc, &result->desc) ? gelu_mode(sides[i], sides[!i]) : NULL;
+    const char *mode = have_same_dims(sides[i], result) ? gelu_mode(sides[i], sides[!i]) : NULL;
     if (mode)
       return emit(t, "GELU", result->desc.dtype, IN(sides[i]), ATTRS(TEXT("mode", mode)));
   }
@@ -166,5 +166,5 @@ value *recognise(translator *t, value *result) {
     found = find_gelu(t, result);
   for (int i = 0; i < 2 && !found && (sum || product); i++)
     found = sum ? find_affine(t, sum[i], sum[!i]) : find_norm(t, product[i], under_inverse_root(product[!i]));
-  return found && sdk_same_shape(&found->desc, &result->desc) ? found : result;
+  return found && have_same_dims(found, result) ? found : result;
 }

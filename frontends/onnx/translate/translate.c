@@ -30,6 +30,29 @@ void *allocate(translator *t, size_t count, size_t item_bytes) {
   return memory;
 }
 
+typedef struct memo {
+  struct memo *next;
+  memo_key key;
+  value *result;
+} memo;
+
+static bool is_same_key(const memo_key *a, const memo_key *b) {
+  return is(a->what, b->what) && a->values[0] == b->values[0] && a->values[1] == b->values[1] &&
+         is_identical(a->sizes[0], b->sizes[0]) && is_identical(a->sizes[1], b->sizes[1]);
+}
+
+/* Only the latest are searched, as layers that share nothing would make this quadratic. */
+value **remembered(translator *t, memo_key key) {
+  enum { SEARCHED = 32 };
+  memo *found = t->memos;
+  for (int i = 0; found && i < SEARCHED; i++, found = found->next)
+    if (is_same_key(&found->key, &key))
+      return &found->result;
+  found = allocate(t, 1, sizeof *found);
+  *found = (memo){t->memos, key, NULL};
+  return &(t->memos = found)->result;
+}
+
 static value *value_in(translator *t, int32_t slot) {
   if (slot == NO_SLOT)
     return NULL;
@@ -38,21 +61,28 @@ static value *value_in(translator *t, int32_t slot) {
   return t->slots[slot];
 }
 
+static weight *lasting_weight(model *owner, const value *known) {
+  weight *kept = known->base;
+  if (kept && kept->desc.dtype == known->desc.dtype && sdk_same_shape(&kept->desc, &known->desc))
+    return kept;
+  const size_t bytes = ((size_t)known->count * sdk_bits(known->desc.dtype) + 7) / 8;
+  void *copy = known->base ? NULL : sdk_arena_allocate(&owner->memory, bytes, 1);
+  if (!ALLOCATE(owner, kept, 1) || (!copy && !known->base))
+    return NULL;
+  *kept = (weight){known->desc, copy ? memcpy(copy, known->data, bytes) : known->data, !copy && known->base->is_in_file,
+                   NULL};
+  return kept;
+}
+
 /* Later translations then skip the node, and share the result's packed copies. */
 static void keep(translator *t, int32_t slot, const value *known) {
   model *owner = t->owner;
-  weight *kept = known->base;
-  size_t bytes;
-  if (!kept || kept->desc.dtype != known->desc.dtype || !sdk_same_shape(&kept->desc, &known->desc)) {
-    check(t, graft_desc_bytes(&known->desc, &bytes));
-    void *copy = known->base ? NULL : sdk_arena_allocate(&owner->memory, bytes, 1);
-    if (!ALLOCATE(owner, kept, 1) || (!copy && !known->base))
-      refuse(t, GRAFT_OUT_OF_MEMORY, "out of memory");
-    *kept = (weight){known->desc, copy ? memcpy(copy, known->data, bytes) : known->data,
-                     !copy && known->base->is_in_file, NULL};
-  }
-  atomic_signal_fence(memory_order_release); /* the child of a fork may find it */
-  owner->fixed[slot] = kept;
+  model_lock(owner);
+  if (!owner->fixed[slot])
+    owner->fixed[slot] = lasting_weight(owner, known);
+  mutex_unlock(&owner->lock);
+  if (!owner->fixed[slot])
+    refuse(t, GRAFT_OUT_OF_MEMORY, "out of memory");
   t->slots[slot] = NULL;
 }
 
@@ -83,6 +113,11 @@ static bool is_settled(const translator *t, const onnx_node *node) {
 
 static void convert(call *self) {
   const converter *chosen = self->node->converter;
+  unsigned symbols = 0;
+  for (size_t i = 0; !chosen->takes_ranges && i < self->input_count; i++)
+    symbols |= self->in[i] ? symbols_of(self->in[i]) : 0;
+  if (symbols)
+    pin(self->t, symbols);
   graft_dtype dtype = chosen->computes_wide ? self->in[0]->desc.dtype : GRAFT_DTYPE_UNDEFINED;
   for (size_t i = 0; chosen->computes_wide && i < self->input_count; i++)
     self->in[i] = widened(self->t, self->in[i]);
@@ -94,7 +129,7 @@ static void convert(call *self) {
 
 /* The file's nesting is limited. NOLINTBEGIN(misc-no-recursion) */
 static void translate_node(translator *t, const onnx_node *node) {
-  enum { SPARE = 12 }; /* so that a converter may look at optional ports */
+  enum { SPARE = 18 }; /* so that a converter may look at optional ports */
   call self = {.t = t,
                .node = node,
                .opset = node->opset,
@@ -161,20 +196,32 @@ value **translate_graph(translator *t, const onnx_graph *graph) {
 }
 /* NOLINTEND(misc-no-recursion) */
 
+static value *input_value(translator *t, uint32_t input) {
+  const graft_desc *desc = &t->inputs[input].desc;
+  dim *dims = fixed_dims(t, desc->dims, desc->rank);
+  for (int axis = 0; axis < desc->rank; axis++) {
+    const int number = symbol_at(t, input, axis);
+    if (number >= 0)
+      dims[axis] = dim_of_terms(t, &t->symbols->symbols[number].meaning);
+  }
+  t->next_id = input;
+  return value_of_dims(t, desc->dtype, desc->rank, dims);
+}
+
 static void translate_model(translator *t, source_graph *out) {
   const graph_source *source = &t->owner->source;
+  size_t count = source->output_count;
   t->slots = allocate(t, t->owner->slot_count, sizeof(value *));
-  for (uint32_t i = 0; i < source->input_count; i++) {
-    if (!t->inputs[i].is_bound)
-      continue;
-    t->next_id = i;
-    t->input_count = i + 1;
-    t->slots[i] = value_create(t, t->inputs[i].desc.dtype, t->inputs[i].desc.rank, t->inputs[i].desc.dims);
-  }
+  t->given = allocate(t, source->input_count, sizeof *t->given);
+  for (uint32_t i = 0; i < source->input_count; i++)
+    if (t->inputs[i].is_bound) {
+      t->input_count = i + 1;
+      t->given[i] = *(t->slots[i] = input_value(t, i));
+    }
   t->overrides_default = t->input_count > source->input_count - source->optional_count;
   t->next_id = source->input_count + source->output_count;
-  value **results = translate_graph(t, &t->owner->main);
-  operation **outputs = allocate(t, source->output_count, sizeof(operation *));
+  value **results = translate_graph(t, &t->owner->main), *first_row = list_caches(t, results);
+  operation **outputs = allocate(t, count + 1, sizeof(operation *));
   for (uint32_t i = 0; i < source->output_count; i++) {
     uint32_t port = source->input_count + i;
     if (results[i]->desc.dtype != source->ports[port].dtype)
@@ -182,7 +229,9 @@ static void translate_model(translator *t, source_graph *out) {
              source->forms[port], graft_desc_format(&results[i]->desc).text);
     outputs[i] = emit_output(t, results[i], port);
   }
-  assemble(t, outputs, source->output_count, out);
+  if (first_row)
+    outputs[count++] = emit_output(t, first_row, t->range.first_row_id = t->next_id++);
+  assemble(t, outputs, count, out);
 }
 
 static void translate_or_fail(translator *t, source_graph *out) {
@@ -190,10 +239,26 @@ static void translate_or_fail(translator *t, source_graph *out) {
     translate_model(t, out);
 }
 
-graft_status model_specialize(graph_source *source, const source_input *inputs, source_graph *out) {
-  translator t = {.owner = (model *)source, .inputs = inputs, .needs_value = out->needs_value};
-  GRAFT_TRY(model_check_inputs(t.owner, inputs));
-  translate_or_fail(&t, out);
-  sdk_arena_free(&t.memory);
-  return t.status;
+/* Each attempt but the last settles something about a symbol. What fails with sizes that vary is tried without them:
+ * the fault may be at their capacity, and if not, the message will have the caller's own sizes. */
+graft_status model_specialize(graph_source *source, const source_request *request, source_graph *out) {
+  model *owner = (model *)source;
+  symbol_table symbols;
+  graft_status status;
+  GRAFT_TRY(model_check_inputs(owner, request->inputs));
+  symbols_find(&symbols, owner, request);
+  do {
+    translator t = {.owner = owner,
+                    .request = request,
+                    .inputs = request->inputs,
+                    .needs_value = out->needs_value,
+                    .symbols = &symbols};
+    source_graph_clear(out);
+    symbols_start_attempt(&symbols);
+    translate_or_fail(&t, out);
+    sdk_arena_free(&t.memory);
+    if ((status = t.status) != GRAFT_OK)
+      symbols_pin(&symbols, symbols_free(&symbols), t.node);
+  } while (symbols.has_changed);
+  return status;
 }

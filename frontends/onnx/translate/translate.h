@@ -1,6 +1,8 @@
 /* Translation turns a model, for given inputs, into one graph with known shapes. Each node's converter makes values, by
  * emitting graft's ops. What follows from shapes and constants is worked out on the way.
  *
+ * A length that is to vary is a symbol, and the graph is made for its capacity; dims.h tells how.
+ *
  * A failure leaves through longjmp(), so all that a translation allocates is in its arena. */
 #ifndef GRAFT_FRONTENDS_ONNX_TRANSLATE_TRANSLATE_H
 #define GRAFT_FRONTENDS_ONNX_TRANSLATE_TRANSLATE_H
@@ -17,31 +19,50 @@
 
 enum { MOST_INPUTS = 64 };
 
+/* A size: a number, unless it has a formula. */
+typedef struct dim {
+  int64_t number;
+  struct formula *formula;
+} dim;
+
 typedef struct value {
-  graft_desc desc; /* dense; the ids below the number of inputs are theirs */
+  graft_desc desc; /* dense, at capacity; the ids below the number of inputs are theirs */
   int64_t count;
-  const void *data; /* if it is known */
-  weight *base;     /* unless NULL, `data` is that weight's */
+  struct formula **axes; /* NULL if its shape is fixed; or else for each axis its size, if that varies */
+  const void *data;      /* if it is known; its shape is then fixed */
+  const dim *sizes;      /* in place of `data` or a producer: integers of which some vary with the lengths */
+  weight *base;          /* unless NULL, `data` is that weight's */
   struct operation *producer;
-  struct value *known;    /* its twin with data, once that was needed */
+  struct value *known;    /* its twin with data, once that was needed; or for `sizes`, that with a producer */
   struct value *as_float; /* unless NULL, the same whole numbers in f32, before they were made exact */
+  struct value *reshaped; /* unless NULL, the same elements in another shape, from which it was made */
+  struct value *grouped;  /* grouping.c's */
+  unsigned symbols;       /* of a host scalar that gets a size */
   bool is_fixed;          /* it is the same for all inputs */
 } value;
 
 typedef struct operation {
   const char *kind, *name;
-  graft_node attributes; /* has only those that were given */
+  graft_node attributes; /* has only those that were given, and then one without a name */
   value **inputs, *result;
   uint32_t input_count;
+  unsigned whole_axes; /* a bit for each axis of the result whose padding is read */
   uint64_t number, stamp;
 } operation;
 
 typedef struct translator {
   model *owner;
+  const source_request *request;
   const source_input *inputs;
   uint32_t input_count;   /* up to the last one that is bound */
   bool overrides_default; /* of some input, so that what follows from it is not fixed after all */
   bool *needs_value;
+  struct symbol_table *symbols; /* outlives this attempt */
+  struct formula *formulas;
+  value *given; /* the inputs, as they were before any node */
+  source_range range;
+  struct cache_write *cache_writes;
+  struct memo *memos;
   sdk_arena memory;
   value **slots;
   const onnx_node *node; /* the one that is being converted */
@@ -51,7 +72,7 @@ typedef struct translator {
 } translator;
 
 /* translate.c */
-graft_status model_specialize(graph_source *source, const source_input *inputs, source_graph *out);
+graft_status model_specialize(graph_source *source, const source_request *request, source_graph *out);
 _Noreturn void refuse(translator *t, graft_status status, const char *format, ...) GRAFT_PRINTF(3, 4);
 /* Leaves with the present message unless all is well. */
 void check(translator *t, graft_status status);
@@ -59,7 +80,20 @@ void *allocate(translator *t, size_t count, size_t item_bytes);
 /* Converts a graph's nodes, and gives its outputs. */
 value **translate_graph(translator *t, const onnx_graph *graph);
 
+typedef struct memo_key {
+  const char *what;
+  const value *values[2];
+  dim sizes[2];
+} memo_key;
+/* A place for what each layer would work out alike. It starts as NULL. */
+value **remembered(translator *t, memo_key key);
+
+static inline bool is_input(const translator *t, const value *x) {
+  return x->desc.id < t->owner->source.input_count;
+}
+
 /* values.c */
+value *value_of_dims(translator *t, graft_dtype dtype, int64_t rank, const dim *dims);
 value *value_create(translator *t, graft_dtype dtype, int64_t rank, const int64_t *dims);
 value *value_of_weight(translator *t, weight *source);
 /* A known value, whose zeroed data the caller fills. */
@@ -93,6 +127,9 @@ int64_t integer_at(const value *known, int64_t index);
 /* `inputs` ends with NULL, and `attrs` may be NULL. */
 __attribute__((returns_nonnull)) value *emit(translator *t, const char *kind, graft_dtype dtype, value *const *inputs,
                                              const graft_attr *attrs);
+/* For an op whose result's sizes do not follow from its inputs'. Its attributes have the capacities. */
+value *emit_sized(translator *t, const char *kind, graft_dtype dtype, value *const *inputs, const graft_attr *attrs,
+                  const dim *dims);
 /* A copy that is a graph's output of this id. */
 operation *emit_output(translator *t, value *result, uint64_t id);
 graft_status operation_add_to(const operation *self, graft_graph *graph);
@@ -100,9 +137,12 @@ graft_status operation_add_to(const operation *self, graft_graph *graph);
 /* fold.c */
 /* Makes the result known if the op is small, has known inputs, and is of a kind that shape arithmetic uses. */
 void fold_small(translator *t, operation *op);
+enum { MOST_FOLDED = 1024 };
+/* The element of an input that an element of the result meets. */
+int64_t broadcast_source(const operation *op, int port, int64_t number);
 
 /* assemble.c */
-/* Fills the graph and the constants for the ops that these need. */
+/* Fills the graph, the constants and the range for the ops that these need. */
 void assemble(translator *t, operation *const *outputs, size_t count, source_graph *out);
 /* A known twin of any value, from running the ops that give it. The translation then holds only for the inputs' present
  * values. */

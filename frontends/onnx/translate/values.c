@@ -1,5 +1,5 @@
 /* Making values: known ones, and the results of ops. */
-#include "frontends/onnx/translate/translate.h"
+#include "frontends/onnx/translate/dims.h"
 
 value *value_create(translator *t, graft_dtype dtype, int64_t rank, const int64_t *dims) {
   int64_t count = 1;
@@ -14,6 +14,19 @@ value *value_create(translator *t, graft_dtype dtype, int64_t rank, const int64_
   value *self = allocate(t, 1, sizeof *self);
   self->desc = graft_desc_dense(t->next_id++, dtype, (int32_t)rank, dims);
   self->count = sdk_elements(&self->desc);
+  return self;
+}
+
+value *value_of_dims(translator *t, graft_dtype dtype, int64_t rank, const dim *dims) {
+  int64_t capacities[GRAFT_MAX_RANK] = {0};
+  for (int i = 0; i < rank && i < GRAFT_MAX_RANK; i++)
+    capacities[i] = capacity_of(t, dims[i]);
+  value *self = value_create(t, dtype, rank, capacities);
+  for (int i = 0; i < rank; i++)
+    if (dims[i].formula) {
+      self->axes = self->axes ? self->axes : allocate(t, (size_t)rank, sizeof(formula *));
+      self->axes[i] = dims[i].formula;
+    }
   return self;
 }
 
@@ -86,7 +99,7 @@ static void keep_attrs(translator *t, operation *self, const graft_attr *attrs) 
   uint32_t count = 0;
   while (attrs && attrs[count].name)
     count++;
-  graft_attr *kept = count ? allocate(t, count, sizeof *kept) : NULL;
+  graft_attr *kept = count ? allocate(t, count + 1, sizeof *kept) : NULL;
   for (uint32_t i = 0; i < count; i++) {
     size_t bytes = attrs[i].count * (holds_floats(&attrs[i]) ? sizeof(float) : sizeof(int64_t));
     kept[i] = attrs[i];
@@ -98,9 +111,20 @@ static void keep_attrs(translator *t, operation *self, const graft_attr *attrs) 
   self->attributes = (graft_node){.kind = self->kind, .attr_count = count, .attrs = kept};
 }
 
-static graft_status fill_op(const operation *self, const graft_desc *result, graft_op *op) {
-  for (uint32_t i = 0; i < self->input_count; i++)
-    GRAFT_TRY(graft_op_add_input(op, &self->inputs[i]->desc));
+static graft_desc actual_desc(const value *x) {
+  graft_desc desc = x->desc;
+  for (int i = 0; i < desc.rank; i++)
+    desc.dims[i] = actual(dim_of(x, i));
+  sdk_make_dense(&desc);
+  return desc;
+}
+
+static graft_status fill_op(const operation *self, bool is_at_capacity, const graft_desc *result, graft_op *op) {
+  for (uint32_t i = 0; i < self->input_count; i++) {
+    const graft_desc desc =
+        is_at_capacity || !self->inputs[i]->axes ? self->inputs[i]->desc : actual_desc(self->inputs[i]);
+    GRAFT_TRY(graft_op_add_input(op, &desc));
+  }
   for (uint32_t i = 0; i < self->attributes.attr_count; i++) {
     const graft_attr *attr = &self->attributes.attrs[i];
     if (attr->type == GRAFT_ATTR_STRING)
@@ -113,10 +137,10 @@ static graft_status fill_op(const operation *self, const graft_desc *result, gra
 }
 
 /* Adds the op to a graph or, without one, infers its result. Most ops never reach a graph, so none is kept. */
-static graft_status use_op(const operation *self, graft_graph *graph, graft_desc *result) {
+static graft_status use_op(const operation *self, bool is_at_capacity, graft_graph *graph, graft_desc *result) {
   graft_op *op;
   GRAFT_TRY(graft_op_create(self->number, self->kind, self->name, &op));
-  graft_status status = fill_op(self, result, op);
+  graft_status status = fill_op(self, is_at_capacity, result, op);
   if (status == GRAFT_OK)
     status = graph ? graft_graph_add_op(graph, op) : graft_op_infer(op, result, 1);
   graft_op_destroy(op);
@@ -125,7 +149,7 @@ static graft_status use_op(const operation *self, graft_graph *graph, graft_desc
 
 graft_status operation_add_to(const operation *self, graft_graph *graph) {
   graft_desc result = self->result->desc;
-  return use_op(self, graph, &result);
+  return use_op(self, true, graph, &result);
 }
 
 static operation *start_op(translator *t, const char *kind, value *const *inputs) {
@@ -138,24 +162,58 @@ static operation *start_op(translator *t, const char *kind, value *const *inputs
   return self;
 }
 
-value *emit(translator *t, const char *kind, graft_dtype dtype, value *const *inputs, const graft_attr *attrs) {
-  operation *self = start_op(t, kind, inputs);
+static graft_desc infer(translator *t, const operation *self, graft_dtype dtype, bool is_at_capacity) {
   graft_desc result = graft_desc_dense(t->next_id, dtype, GRAFT_UNKNOWN, NULL);
-  keep_attrs(t, self, attrs);
-  graft_status status = use_op(self, NULL, &result);
+  graft_status status = use_op(self, is_at_capacity, NULL, &result);
   if (status == GRAFT_INVALID_TYPE)
     refuse(t, GRAFT_UNSUPPORTED, "these types are not supported: %s", graft_last_error());
   check(t, status);
-  self->result = value_create(t, dtype, result.rank, result.dims);
-  self->result->producer = self;
+  return result;
+}
+
+static value *finish_op(translator *t, operation *self, value *result) {
+  bool reads_sizes = false;
+  self->result = result;
+  result->producer = self;
+  for (uint32_t i = 0; i < self->input_count; i++)
+    reads_sizes |= self->inputs[i]->sizes != NULL;
+  value *folded = reads_sizes ? fold_sizes(t, self) : NULL;
+  if (folded)
+    return folded;
+  for (uint32_t i = 0; reads_sizes && i < self->input_count; i++)
+    self->inputs[i] = at_run_time(t, self->inputs[i]);
   fold_small(t, self);
-  return self->result;
+  return result;
+}
+
+value *emit(translator *t, const char *kind, graft_dtype dtype, value *const *inputs, const graft_attr *attrs) {
+  operation *self = start_op(t, kind, inputs);
+  bool varies = false;
+  keep_attrs(t, self, attrs);
+  const graft_desc result = infer(t, self, dtype, false);
+  for (uint32_t i = 0; i < self->input_count; i++)
+    varies |= inputs[i]->axes != NULL;
+  if (!varies)
+    return finish_op(t, self, value_create(t, dtype, result.rank, result.dims));
+  dim *dims = fixed_dims(t, result.dims, result.rank);
+  apply_size_rule(t, self, result.rank, dims);
+  return finish_op(t, self, value_of_dims(t, dtype, result.rank, dims));
+}
+
+value *emit_sized(translator *t, const char *kind, graft_dtype dtype, value *const *inputs, const graft_attr *attrs,
+                  const dim *dims) {
+  operation *self = start_op(t, kind, inputs);
+  keep_attrs(t, self, attrs);
+  return finish_op(t, self, value_of_dims(t, dtype, infer(t, self, dtype, true).rank, dims));
 }
 
 operation *emit_output(translator *t, value *result, uint64_t id) {
-  operation *self = start_op(t, "Reorder", IN(result));
+  if (result->axes && sdk_bits(result->desc.dtype) < 8)
+    pin(t, symbols_of(result));
+  operation *self = start_op(t, "Reorder", IN(at_run_time(t, result)));
   self->result = allocate(t, 1, sizeof *self->result);
-  self->result->desc = result->desc;
+  *self->result = (value){.desc = result->desc, .count = result->count, .axes = result->axes};
   self->result->desc.id = id;
+  self->result->desc.property = GRAFT_VARIABLE;
   return self;
 }

@@ -99,6 +99,8 @@ static void weigh(const attention_step *self, worker *thread, const gemm_part *p
     out_factors[r] = result.factor;
     if (self->converts && !self->narrows)
       cpu.elementwise->run(&self->weights, thread, &row);
+    if (row.result_dtype == GRAFT_BF16 && args.count % 2) /* they are multiplied in pairs */
+      ((uint16_t *)row.result)[args.count] = 0;
   }
 }
 
@@ -130,23 +132,58 @@ static void attention_task(const void *context, int64_t task, worker *thread) {
   thread->holds.packed_head = part.batch;
 }
 
+/* An odd number of cache lines keeps the rows of a tile from falling into the same sets. */
+static int64_t row_width(int64_t keys) {
+  return sdk_round_up(keys, 2 * (int64_t)MAX_LANES) + MAX_LANES;
+}
+
+static void cut_rows(attention_step *self, int64_t threads, int64_t most_rows, int64_t most_blocks) {
+  const int64_t m = self->scores.m;
+  self->row_blocks = sdk_ceil_div(m, most_rows);
+  while (self->scores.batch * self->row_blocks < threads && self->row_blocks < most_blocks &&
+         m / (self->row_blocks + 1) >= cpu.tile.rows)
+    self->row_blocks++;
+  self->scores.task_rows = self->values.task_rows = sdk_round_up(sdk_ceil_div(m, self->row_blocks), cpu.tile.rows);
+  self->row_blocks = sdk_ceil_div(m, self->scores.task_rows);
+}
+
+/* Blocks never get more rows than the scratch memory was planned for, nor become several where there was one. */
+static void fit(attention_step *self, const execution *now) {
+  const int64_t most_blocks = self->row_blocks;
+  gemm_fit(&self->scores, now);
+  self->values.a.desc = self->scores.a.desc;
+  self->values.k = self->scores.n;
+  gemm_fit(&self->values, now);
+  loop_fit(&self->weights, now);
+  self->width = row_width(self->scores.n);
+  cut_rows(self, now->code->thread_count, self->scores.task_rows, most_blocks);
+}
+
 static graft_status run_attention(const step *base, execution *now) {
   const attention_step *self = (const attention_step *)base;
+  attention_step fitted;
+  if (self->scores.out.chain.has_extents) {
+    fitted = *self;
+    fit(&fitted, now);
+    self = &fitted;
+  }
   run_tasks(now, self->scores.batch * self->row_blocks, attention_task, self);
   return GRAFT_OK;
 }
 
-/* Long decoding with fewer heads than threads is left to separate steps, which share a head's keys and values among
- * them. So few rows have few scores. */
+/* Long decoding with fewer heads than threads, on keys that have to be worked out first, is left to separate steps,
+ * which share a head's keys and values among them. So few rows have few scores. */
 static bool is_better_split(const builder *build, const ir_node *scores) {
   enum { LEAST_KEYS = 1024, MOST_HEAD_ROWS = 64 };
   const graft_desc *shape = &scores->args[1]->desc;
   const ir_node *keys = scores->args[1];
-  while (keys->arg_count && (keys->kind == IR_VIEW || keys->kind == IR_RESHAPE || keys->kind == IR_MAP))
-    keys = keys->args[0];
+  bool is_computed = false;
+  for (; keys->arg_count && (keys->kind == IR_VIEW || keys->kind == IR_RESHAPE || keys->kind == IR_MAP);
+       keys = keys->args[0])
+    is_computed |= keys->kind == IR_MAP && !keys->fusion.is_stored;
   int64_t length = shape->dims[shape->rank - 1];
   int64_t heads = sdk_ceil_div(sdk_elements(&keys->desc), sdk_count(shape, shape->rank - 2, shape->rank));
-  return heads < build->threads && length >= LEAST_KEYS &&
+  return is_computed && !build->ir.extents && heads < build->threads && length >= LEAST_KEYS &&
          sdk_elements(&scores->desc) / length <= heads * MOST_HEAD_ROWS;
 }
 
@@ -156,21 +193,12 @@ bool attention_accepts(const void *backend, const ir_node *scores, const ir_node
          !opaque_panels(scores->args[1]) && !opaque_panels(values->args[1]) && !is_better_split(backend, scores);
 }
 
-static void cut_rows(const builder *build, attention_step *self) {
-  int64_t m = self->scores.m, fitting = cpu.cache_bytes / 2 / (self->width * (int64_t)sizeof(float));
-  const int64_t least = 4 * cpu.tile.rows, most = MOST_ROWS / cpu.tile.rows * cpu.tile.rows;
-  self->row_blocks = sdk_ceil_div(m, sdk_min(sdk_max(fitting, least), most));
-  while (self->scores.batch * self->row_blocks < build->threads && m / (self->row_blocks + 1) >= cpu.tile.rows)
-    self->row_blocks++;
-  self->scores.task_rows = self->values.task_rows = sdk_round_up(sdk_ceil_div(m, self->row_blocks), cpu.tile.rows);
-  self->row_blocks = sdk_ceil_div(m, self->scores.task_rows);
-}
-
 static graft_status add_attention(builder *build, attention_step *self) {
   int64_t total = 0;
-  /* An odd number of cache lines keeps the rows of a tile from falling into the same sets. */
-  self->width = sdk_round_up(self->scores.n, 2 * (int64_t)MAX_LANES) + MAX_LANES;
-  cut_rows(build, self);
+  self->width = row_width(self->scores.n);
+  const int64_t fitting = cpu.cache_bytes / 2 / (self->width * (int64_t)sizeof(float));
+  cut_rows(self, build->threads,
+           sdk_min(sdk_max(fitting, 4 * cpu.tile.rows), MOST_ROWS / cpu.tile.rows * cpu.tile.rows), INT64_MAX);
   gemm_carve(&self->scores, &total);
   gemm_carve(&self->values, &total);
   self->scores_at = carve(&total, sdk_times(self->scores.task_rows, self->width), sizeof(float));
@@ -191,8 +219,21 @@ static bool keeps_equal_values_equal(const sdk_chain *chain) {
   return chain->length == 1 || (chain->length == 2 && chain->code[1].opcode == SDK_NARROW);
 }
 
+/* All chains get the result's extents, and for the keys that of the scores' mask. */
+static void share_extents(sdk_chain *chains, sdk_chain *out) {
+  const int last = out->target.desc.rank - 1;
+  out->extents = chains[QUERIES].extents = extents_within(out->extents, 0, last);
+  chains[SCORES].extents = out->extents;
+  sdk_chain_unmask(&chains[SCORES]);
+  const uint8_t keys = chains[SCORES].extents.of_axis[last];
+  for (int i = VALUES; keys && i <= WEIGHTS; i += WEIGHTS - VALUES)
+    sdk_chain_unmask(&chains[i]);
+  chains[WEIGHTS].extents = chains[SCORES].extents;
+  chains[KEYS].extents = chains[VALUES].extents = extents_within(out->extents, 0, last - 1);
+  chains[KEYS].extents.of_axis[last] = chains[VALUES].extents.of_axis[last - 1] = keys;
+}
+
 graft_status emit_attention(builder *build, const ir_node *anchor, sdk_chain *out) {
-  enum { KEYS, VALUES, QUERIES, SCORES, WEIGHTS, LEFT, CHAINS };
   sdk_chain *chains = sdk_arena_allocate(&build->ir.nodes, CHAINS, sizeof *chains);
   if (!chains)
     return host->fail(GRAFT_OUT_OF_MEMORY, "out of memory");
@@ -204,10 +245,14 @@ graft_status emit_attention(builder *build, const ir_node *anchor, sdk_chain *ou
   attention_step self = {.base.run = run_attention, .mode = softmax->rows.softmax};
   sdk_chain *folded[] = {&chains[KEYS], &chains[VALUES], &chains[QUERIES], &chains[SCORES], &chains[WEIGHTS], out};
   int batch_rank = sdk_fold_batch(folded, 6, 2), last_axis = out->target.desc.rank - 1;
+  share_extents(chains, out);
+  self.scores.extents = self.values.extents = out->extents;
+  if (!scores->product.is_integer && !anchor->product.is_integer && decoding_suits(chains, batch_rank))
+    return emit_decoding(build, chains, batch_rank, self.mode, out);
   matmul_measure(&self.scores, batch_rank, &chains[QUERIES].target.desc, &chains[SCORES].target.desc);
   matmul_measure(&self.values, batch_rank, &chains[WEIGHTS].target.desc, &out->target.desc);
 
-  chains[LEFT].length = chains[LEFT].operand_count = 1; /* a stand-in for the weights, as if they were loaded */
+  chains[LEFT].length = chains[LEFT].operand_count = 1;
   chains[LEFT].target = chains[LEFT].operands[0] = chains[WEIGHTS].target;
   self.scores.types = gemm_choose(build, scores, self.scores.m, &chains[QUERIES], &chains[KEYS]);
   self.values.types = gemm_choose(build, anchor, self.values.m, &chains[LEFT], &chains[VALUES]);

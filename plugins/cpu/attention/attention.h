@@ -4,8 +4,16 @@
 
 #include "plugins/cpu/elementwise/elementwise.h"
 
+/* The chains of an attention. LEFT is a stand-in for the weights, as if they were loaded. */
+enum { KEYS, VALUES, QUERIES, SCORES, WEIGHTS, LEFT, CHAINS };
+
+/* attention.c */
 graft_status emit_attention(builder *build, const ir_node *anchor, sdk_chain *out);
 sdk_attention_fn attention_accepts;
+
+/* decode.c. The chains have `batch_rank` axes before their rows. */
+bool decoding_suits(const sdk_chain *chains, int batch_rank);
+graft_status emit_decoding(builder *build, sdk_chain *chains, int batch_rank, ir_softmax mode, sdk_chain *out);
 
 /* masks.c */
 /* The one value that the chain gives all over the region, if indices and scalars alone show that, or else NaN. */

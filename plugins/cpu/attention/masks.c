@@ -22,17 +22,18 @@ static interval range_of_index(const chain_loop *chain, const operand_map *map, 
   return high <= INT32_MAX ? (interval){(double)low, (double)high} : anything;
 }
 
+/* One in memory has to be the same element all over the region. */
 static interval range_of_operand(const chain_loop *chain, const operand_map *map, const worker *thread,
                                  const region *part) {
-  bool is_scalar = true;
-  for (int i = 0; i <= chain->rank; i++) {
-    is_scalar &= map->strides[i] == 0;
+  for (int i = 0; i <= chain->rank; i++)
     if (map->block[i] > 1)
       return anything;
-  }
+  const interval places = range_of_index(chain, map, part);
   if (map->buffer < 0)
-    return range_of_index(chain, map, part);
-  double value = is_scalar ? sdk_load(map->dtype, thread->buffers[map->buffer], map->offset) : NAN;
+    return places;
+  if (places.low != places.high)
+    return anything;
+  const double value = sdk_load(map->dtype, thread->buffers[map->buffer], (int64_t)places.low);
   return isnan(value) ? anything : (interval){value, value};
 }
 

@@ -19,7 +19,8 @@ static bool continues(const sdk_chain *chain, int axis, const operand_map *maps,
 static void merge_axes(const sdk_chain *chain, int first_column_axis, operand_map *maps, chain_loop *self) {
   const int last = GRAFT_MAX_RANK - 1;
   int at = last;
-  int64_t dims[GRAFT_MAX_RANK] = {[GRAFT_MAX_RANK - 1] = 1};
+  int64_t dims[GRAFT_MAX_RANK] = {[GRAFT_MAX_RANK - 1] = 1}, units[GRAFT_MAX_RANK] = {0};
+  uint8_t extents[GRAFT_MAX_RANK] = {0};
   for (int i = 0; i <= chain->operand_count; i++)
     maps[i].strides[last] = maps[i].block[last] = 1;
   for (int axis = chain->target.desc.rank - 1; axis >= 0; axis--) {
@@ -27,13 +28,12 @@ static void merge_axes(const sdk_chain *chain, int first_column_axis, operand_ma
     bool may_join = at != last || axis >= first_column_axis;
     if (size == 1)
       continue;
-    if (may_join && dims[at] != 1 && continues(chain, axis, maps, at, dims[at])) {
-      dims[at] *= size;
-      continue;
-    }
-    at -= !may_join || dims[at] != 1;
-    dims[at] = size;
-    for (int i = 0; i <= chain->operand_count; i++) {
+    const bool joins = may_join && dims[at] != 1 && !extents[at] && continues(chain, axis, maps, at, dims[at]);
+    at -= !joins && (!may_join || dims[at] != 1);
+    units[at] = joins ? dims[at] : 1;
+    dims[at] = units[at] * size;
+    extents[at] = chain->extents.of_axis[axis];
+    for (int i = 0; i <= chain->operand_count && !joins; i++) {
       maps[i].strides[at] = ref_of(chain, i)->desc.strides[axis];
       maps[i].block[at] = ref_of(chain, i)->block[axis];
     }
@@ -43,6 +43,8 @@ static void merge_axes(const sdk_chain *chain, int first_column_axis, operand_ma
   self->columns = dims[last];
   for (int axis = 0; axis <= self->rank; axis++) {
     self->dims[axis] = dims[at + axis];
+    self->units[axis] = units[at + axis];
+    self->has_extents |= (self->extents.of_axis[axis] = extents[at + axis]) != 0;
     self->rows *= axis < self->rank ? self->dims[axis] : 1;
     for (int i = 0; i <= chain->operand_count; i++) {
       maps[i].strides[axis] = maps[i].strides[at + axis];
@@ -92,6 +94,30 @@ graft_status chain_loop_build(builder *build, const sdk_chain *chain, int first_
   build->code->slot_count = (int)sdk_max(build->code->slot_count, assign_slots(chain, code));
   *out_loop = self;
   return GRAFT_OK;
+}
+
+void loop_fit(chain_loop *self, const execution *now) {
+  if (!self->has_extents)
+    return;
+  self->rows = 1;
+  for (int i = 0; i <= self->rank; i++) {
+    if (self->extents.of_axis[i])
+      self->dims[i] = extent_in(now, self->extents.of_axis[i]) * self->units[i];
+    self->rows *= i < self->rank ? self->dims[i] : 1;
+  }
+  self->columns = self->dims[self->rank];
+}
+
+void shape_fit(graft_desc *shape, const graft_extents *extents, const execution *now) {
+  for (int i = 0; i < shape->rank; i++)
+    if (extents->of_axis[i] && shape->dims[i] > 1)
+      shape->dims[i] = extent_in(now, extents->of_axis[i]);
+}
+
+graft_extents extents_within(graft_extents extents, int first, int end) {
+  for (int i = 0; i < GRAFT_MAX_RANK; i++)
+    extents.of_axis[i] = i >= first && i < end ? extents.of_axis[i] : 0;
+  return extents;
 }
 
 void *loop_address(const chain_loop *chain, const operand_map *map, const worker *thread, int64_t row, int64_t column) {

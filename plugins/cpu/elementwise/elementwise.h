@@ -33,6 +33,11 @@ graft_status emit_shuffle(builder *build, const chain_loop *chain);
 /* chain_loop.c */
 /* The columns are the chain's last axis, and as many of those from `first_column_axis` on as are contiguous with it. */
 graft_status chain_loop_build(builder *build, const sdk_chain *chain, int first_column_axis, chain_loop *out_loop);
+/* A step that skips padding fits a copy of its loops to the run. Their rows then count only those in use. */
+void loop_fit(chain_loop *self, const execution *now);
+void shape_fit(graft_desc *shape, const graft_extents *extents, const execution *now);
+/* Those of the axes from `first` to `end` - 1. */
+graft_extents extents_within(graft_extents extents, int first, int end);
 /* The address of an operand's element. It has no blocks. */
 void *loop_address(const chain_loop *chain, const operand_map *map, const worker *thread, int64_t row, int64_t column);
 /* Whether the loop only loads f32 rows, which can then be read in place. */

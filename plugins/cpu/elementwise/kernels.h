@@ -24,6 +24,9 @@ typedef struct chain_loop {
   const operand_map *target, *operands;
   int64_t dims[GRAFT_MAX_RANK], rows, columns;
   bool transposes; /* an operand's neighbours in memory are in neighbouring rows */
+  bool has_extents;
+  graft_extents extents; /* an axis with one is that times its unit long, once the loop is fitted to a run */
+  int64_t units[GRAFT_MAX_RANK];
 } chain_loop;
 
 /* A part of a loop's rows and columns. Strides count elements. */

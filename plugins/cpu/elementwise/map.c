@@ -23,8 +23,21 @@ static void map_task(const void *context, int64_t task, worker *thread) {
             (size_t)part.columns * sdk_bits(chain->target->dtype) / 8);
 }
 
+static void cut_tasks(map_step *self) {
+  self->task_columns = sdk_min(self->chain.columns, self->chain.transposes ? TASK_ELEMENTS / 64 : TASK_ELEMENTS);
+  self->task_rows = TASK_ELEMENTS / self->task_columns;
+  self->tasks_across = sdk_ceil_div(self->chain.columns, self->task_columns);
+}
+
 static graft_status run_map(const step *base, execution *now) {
   const map_step *self = (const map_step *)base;
+  map_step fitted;
+  if (self->chain.has_extents) {
+    fitted = *self;
+    loop_fit(&fitted.chain, now);
+    cut_tasks(&fitted);
+    self = &fitted;
+  }
   run_tasks(now, sdk_ceil_div(self->chain.rows, self->task_rows) * self->tasks_across, map_task, self);
   return GRAFT_OK;
 }
@@ -56,9 +69,7 @@ static graft_status add_map(builder *build, sdk_chain *chain) {
   self.copies_bytes = sdk_chain_plain(chain) && sdk_bits(chain->target.desc.dtype) < 32 &&
                       self.chain.columns >= 2 * (int64_t)MAX_LANES && loop_has_rows(&self.chain, self.chain.target) &&
                       loop_has_rows(&self.chain, self.chain.operands);
-  self.task_columns = sdk_min(self.chain.columns, self.chain.transposes ? TASK_ELEMENTS / 64 : TASK_ELEMENTS);
-  self.task_rows = TASK_ELEMENTS / self.task_columns;
-  self.tasks_across = sdk_ceil_div(self.chain.columns, self.task_columns);
+  cut_tasks(&self);
   NAME_STEP(self, "%s %" PRId64 "x%" PRId64, chain->length == 1 ? "copy" : "chain", self.chain.rows,
             self.chain.columns);
   return add_step(build, &self.base, sizeof self, 0);

@@ -29,6 +29,7 @@ typedef struct gemm {
   int64_t batch, m, n, taps, k;
   sdk_ref a; /* [batch..., m..., k], or with a window [batch, image...] */
   int batch_rank;
+  graft_extents extents; /* of `a` */
   bool has_window;
   sdk_window window;
   image_map image;
@@ -42,6 +43,8 @@ typedef struct gemm {
   int64_t depth, block_taps, block_depth, blocks_per_tap, blocks;
   int64_t strips, strip_bytes, batch_bytes; /* of the packed operand */
   int64_t task_rows;
+  bool cuts_runs;               /* no task reaches across the padding between two runs of rows */
+  int64_t run_rows;             /* the length of those, or 0 if there is just one */
   int64_t splits, split_blocks; /* a sum may be cut into parts of so many blocks, for more threads to share */
   const sdk_buffer *partials;   /* their results, [split][batch * m][strips * strip] */
   int64_t table_at, tile_at, padding_at, staging_at, block_at, widened_at; /* in a thread's scratch memory */
@@ -70,6 +73,8 @@ gemm_operands gemm_choose(const builder *build, const ir_node *anchor, int64_t r
 graft_dtype gemm_left_type(gemm_type kind);
 /* Sets the blocks and the loops. The sizes, the types and the left operand are set. */
 graft_status gemm_plan(builder *build, gemm *self, const sdk_chain *b, const sdk_chain *out);
+/* Fits a copy to a run's extents. Its `k` has to be set first, if that has one. */
+void gemm_fit(gemm *self, const execution *now);
 void gemm_carve(gemm *self, int64_t *scratch_bytes);
 
 /* run.c */
@@ -107,7 +112,7 @@ graft_status streaming_step(builder *build, const gemm *product, step **out_step
 typedef struct gemm_step {
   repacking_step base;
   gemm product;
-  int64_t row_blocks;
+  int64_t row_blocks, run_blocks; /* in all, and in a run of rows */
   int64_t scratch_bytes;
   bool keeps_strip; /* neighbouring tasks share their strip, and otherwise their rows */
 } gemm_step;
@@ -119,10 +124,6 @@ graft_status gemm_step_plan(builder *build, gemm *product, const sdk_chain *b, c
 graft_status gemm_step_add(builder *build, gemm_step *self);
 /* That is for the runs in which no packed copy is kept. */
 graft_status gemm_step_keep(builder *build, const gemm_step *self, step **out_backup);
-
-/* weight_only.c */
-bool weight_only_pays(const builder *build, const gemm *product, const sdk_chain *b);
-graft_status emit_weight_only(builder *build, const gemm_step *expanding, const sdk_chain *b);
 
 /* matmul.c */
 graft_status emit_matmul(builder *build, const ir_node *anchor, sdk_chain *out);

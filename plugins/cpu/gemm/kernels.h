@@ -57,18 +57,35 @@ typedef struct skinny_args {
   float *out; /* rows a strip apart */
 } skinny_args;
 
-/* One row times packed weights of 4 or 8 bits, for 32 / bits vectors of columns. `depth` and `group` are even, and
- * a few bytes after the weights may be read. */
+/* A few local rows, and `count` vectors of `size` elements in memory, which is whole SIMD vectors: keys or values. */
+typedef struct dot_args {
+  const float *const *rows;
+  const char *vectors;
+  graft_dtype dtype;
+  int64_t stride, row_count, size, count;
+  float *out; /* local */
+  int64_t out_stride;
+} dot_args;
+
+/* Rows times packed weights of 4 or 8 bits, for 32 / bits vectors of columns. `depth` and `group` are even, and a few
+ * bytes after the weights may be read. */
 typedef struct weight_only_args {
-  const float *x;
+  const void *const *x;   /* each row's part: f32, or for the blockwise kernel s8 */
+  const float *summaries; /* two for each group or block of a row */
+  int64_t rows, summary_stride;
   const char *weights;
   const float *scales;         /* [group][column] */
-  const uint16_t *zero_points; /* likewise, as bf16 */
+  const uint16_t *zero_points; /* likewise, as bf16; or NULL for `zero_point` */
+  float zero_point;
   int bits;
   float offset; /* what was added to the weights when they were packed */
   int64_t depth, group;
   float *out; /* gets the sums added */
+  int64_t out_stride;
 } weight_only_args;
+
+/* The blockwise kernels take weights of 4 bits, and rows of s8 with a scale for so many. A group is whole blocks. */
+enum { QUANTIZED_BLOCK = 32 };
 
 /* Moves rows of f32, a strip apart, to their place in a packed block of `block_depth` units. */
 typedef struct pack_args {
@@ -91,7 +108,18 @@ typedef struct gemm_kernels {
   /* A column times a row of a strip, to rows that are a strip apart. */
   void (*outer_product)(const float *column, int64_t rows, const float *row, float *out);
   void (*pack_weight_only)(const float *rows, int64_t stride, int64_t count, int bits, float offset, char *out);
+  /* For each group of a row: its sum, and its sum with alternating signs. */
+  void (*summarise)(const float *x, int64_t depth, int64_t group, float *out_summaries);
   void (*multiply_weight_only)(const weight_only_args *args);
+  /* One block. */
+  void (*pack_blockwise)(const float *rows, int64_t stride, float offset, char *out);
+  /* The summaries of a block are its scale, and its sum as it is quantized. */
+  void (*quantize_blocks)(const float *x, int64_t depth, int8_t *out, float *out_summaries);
+  void (*multiply_blockwise)(const weight_only_args *args);
+  /* out[row][i] = the row times vector i */
+  void (*dot_rows)(const dot_args *args);
+  /* out[row] = the sum of the vectors, each times its element of the row */
+  void (*mix_rows)(const dot_args *args);
 } gemm_kernels;
 
 #ifdef ISA
@@ -103,7 +131,13 @@ void KERNEL(skinny)(const skinny_args *args);
 void KERNEL(stream)(const skinny_args *args);
 void KERNEL(outer_product)(const float *column, int64_t rows, const float *row, float *out);
 void KERNEL(pack_weight_only)(const float *rows, int64_t stride, int64_t count, int bits, float offset, char *out);
+void KERNEL(summarise)(const float *x, int64_t depth, int64_t group, float *out_summaries);
 void KERNEL(multiply_weight_only)(const weight_only_args *args);
+void KERNEL(pack_blockwise)(const float *rows, int64_t stride, float offset, char *out);
+void KERNEL(quantize_blocks)(const float *x, int64_t depth, int8_t *out, float *out_summaries);
+void KERNEL(multiply_blockwise)(const weight_only_args *args);
+void KERNEL(dot_rows)(const dot_args *args);
+void KERNEL(mix_rows)(const dot_args *args);
 #endif
 
 #endif

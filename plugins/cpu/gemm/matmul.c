@@ -1,5 +1,5 @@
 /* MatMul. */
-#include "plugins/cpu/gemm/gemm.h"
+#include "plugins/cpu/gemm/weight_only.h"
 
 void matmul_measure(gemm *self, int batch_rank, const graft_desc *a, const graft_desc *out) {
   self->batch_rank = batch_rank;
@@ -16,11 +16,19 @@ graft_status emit_matmul(builder *build, const ir_node *anchor, sdk_chain *out) 
   sdk_chain_of(&build->ir, anchor->args[1], &b);
   gemm self = {0};
   int batch_rank = sdk_fold_batch((sdk_chain *[]){&b, &a, out}, 3, 1);
+  b.extents = (graft_extents){{0}};
+  self.extents = a.extents = out->extents = extents_within(out->extents, batch_rank, out->target.desc.rank - 1);
+  self.cuts_runs = true;
   matmul_measure(&self, batch_rank, &a.target.desc, &out->target.desc);
   self.types = gemm_choose(build, anchor, self.m, &a, &b);
+  const bool is_blockwise = may_quantize_rows(build, anchor, &self, &b);
+  if (is_blockwise)
+    self.types = (gemm_operands){.kind = F32_F32};
   GRAFT_TRY(chain_in_memory(build, &a, gemm_left_type(self.types.kind), gemm_unit(self.types.kind), &self.a));
   self.panels = opaque_panels(anchor->args[1]);
   gemm_step planned;
   GRAFT_TRY(gemm_step_plan(build, &self, &b, out, &planned));
-  return weight_only_pays(build, &self, &b) ? emit_weight_only(build, &planned, &b) : gemm_step_add(build, &planned);
+  if (is_blockwise || weight_only_pays(build, &self, &b))
+    return emit_weight_only(build, &planned, &b, is_blockwise);
+  return gemm_step_add(build, &planned);
 }

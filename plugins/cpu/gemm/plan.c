@@ -85,23 +85,53 @@ static bool is_skinny(const gemm *self, const sdk_chain *b) {
       sdk_bits(plain->desc.dtype) < 16 || plain->desc.dims[last - 1] != self->k)
     return false;
   if (self->b.operands->strides[self->b.rank] == 1)
-    return self->n % cpu.lanes == 0;
-  return plain->desc.strides[last - 1] == 1 && self->k % cpu.lanes == 0;
+    return self->n % cpu.lanes == 0 && !b->extents.of_axis[last];
+  return plain->desc.strides[last - 1] == 1 && self->k % cpu.lanes == 0 && !b->extents.of_axis[last - 1];
 }
 
-graft_status gemm_plan(builder *build, gemm *self, const sdk_chain *b, const sdk_chain *out) {
-  cut_depth(self);
+static void measure_strips(gemm *self) {
   self->split_blocks = self->blocks;
   self->strips = sdk_ceil_div(self->n, cpu.tile.strip);
   self->strip_bytes = packed_bytes(self, cpu.tile.strip);
   self->batch_bytes = sdk_round_up(sdk_times(self->n / cpu.tile.strip, self->strip_bytes) +
                                        (self->n % cpu.tile.strip ? packed_bytes(self, self->n % cpu.tile.strip) : 0),
                                    64);
+}
+
+/* The rows from the last axis with an extent on, unless that is the first of the rows' axes. */
+static int64_t rows_in_a_run(const gemm *self, const graft_desc *shape) {
+  int axis = shape->rank - 2;
+  while (axis > self->batch_rank && !self->extents.of_axis[axis])
+    axis--;
+  return axis > self->batch_rank ? sdk_count(shape, axis, shape->rank - 1) : 0;
+}
+
+void gemm_fit(gemm *self, const execution *now) {
+  const graft_desc *a = &self->a.desc;
+  shape_fit(&self->a.desc, &self->extents, now);
+  loop_fit(&self->b, now);
+  loop_fit(&self->out.chain, now);
+  self->batch = sdk_count(a, 0, self->batch_rank);
+  self->m = sdk_count(a, self->batch_rank, a->rank - 1);
+  self->n = self->out.chain.columns;
+  self->run_rows = self->run_rows ? rows_in_a_run(self, a) : 0;
+  if (!self->depth)
+    return;
+  self->depth = sdk_ceil_div(self->k, gemm_unit(self->types.kind));
+  self->blocks = self->blocks_per_tap = sdk_ceil_div(self->depth, self->block_depth);
+  measure_strips(self);
+}
+
+graft_status gemm_plan(builder *build, gemm *self, const sdk_chain *b, const sdk_chain *out) {
+  cut_depth(self);
+  measure_strips(self);
+  self->run_rows = self->cuts_runs ? rows_in_a_run(self, &out->target.desc) : 0;
   if (self->has_window)
     self->image = image_map_of(&self->a, 1);
   GRAFT_TRY(chain_loop_build(build, b, b->target.desc.rank - 1, &self->b));
   self->is_skinny = is_skinny(self, b);
-  return (self->has_local_result ? epilogue_build_local : epilogue_build)(build, out, self->m, &self->out);
+  return (self->has_local_result ? epilogue_build_local
+                                 : epilogue_build)(build, out, self->run_rows ? self->run_rows : self->m, &self->out);
 }
 
 void gemm_carve(gemm *self, int64_t *scratch_bytes) {

@@ -8,6 +8,7 @@ typedef enum packed_form {
   PACKED_PANELS,
   PACKED_WINOGRAD,
   PACKED_WEIGHT_ONLY,
+  PACKED_BLOCKWISE,
   PACKED_PARAMETERS,
   PACKED_DENSE
 } packed_form;

@@ -1,4 +1,4 @@
-/* A row times weights of 4 or 8 bits, which are unpacked in registers.
+/* Rows times weights of 4 or 8 bits, which are unpacked in registers.
  *
  * A lane of 32 bits holds the weights of several columns, LANES apart. One is taken out by a mask alone, and so stays
  * multiplied by a power of two until the end of its group. The weights are unsigned, and each odd row is stored as its
@@ -6,7 +6,7 @@
 #include "plugins/cpu/gemm/kernels.h"
 #include "plugins/cpu/simd/convert.h"
 
-enum { MOST_PER_LANE = 8 };
+enum { MOST_PER_LANE = 8, MOST_ROWS = 2, LINE = 64, AHEAD = 2048 };
 
 void KERNEL(pack_weight_only)(const float *rows, int64_t stride, int64_t count, int bits, float offset, char *out) {
   for (int64_t k = 0; k < count; k++) {
@@ -30,56 +30,92 @@ INLINE vf weights_at(const char *weights, int place, int bits) {
   return v_to_float((vi)((place + 1) * bits == 32 ? word >> (32 - bits) : word & (((1U << bits) - 1) << place * bits)));
 }
 
-/* The sum of a group's inputs, and their sum with alternating signs. */
-INLINE void sum_inputs(const float *x, int64_t count, float *out_plain, float *out_alternating) {
-  vf sums = v_zero();
-  for (int64_t k = 0; k < count; k += LANES)
-    sums += v_load_up_to(x + k, count - k);
-  vf signed_sums = (vf)((vu)sums ^ (vu)v_lane_numbers() << 31);
-  *out_plain = v_fold_lanes(IR_SUM, sums);
-  *out_alternating = v_fold_lanes(IR_SUM, signed_sums + v_permute(signed_sums, v_lane_numbers() ^ 1)) / 2;
-}
-
-SPECIALISED void multiply_group(int bits, const weight_only_args *args, const float *x, const char *weights,
-                                int64_t count, int64_t group) {
-  const int per_lane = 32 / bits;
-  const float middle = (float)((1 << bits) - 1) / 2;
-  float plain, alternating;
-  vf sums[MOST_PER_LANE] = {0};
-  UNROLLED
-  for (int64_t column = 0; column < (int64_t)per_lane * LANES; column += MAX_LANES) {
-    __builtin_prefetch(args->scales + group * per_lane * LANES + column);
-    __builtin_prefetch(args->zero_points + group * per_lane * LANES + column);
-  }
-  sum_inputs(x, count, &plain, &alternating);
-  for (int64_t k = 0; k < count; k += 2, weights += 2 * sizeof(vf)) {
-
-    UNROLLED
-    for (uintptr_t line = 0; line < 2 * sizeof(vf); line += 64)
-      __builtin_prefetch((const void *)((uintptr_t)weights + 2048 + line)); /* NOLINT(performance-no-int-to-ptr) */
-    UNROLLED
-    for (int f = 0; f < per_lane; f++)
-      sums[f] = v_fma(v_all(x[k]), weights_at(weights, f, bits), sums[f]);
-    UNROLLED
-    for (int f = 0; f < per_lane; f++)
-      sums[f] = v_fma(-v_all(x[k + 1]), weights_at(weights + sizeof(vf), f, bits), sums[f]);
-  }
-  UNROLLED
-  for (int f = 0; f < per_lane; f++) {
-    int64_t column = (int64_t)f * LANES, at = group * per_lane * LANES + column;
-    vf centred = v_fma(sums[f], v_all(f + 1 == per_lane || is_looked_up(f, bits) ? 1 : 1 / (float)(1U << f * bits)),
-                       v_all(-middle * alternating));
-    vf sum = v_fma(middle - args->offset - v_load_as(GRAFT_BF16, args->zero_points + at), v_all(plain), centred);
-    v_store(args->out + column, v_fma(sum, v_load(args->scales + at), v_load(args->out + column)));
+void KERNEL(summarise)(const float *x, int64_t depth, int64_t group, float *out_summaries) {
+  for (int64_t first = 0; first < depth; first += group, out_summaries += 2) {
+    const int64_t end = sdk_min(first + group, depth);
+    vf sums = v_zero();
+    for (int64_t k = first; k < end; k += LANES)
+      sums += v_load_up_to(x + k, end - k);
+    const vf signed_sums = (vf)((vu)sums ^ (vu)v_lane_numbers() << 31);
+    out_summaries[0] = v_fold_lanes(IR_SUM, sums);
+    out_summaries[1] = v_fold_lanes(IR_SUM, signed_sums + v_permute(signed_sums, v_lane_numbers() ^ 1)) / 2;
   }
 }
 
-void KERNEL(multiply_weight_only)(const weight_only_args *args) {
-  for (int64_t k = 0, group = 0; k < args->depth; k += args->group, group++) {
-    int64_t count = sdk_min(args->group, args->depth - k);
-    if (args->bits == 4)
-      multiply_group(4, args, args->x + k, args->weights + k * (int64_t)sizeof(vf), count, group);
+/* Some rows by some of a lane's places, over one group. */
+typedef struct tile {
+  int bits, rows, first_place, places;
+} tile;
+
+#define EACH_SUM                                                                                                       \
+  UNROLLED                                                                                                             \
+  for (int f = 0; f < at.places; f++)                                                                                  \
+    UNROLLED                                                                                                           \
+  for (int r = 0; r < at.rows; r++)
+
+INLINE void fetch(const void *base, uintptr_t offset, uintptr_t bytes) {
+  UNROLLED
+  for (uintptr_t line = 0; line < bytes; line += LINE)
+    __builtin_prefetch((const void *)((uintptr_t)base + offset + line)); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+INLINE void add_group(tile at, const weight_only_args *args, int64_t row, int64_t group, vf sums[][MOST_PER_LANE]) {
+  const float middle = (float)((1 << at.bits) - 1) / 2;
+  EACH_SUM {
+    const int64_t column = (int64_t)(at.first_place + f) * LANES, number = group * (32 / at.bits) * LANES + column;
+    const float *summary = args->summaries + (row + r) * args->summary_stride + 2 * group;
+    const bool is_unshifted = (f + 1) * at.bits == 32 || is_looked_up(f, at.bits);
+    const vf zero = args->zero_points ? v_load_as(GRAFT_BF16, args->zero_points + number) : v_all(args->zero_point);
+    const vf centred =
+        v_fma(sums[r][f], v_all(is_unshifted ? 1 : 1 / (float)(1U << f * at.bits)), v_all(-middle * summary[1]));
+    const vf sum = v_fma(middle - args->offset - zero, v_all(summary[0]), centred);
+    float *out = args->out + (row + r) * args->out_stride + column;
+    v_store(out, v_fma(sum, v_load(args->scales + number), v_load(out)));
+  }
+}
+
+/* Later places are read from further into the words, so that they need no masks of their own. */
+SPECIALISED void multiply_tile(tile at, const weight_only_args *args, int64_t row, int64_t group) {
+  const int64_t first = group * args->group, end = sdk_min(first + args->group, args->depth);
+  const char *weights = args->weights + first * (int64_t)sizeof(vf) + at.first_place * at.bits / 8;
+  const float *x[MOST_ROWS];
+  vf sums[MOST_ROWS][MOST_PER_LANE];
+  EACH_SUM {
+    x[r] = args->x[row + r];
+    sums[r][f] = v_zero();
+  }
+  for (int64_t k = first; k < end; k += 2, weights += 2 * sizeof(vf)) {
+    if (!at.first_place)
+      fetch(weights, AHEAD, 2 * sizeof(vf));
+    EACH_SUM sums[r][f] = v_fma(v_all(x[r][k]), weights_at(weights, f, at.bits), sums[r][f]);
+    EACH_SUM sums[r][f] = v_fma(-v_all(x[r][k + 1]), weights_at(weights + sizeof(vf), f, at.bits), sums[r][f]);
+  }
+  add_group(at, args, row, group, sums);
+}
+
+/* Two rows share the unpacking, which takes as long as their multiplications. With few registers, they take half of a
+ * lane's places at a time. */
+INLINE void multiply_group(int bits, const weight_only_args *args, int64_t group) {
+  const int per_lane = 32 / bits, places = LANES < 16 ? 4 : per_lane;
+  const uintptr_t columns = (uintptr_t)per_lane * LANES;
+  int64_t row = 0;
+  fetch(args->scales, ((uintptr_t)group + 2) * columns * sizeof(float), columns * sizeof(float));
+  if (args->zero_points)
+    fetch(args->zero_points, ((uintptr_t)group + 2) * columns * sizeof(uint16_t), columns * sizeof(uint16_t));
+  for (; row + MOST_ROWS <= args->rows; row += MOST_ROWS) {
+    multiply_tile((tile){bits, MOST_ROWS, 0, places}, args, row, group);
+    if (places < per_lane)
+      multiply_tile((tile){bits, MOST_ROWS, places, places}, args, row, group);
+  }
+  if (row < args->rows)
+    multiply_tile((tile){bits, 1, 0, per_lane}, args, row, group);
+}
+
+void KERNEL(multiply_weight_only)(const weight_only_args *given) {
+  const weight_only_args args = *given;
+  for (int64_t group = 0; group * args.group < args.depth; group++)
+    if (args.bits == 4)
+      multiply_group(4, &args, group);
     else
-      multiply_group(8, args, args->x + k, args->weights + k * (int64_t)sizeof(vf), count, group);
-  }
+      multiply_group(8, &args, group);
 }

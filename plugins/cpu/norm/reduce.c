@@ -130,6 +130,15 @@ static void total_task(const void *context, int64_t run, worker *thread) {
 
 static graft_status run_reduce(const step *base, execution *now) {
   const reduce_step *self = (const reduce_step *)base;
+  reduce_step fitted;
+  if (self->in.has_extents && self->rows_per_result) {
+    fitted = *self;
+    loop_fit(&fitted.in, now);
+    loop_fit(&fitted.out, now);
+    fitted.rows_per_result = fitted.in.rows / fitted.out.rows / (self->keeps_columns ? 1 : fitted.out.columns);
+    fitted.tasks_across = sdk_ceil_div(fitted.out.columns, self->task_columns);
+    self = &fitted;
+  }
   run_tasks(now, self->out.rows * self->tasks_across * self->shares, reduce_task, self);
   if (self->partials)
     run_tasks(now, self->out.rows * self->tasks_across, total_task, self);
@@ -190,6 +199,8 @@ graft_status emit_reduce(builder *build, const ir_node *anchor, sdk_chain *out) 
   sdk_chain_of(&build->ir, anchor->args[0], &in);
   int kept = out->target.desc.rank, rank = in.target.desc.rank;
   int64_t length = sdk_count(&in.target.desc, kept, rank);
+  in.extents = out->extents;
+  sdk_chain_unmask(&in);
   self.keeps_columns = order_axes(&in, out);
   self.factor = self.keeps_columns ? take_factor(&in) : 1;
   GRAFT_TRY(chain_loop_build(build, &in, self.keeps_columns ? rank - 1 : kept, &self.in));

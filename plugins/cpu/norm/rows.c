@@ -70,6 +70,13 @@ static void rows_task(const void *context, int64_t task, worker *thread) {
 
 static graft_status run_rows(const step *base, execution *now) {
   const rows_step *self = (const rows_step *)base;
+  rows_step fitted;
+  if (self->out.has_extents) {
+    fitted = *self;
+    loop_fit(&fitted.in, now);
+    loop_fit(&fitted.out, now);
+    self = &fitted;
+  }
   run_tasks(now, sdk_ceil_div(self->in.rows, self->task_rows), rows_task, self);
   return GRAFT_OK;
 }
@@ -83,6 +90,7 @@ graft_status emit_rows(builder *build, const ir_node *anchor, sdk_chain *out) {
   sdk_chain in;
   int last = out->target.desc.rank - 1;
   sdk_chain_of(&build->ir, anchor->args[0], &in);
+  in.extents = out->extents = extents_within(out->extents, 0, last);
   int first_axis = columns_first_axis(anchor, &in, out);
   if (first_axis >= 0)
     return emit_columns(build, anchor, &in, out, first_axis);

@@ -41,10 +41,15 @@ struct execution {
   char *threads;
 };
 
+static inline int64_t extent_in(const execution *now, uint8_t number) {
+  return now->run->extents[number - 1];
+}
+
 enum { WORKER_BYTES = 64 };
 
 typedef void task_fn(const void *context, int64_t task, worker *thread);
 void run_tasks(const execution *now, int64_t count, task_fn *task, const void *context);
+graft_status run_steps(const step *first, execution *now);
 graft_status executable_run(const void *state, const graft_run *run);
 
 typedef struct builder {

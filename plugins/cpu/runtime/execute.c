@@ -41,6 +41,15 @@ static char *address_of(const sdk_buffer *buffer, const graft_run *run) {
   }
 }
 
+graft_status run_steps(const step *first, execution *now) {
+  for (const step *next = first; next; next = next->next) {
+    GRAFT_TRY(next->run(next, now));
+    if (now->run->is_timed)
+      host->kernel_done(now->run, next->name);
+  }
+  return GRAFT_OK;
+}
+
 graft_status executable_run(const void *state, const graft_run *run) {
   const executable *code = state;
   char *scratch = graft_buffer_pointer(run->scratch);
@@ -54,10 +63,5 @@ graft_status executable_run(const void *state, const graft_run *run) {
     *worker_of(&now, i) =
         (worker){now.buffers, slots, (char *)(slots + (int64_t)code->slot_count * SLOT_FLOATS), nothing};
   }
-  for (const step *next = code->first; next; next = next->next) {
-    GRAFT_TRY(next->run(next, &now));
-    if (run->is_timed)
-      host->kernel_done(run, next->name);
-  }
-  return GRAFT_OK;
+  return run_steps(code->first, &now);
 }

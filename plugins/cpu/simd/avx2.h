@@ -167,6 +167,19 @@ INLINE void v_transpose(vf *rows) {
   }
 }
 
+INLINE void v_store_sums(float *to, const vf *four) {
+  __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(four[0], four[1]), _mm256_hadd_ps(four[2], four[3]));
+  _mm_storeu_ps(to, _mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps(halves, 1)));
+}
+
+INLINE vi v_add_byte_products(vi pairs, vi u8s, vi s8s) {
+  return (vi)_mm256_add_epi16((__m256i)pairs, _mm256_maddubs_epi16((__m256i)u8s, (__m256i)s8s));
+}
+
+INLINE vi v_join_pairs(vi pairs) {
+  return (vi)_mm256_madd_epi16((__m256i)pairs, _mm256_set1_epi16(1));
+}
+
 /* Only S16_PAIRS and U8_S8_NARROW exist here. */
 INLINE vf v_dot(gemm_type kind, vf sums, vf a, vf b) {
   static const vi ones = {0x10001, 0x10001, 0x10001, 0x10001, 0x10001, 0x10001, 0x10001, 0x10001};

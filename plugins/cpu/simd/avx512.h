@@ -82,6 +82,26 @@ INLINE void v_transpose(vf *rows) {
   }
 }
 
+/* Stores the sum of each vector's lanes. */
+INLINE void v_store_sums(float *to, const vf *four) {
+  const vi lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  const vf low = (vf)_mm512_unpacklo_ps(four[0], four[1]) + (vf)_mm512_unpackhi_ps(four[0], four[1]);
+  const vf high = (vf)_mm512_unpacklo_ps(four[2], four[3]) + (vf)_mm512_unpackhi_ps(four[2], four[3]);
+  vf sums = (vf)_mm512_unpacklo_pd((__m512d)low, (__m512d)high) + (vf)_mm512_unpackhi_pd((__m512d)low, (__m512d)high);
+  sums += (vf)_mm512_permutexvar_ps((__m512i)(lanes ^ 8), sums);
+  sums += (vf)_mm512_permutexvar_ps((__m512i)(lanes ^ 4), sums);
+  memcpy(to, &sums, 4 * sizeof *to);
+}
+
+/* A lane of `pairs` is two sums of 16 bits, each of which gets the products of two bytes. They must not overflow. */
+INLINE vi v_add_byte_products(vi pairs, vi u8s, vi s8s) {
+  return (vi)_mm512_add_epi16((__m512i)pairs, _mm512_maddubs_epi16((__m512i)u8s, (__m512i)s8s));
+}
+
+INLINE vi v_join_pairs(vi pairs) {
+  return ((vi)((vu)pairs << 16) >> 16) + (pairs >> 16);
+}
+
 #ifndef EMULATE_SIMD
 
 /* The other lanes load as 0, and their memory is not touched. */

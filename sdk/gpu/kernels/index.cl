@@ -58,6 +58,15 @@ FUNCTION void scatter(CONTEXT int outer, int place, int inner) {
   store_combined(WITH outer, place, inner, value);
 }
 
+/* A scatter that replaces, into a result that has the data already. The left operand is the updates here. */
+FUNCTION void place_updates(CONTEXT int outer, int inner) {
+  for (int i = 0; i < PARAMETER(P_EXTRA); i++) {
+    int index = checked_index(WITH WHOLE(RIGHT, outer, i, inner));
+    for (int part = 0; index >= 0 && part < (TYPE_OF(RESULT) == GRAFT_S64 ? 2 : 1); part++)
+      store(WITH outer, index, inner, part, CHAIN(LEFT, outer, i, inner, part, 0u));
+  }
+}
+
 FUNCTION void cumulate(CONTEXT int outer, int inner) {
   wide total = WIDE(0);
   for (int place = 0; place < LENGTH; place++) {
@@ -97,6 +106,8 @@ FUNCTION void run_kernel(ONLY_CONTEXT) {
                              OPERATION == SDK_WHOLE_SAME ? WIDE(0) : WHOLE(RIGHT, 0, 0, inner)));
   else if (KIND == INDEX_SCATTER)
     scatter(WITH outer, place, inner);
+  else if (KIND == INDEX_PLACE)
+    place_updates(WITH outer, inner);
   else if (KIND == INDEX_CUMULATE)
     cumulate(WITH outer, inner);
   else if (KIND == INDEX_TOP)

@@ -110,5 +110,6 @@
 #define INDEX_CUMULATE 3
 #define INDEX_TOP 4
 #define INDEX_ARITHMETIC 5
+#define INDEX_PLACE 6
 
 #endif

@@ -1,18 +1,20 @@
 /* Integer arithmetic, and the ops that pick, place or order elements by index. */
 #include "sdk/gpu/steps/steps.h"
 
-/* A scatter and a TopK compare all pairs on a line. Beyond this many pairs, the CPU is quicker. */
+/* A scatter that combines, and a TopK, compare all pairs on a line. Beyond this many pairs, the CPU is quicker. */
 #define MOST_PAIRS (INT64_C(1) << 32)
 
 static int kind_of(const ir_node *anchor) {
   if (anchor->kind != IR_LINES)
     return anchor->kind == IR_GATHER ? INDEX_GATHER : INDEX_ARITHMETIC;
+  if (ir_is_placement(anchor))
+    return INDEX_PLACE;
   if (anchor->arg_count > 1)
     return anchor->arg_count == 2 ? INDEX_GATHER_ELEMENTS : INDEX_SCATTER;
   return sdk_is(anchor->indexing.origin, "TopK") ? INDEX_TOP : INDEX_CUMULATE;
 }
 
-/* Only a gather may have indices that are smaller than the data across the axis. */
+/* A scatter that combines may not have indices that are smaller than the data across the axis. */
 static graft_status match_lines(int kind, int axis, sdk_chain *data, const graft_desc *indices) {
   for (int i = 0; i < indices->rank; i++) {
     if (i == axis || indices->dims[i] == data->target.desc.dims[i])
@@ -55,13 +57,37 @@ static graft_status add_index(gpu_builder *build, const ir_node *anchor, gpu_lau
   return spec_finish(build, spec, sdk_ceil_div(count, spec->launch.threads));
 }
 
+/* A thread goes through one line's updates, which keeps their order. */
+static graft_status add_placement(gpu_builder *build, const ir_node *anchor, gpu_launch_spec *spec, sdk_chain *args,
+                                  sdk_chain *out) {
+  const int axis = anchor->indexing.axis;
+  const graft_desc *shape = &anchor->args[1]->desc;
+  const int64_t outer = sdk_count(shape, 0, axis), inner = sdk_count(shape, axis + 1, shape->rank);
+  if (sdk_placement_copy(&build->ir, anchor, &out->target, &args[0]))
+    GRAFT_TRY(gpu_emit_map(build, &args[0]));
+  if (!sdk_elements(shape))
+    return GRAFT_OK;
+  GRAFT_TRY(match_lines(INDEX_PLACE, axis, out, shape));
+  NAME_LAUNCH(*spec, "scatter %" PRId64, sdk_elements(shape));
+  GRAFT_TRY(gpu_check_loops(build, 3 * shape->dims[axis], spec->launch.name));
+  spec_chain(spec, LEFT, (gpu_operand){&args[2], axis, axis + 1});
+  spec_chain(spec, RIGHT, (gpu_operand){&args[1], axis, axis + 1});
+  spec_number(spec, P_BATCH, outer);
+  spec_divisor(spec, P_ROW_TILES, 1);
+  spec_divisor(spec, P_COLUMNS, inner);
+  spec_number(spec, P_DEPTH, anchor->desc.dims[axis]);
+  spec_number(spec, P_EXTRA, shape->dims[axis]);
+  spec_chain(spec, RESULT, (gpu_operand){out, axis, axis + 1});
+  return spec_finish(build, spec, sdk_ceil_div(outer * inner, spec->launch.threads));
+}
+
 graft_status gpu_emit_index(gpu_builder *build, const ir_node *anchor, sdk_chain *out) {
   const graft_node *origin = anchor->indexing.origin;
   sdk_chain *args = sdk_arena_allocate(&build->ir.nodes, anchor->arg_count, sizeof *args);
   gpu_launch_spec spec;
   if (!args)
     return GPU_FAIL_MEMORY();
-  for (uint32_t i = 0; i < anchor->arg_count; i++)
+  for (uint32_t i = ir_is_placement(anchor); i < anchor->arg_count; i++)
     GRAFT_TRY(gpu_cheap_argument(build, anchor->args[i], false, &args[i]));
   spec_start(&spec, "index", tile_threads(&build->limits), 1);
   int32_t *constants = spec.variant.constants;
@@ -72,5 +98,5 @@ graft_status gpu_emit_index(gpu_builder *build, const ir_node *anchor, sdk_chain
   spec.launch.may_fault = origin && anchor->arg_count > 1;
   if (origin)
     memcpy(&spec.parameters[P_ORIGIN], &origin->id, sizeof origin->id);
-  return add_index(build, anchor, &spec, args, out);
+  return (ir_is_placement(anchor) ? add_placement : add_index)(build, anchor, &spec, args, out);
 }

@@ -13,6 +13,7 @@ static graft_status add_map(gpu_builder *build, sdk_chain *chain, const gpu_pack
   sdk_chain_view(chain, &probe);
   spec_start(&spec, "map", threads, 1);
   spec.launch.packing = packing;
+  spec.launch.is_plain_copy = sdk_chain_is_plain_copy(chain) && chain->operands->buffer != chain->target.buffer;
   spec_number(&spec, P_COLUMNS, count);
   spec_chain(&spec, RESULT, (gpu_operand){chain, 0, 0});
   NAME_LAUNCH(spec, "%s %" PRId64, chain->length == 1 ? "copy" : "chain", count);

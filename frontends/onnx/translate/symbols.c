@@ -1,0 +1,168 @@
+/* The lengths that vary: which there are, how far each may go, and what they turn out to be. */
+#include "frontends/onnx/translate/dims.h"
+
+#include <stdio.h>
+
+/* Ranges are never narrower than those that end at these sizes. */
+enum { LEAST_BATCH = 4, LEAST_LENGTH = 16, LEAST_CACHE = 256, LARGEST_SIZE = 1 << 24 };
+
+static const char *name_of(const model *owner, uint32_t input, int axis) {
+  const Onnx__Shape *shape = owner->inputs[input]->type->tensor->shape;
+  return shape && (size_t)axis < shape->n_dims ? text_of(shape->dims[axis]->symbol) : "";
+}
+
+/* Axes share a symbol if they have one name and, for now, one size. */
+static int find(const symbol_table *self, const model *owner, uint32_t input, int axis, int64_t size) {
+  const char *name = name_of(owner, input, axis);
+  const graft_desc *declared = &owner->source.ports[input];
+  for (int i = 0; i < self->count && (declared->rank < 0 || declared->dims[axis] < 0); i++)
+    if (self->actuals[i] == size && strcmp(self->symbols[i].name, name) == 0 &&
+        (*name || self->symbols[i].place.axis == axis))
+      return i;
+  return -1;
+}
+
+int symbol_at(const translator *t, uint32_t input, int axis) {
+  const graft_desc *given = &t->inputs[input].desc;
+  return sdk_bits(given->dtype) < 8 ? -1 : find(t->symbols, t->owner, input, axis, given->dims[axis]);
+}
+
+static int64_t power_of_two_from(int64_t size) {
+  return INT64_C(1) << (64 - __builtin_clzll((uint64_t)size - 1));
+}
+
+/* Where padding costs time, a range is an eighth to a quarter of its sizes. */
+static void set_range(source_symbol *place, int64_t size, bool is_padding_cheap) {
+  const int64_t least = place->axis ? LEAST_LENGTH : LEAST_BATCH, whole = power_of_two_from(sdk_max(size, least));
+  const int64_t step = !is_padding_cheap ? sdk_max(whole / 8, least / 2) : whole > least ? whole / 2 : whole;
+  place->most = sdk_round_up(size, step);
+  place->least = sdk_max(place->most - step + 1, 2);
+}
+
+static void add(symbol_table *self, const model *owner, const source_request *request, uint32_t input, int axis) {
+  const int64_t size = request->inputs[input].desc.dims[axis];
+  const int number = self->count++;
+  symbol *added = &self->symbols[number];
+  *added = (symbol){{input, axis, size, size}, name_of(owner, input, axis), {.constant = size}, false, NULL};
+  if (size >= 2 && size <= LARGEST_SIZE) {
+    added->meaning = symbolic_symbol(number);
+    set_range(&added->place, size, request->is_padding_cheap);
+  }
+  self->actuals[number] = size;
+  self->capacities[number] = added->place.most;
+}
+
+void symbols_find(symbol_table *self, const model *owner, const source_request *request) {
+  self->count = 0;
+  for (uint32_t i = 0; i < owner->source.input_count; i++) {
+    const source_input *given = &request->inputs[i];
+    const graft_desc *declared = &owner->source.ports[i];
+    for (int axis = 0; given->is_bound && axis < given->desc.rank && self->count < MOST_SYMBOLS; axis++)
+      if (given->varying_axes >> axis & 1 && (declared->rank < 0 || declared->dims[axis] < 0) &&
+          sdk_bits(given->desc.dtype) >= 8 && find(self, owner, i, axis, given->desc.dims[axis]) < 0)
+        add(self, owner, request, i, axis);
+  }
+}
+
+unsigned symbols_free(const symbol_table *self) {
+  unsigned found = 0;
+  for (int i = 0; i < self->count; i++)
+    found |= symbolic_symbols(&self->symbols[i].meaning);
+  return found;
+}
+
+void symbols_start_attempt(symbol_table *self) {
+  self->has_changed = false;
+  for (int i = 0; i < self->count; i++) {
+    self->least[i] = self->symbols[i].place.least;
+    self->most[i] = self->symbols[i].place.most;
+  }
+}
+
+static void define(symbol_table *self, int number, const symbolic *meaning) {
+  for (int i = 0; i < self->count; i++) {
+    symbolic *other = &self->symbols[i].meaning;
+    *other = symbolic_substitute(other, number, meaning);
+    if (other->is_too_large)
+      *other = (symbolic){.constant = self->actuals[i]};
+  }
+  self->has_changed = true;
+}
+
+void symbols_pin(symbol_table *self, unsigned symbols, const onnx_node *node) {
+  for (int i = 0; i < self->count; i++)
+    if (symbols >> i & 1) {
+      define(self, i, &(symbolic){.constant = self->actuals[i]});
+      self->symbols[i].pinned_by = node;
+    }
+}
+
+void pin(translator *t, unsigned symbols) {
+  symbols_pin(t->symbols, symbols, t->node);
+  longjmp(t->failure, 1);
+}
+
+/* A mask's length is the sum of the past and the new tokens. The other way round it would be a difference, whose
+ * capacity does not follow from theirs. */
+void equate(translator *t, const symbolic *difference) {
+  for (int i = 0; i < t->symbols->count; i++)
+    for (int sign = -1; sign <= 1; sign += 2) {
+      const symbolic alone = symbolic_symbol(i), rest = symbolic_add(&alone, sign, difference);
+      if (rest.is_too_large || !rest.term_count || symbolic_symbols(&rest) >> i & 1 || !symbolic_rises(&rest) ||
+          rest.constant < 0)
+        continue;
+      define(t->symbols, i, &rest);
+      longjmp(t->failure, 1);
+    }
+  pin(t, symbolic_symbols(difference));
+}
+
+/* With the added rows it is a power of two, so that graphs for different numbers of those share the memory. */
+void settle_cache_capacity(translator *t, dim rows, dim added) {
+  symbol_table *table = t->symbols;
+  const int number = __builtin_ctz(symbolic_symbols(&rows.formula->terms));
+  const symbolic alone = symbolic_symbol(number);
+  symbol *length = &table->symbols[number];
+  if (length->is_cache_length || !symbolic_equal(&alone, &rows.formula->terms) ||
+      (added.formula && symbolic_symbols(&added.formula->terms) >> number & 1))
+    return;
+  const int64_t more = capacity_of(t, added), whole = power_of_two_from(sdk_max(actual(rows) + more, LEAST_CACHE));
+  length->is_cache_length = table->has_changed = true;
+  length->place.most = table->capacities[number] = whole - more;
+  length->place.least = whole > LEAST_CACHE ? sdk_max(whole / 2 - more + 1, 2) : 2;
+  longjmp(t->failure, 1);
+}
+
+static void describe(const translator *t, int number, char *text, size_t room) {
+  const symbol_table *table = t->symbols;
+  const symbol *self = &table->symbols[number];
+  char name[160];
+  if (*self->name)
+    snprintf(name, sizeof name, "%.100s", self->name);
+  else
+    snprintf(name, sizeof name, "axis %d of %.100s", self->place.axis, t->owner->source.names[self->place.input]);
+  if (symbols_free(table) >> number & 1)
+    snprintf(text, room, "%s: a range from %" PRId64 " to %" PRId64 "\n", name, table->least[number],
+             table->most[number]);
+  else if (self->meaning.term_count)
+    snprintf(text, room, "%s: follows from the others\n", name);
+  else if (self->pinned_by)
+    snprintf(text, room, "%s: pinned to %" PRId64 " by node \"%.100s\" (%.60s)\n", name, table->actuals[number],
+             self->pinned_by->name, text_of(self->pinned_by->proto->type));
+  else
+    snprintf(text, room, "%s: pinned to %" PRId64 "%s\n", name, table->actuals[number],
+             table->actuals[number] < 2 ? ", as 0 and 1 are compiled apart" : "");
+}
+
+void symbols_export(const translator *t, source_range *range) {
+  const symbol_table *table = t->symbols;
+  range->symbol_count = (uint32_t)table->count;
+  for (int i = 0; i < table->count; i++) {
+    const size_t used = strlen(range->text);
+    const bool is_free = symbols_free(table) >> i & 1;
+    range->symbols[i] = table->symbols[i].place;
+    range->symbols[i].least = is_free ? table->least[i] : 0;
+    range->symbols[i].most = is_free ? table->most[i] : INT64_MAX;
+    describe(t, i, range->text + used, sizeof range->text - used);
+  }
+}

@@ -1,0 +1,86 @@
+#include "program/padding.h"
+
+bool port_is_padded(const variant *self, uint32_t port) {
+  static const graft_extents none;
+  return self->range && memcmp(&self->range->extents[port], &none, sizeof none) != 0;
+}
+
+graft_desc port_in_use(const variant *self, uint32_t port, const int64_t *sizes) {
+  graft_desc desc = self->descs[port];
+  for (int i = 0; self->range && i < desc.rank; i++)
+    if (self->range->extents[port].of_axis[i])
+      desc.dims[i] = sizes[self->range->extents[port].of_axis[i] - 1];
+  return desc;
+}
+
+static bool find_sizes(const source_range *range, binding *const *bindings, int64_t *out_sizes) {
+  int64_t symbols[MOST_SYMBOLS];
+  for (uint32_t i = 0; i < range->symbol_count; i++) {
+    const source_symbol *symbol = &range->symbols[i];
+    const binding *bound = bindings[symbol->input];
+    if (!bound || symbol->axis >= bound->desc.rank)
+      return false;
+    symbols[i] = bound->desc.dims[symbol->axis];
+    if (symbols[i] < symbol->least || symbols[i] > symbol->most)
+      return false;
+  }
+  for (uint32_t i = 0; i < range->guard_count; i++)
+    if (symbolic_value(&range->guards[i], symbols) < 0)
+      return false;
+  for (uint32_t i = 0; i < range->size_count; i++)
+    out_sizes[i] = symbolic_value(&range->sizes[i], symbols);
+  return true;
+}
+
+/* A padded port is copied or is a cache, so its strides do not matter. */
+static bool port_suits(const variant *self, uint32_t port, const binding *bound, const int64_t *sizes) {
+  const graft_desc *compiled = &self->descs[port];
+  if (!bound && port < self->input_count)
+    return compiled->dtype == GRAFT_DTYPE_UNDEFINED;
+  if (port_is_padded(self, port)) {
+    const uint8_t *extents = self->range->extents[port].of_axis;
+    for (int i = 0; bound && i < compiled->rank && compiled->rank == bound->desc.rank; i++)
+      if (bound->desc.dims[i] != (extents[i] ? sizes[extents[i] - 1] : compiled->dims[i]))
+        return false;
+    return !bound ||
+           (compiled->rank == bound->desc.rank && (port < self->input_count || !desc_may_overlap(&bound->desc)));
+  }
+  graft_desc dense = *compiled;
+  if (!bound)
+    desc_make_dense(&dense);
+  return graft_desc_same_layout(compiled, bound ? &bound->desc : &dense);
+}
+
+bool variant_still_suits(const variant *self, binding *const *bindings) {
+  for (uint32_t i = 0; i < self->input_count; i++)
+    if (self->values[i] && bindings[i]->bytes &&
+        (!bindings[i]->data || memcmp(self->values[i], bindings[i]->data, bindings[i]->bytes) != 0))
+      return false;
+  return self->epoch == cache_epoch();
+}
+
+bool variant_suits(const variant *self, binding *const *bindings, int64_t *out_sizes) {
+  if (variant_has_padding(self) && !find_sizes(self->range, bindings, out_sizes))
+    return false;
+  for (uint32_t i = 0; i < self->port_count; i++)
+    if (!port_suits(self, i, bindings[i], out_sizes))
+      return false;
+  return variant_still_suits(self, bindings);
+}
+
+void copy_elements(const graft_desc *shape, const void *from, const int64_t *from_strides, void *to,
+                   const int64_t *to_strides) {
+  const int64_t bytes = graft_dtype_bits(shape->dtype) / 8, count = desc_elements(shape);
+  int64_t run = 1;
+  int rank = shape->rank;
+  while (rank && (shape->dims[rank - 1] == 1 || (from_strides[rank - 1] == run && to_strides[rank - 1] == run)))
+    run *= shape->dims[--rank];
+  for (int64_t number = 0; count && number < count / run; number++) {
+    int64_t source = 0, target = 0, rest = number;
+    for (int i = rank - 1; i >= 0; rest /= shape->dims[i--]) {
+      source += rest % shape->dims[i] * from_strides[i];
+      target += rest % shape->dims[i] * to_strides[i];
+    }
+    memcpy((char *)to + target * bytes, (const char *)from + source * bytes, (size_t)(run * bytes));
+  }
+}

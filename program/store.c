@@ -1,0 +1,157 @@
+/* The variants that a program keeps, and the choice between a range of shapes and exact ones. */
+#include "base/array.h"
+#include "core/support/settings.h"
+#include "program/padding.h"
+
+enum { DEFAULT_MIB = 128 };
+
+typedef struct input_history {
+  bool is_seen;
+  graft_desc first;
+  unsigned varying_axes;
+} input_history;
+
+graft_status store_start(graft_program *program) {
+  size_t mib = DEFAULT_MIB;
+  GRAFT_TRY(setting_count("GRAFT_PROGRAM_CAPACITY", 0, SIZE_MAX >> 20, &mib));
+  program->capacity = mib << 20;
+  program->history = array_create(program->input_count, sizeof *program->history);
+  return program->history ? GRAFT_OK : FAIL_MEMORY();
+}
+
+/* A fork may have cut another thread off while it reordered the variants. They are given up then. */
+static void lock(graft_program *program) {
+  if (mutex_lock(&program->store_lock))
+    memset(program->variants, 0, sizeof program->variants);
+}
+
+graft_status graft_program_set_shape_policy(graft_program *program, graft_shape_policy policy) {
+  REQUIRE_HANDLE(program, TAG_PROGRAM);
+  if (policy != GRAFT_SHAPES_AUTO && policy != GRAFT_SHAPES_EXACT && policy != GRAFT_SHAPES_RANGES)
+    return FAIL(GRAFT_INVALID_ARGUMENT, "%d is no policy for shapes", (int)policy);
+  lock(program);
+  for (size_t i = 0; i < PROGRAM_VARIANTS && policy != program->shape_policy; i++) {
+    variant_release(program->variants[i]);
+    program->variants[i] = NULL;
+  }
+  program->shape_policy = policy;
+  mutex_unlock(&program->store_lock);
+  return GRAFT_OK;
+}
+
+bool store_settles_shapes(graft_program *program) {
+  lock(program);
+  const bool settles = program->shape_policy == GRAFT_SHAPES_AUTO;
+  mutex_unlock(&program->store_lock);
+  return settles;
+}
+
+/* The last falls out if it is not the one that moves. */
+static variant *move_to_front(graft_program *program, size_t at, variant *found) {
+  memmove(program->variants + 1, program->variants, at * sizeof(variant *));
+  program->variants[0] = found;
+  return object_retain(found);
+}
+
+static variant *find(graft_program *program, binding *const *bindings, bool is_exact) {
+  int64_t sizes[MOST_SIZES];
+  variant **kept = program->variants;
+  for (size_t at = 0; at < PROGRAM_VARIANTS && kept[at]; at++)
+    if (!(is_exact && variant_has_padding(kept[at])) && variant_suits(kept[at], bindings, sizes))
+      return move_to_front(program, at, kept[at]);
+  return NULL;
+}
+
+/* The newest stays in any case. Those that go are put into `dropped`, to be released outside the lock. */
+static void insert(graft_program *program, variant *added, variant **dropped) {
+  variant **kept = program->variants;
+  size_t total = added->bytes;
+  dropped[0] = kept[PROGRAM_VARIANTS - 1];
+  move_to_front(program, PROGRAM_VARIANTS - 1, added);
+  for (size_t at = 1; at < PROGRAM_VARIANTS && kept[at]; at++)
+    if ((total += kept[at]->bytes) > program->capacity) {
+      dropped[at] = kept[at];
+      kept[at] = NULL;
+    }
+}
+
+static unsigned varying_axes(input_history *history, const graft_desc *desc) {
+  if (!history->is_seen)
+    *history = (input_history){true, *desc, 0};
+  for (int i = 0; i < desc->rank && desc->rank == history->first.rank; i++)
+    history->varying_axes |= (unsigned)(desc->dims[i] != history->first.dims[i]) << i;
+  return history->varying_axes;
+}
+
+static void describe_inputs(graft_program *program, binding *const *bindings, bool is_exact, source_input *inputs) {
+  for (uint32_t i = 0; i < program->input_count; i++) {
+    if (!bindings[i])
+      continue;
+    const unsigned changed = varying_axes(&program->history[i], &bindings[i]->desc);
+    inputs[i] = (source_input){true, bindings[i]->desc, bindings[i]->data, 0};
+    if (!is_exact && program->shape_policy != GRAFT_SHAPES_EXACT)
+      inputs[i].varying_axes = program->shape_policy == GRAFT_SHAPES_RANGES ? ~0U : changed;
+  }
+}
+
+/* A range may fail where the shapes themselves do not: by its memory, or on a backend that declines its masks. */
+static graft_status create(graft_program *program, binding *const *bindings, source_request *request,
+                           source_input *inputs, variant **out_variant) {
+  int64_t sizes[MOST_SIZES];
+  bool has_range = false;
+  for (uint32_t i = 0; i < program->input_count && program->source; i++)
+    has_range |= inputs[i].varying_axes != 0;
+  graft_status status = variant_create(program, bindings, request, out_variant);
+  if (!has_range ||
+      (status == GRAFT_OK && (!variant_has_padding(*out_variant) || variant_suits(*out_variant, bindings, sizes))))
+    return status;
+  if (status == GRAFT_OK)
+    variant_release(*out_variant);
+  for (uint32_t i = 0; i < program->input_count; i++)
+    inputs[i].varying_axes = 0;
+  return variant_create(program, bindings, request, out_variant);
+}
+
+static bool skips_padding(const plan *whole) {
+  const plan_stage *largest = whole->stages;
+  for (size_t i = 1; i < whole->stage_count; i++)
+    if (whole->stages[i].graph->view.node_count > largest->graph->view.node_count)
+      largest = &whole->stages[i];
+  return largest && largest->pass->flags & GRAFT_PASS_EXTENTS;
+}
+
+/* Two threads that want the same both compile it, so that neither waits, and the first to finish has its kept. */
+static void keep(graft_program *program, binding *const *bindings, bool is_exact, variant *made) {
+  variant *dropped[PROGRAM_VARIANTS] = {0};
+  lock(program);
+  program->is_padding_cheap = skips_padding(made->whole);
+  if (!(dropped[0] = find(program, bindings, is_exact)))
+    insert(program, made, dropped);
+  mutex_unlock(&program->store_lock);
+  for (size_t i = 0; i < PROGRAM_VARIANTS; i++)
+    variant_release(dropped[i]);
+}
+
+graft_status store_get(graft_program *program, binding *const *bindings, bool is_exact, variant **out_variant) {
+  source_input *inputs = NULL;
+  lock(program);
+  variant *found = find(program, bindings, is_exact);
+  if (!found && (inputs = array_create(program->input_count, sizeof *inputs)))
+    describe_inputs(program, bindings, is_exact, inputs);
+  source_request request = {inputs, program->is_padding_cheap, program->engine->devices != NULL};
+  mutex_unlock(&program->store_lock);
+  graft_status status = found ? GRAFT_OK : inputs ? create(program, bindings, &request, inputs, &found) : FAIL_MEMORY();
+  if (status == GRAFT_OK && inputs)
+    keep(program, bindings, is_exact, found);
+  free(inputs);
+  *out_variant = status == GRAFT_OK ? found : NULL;
+  return status;
+}
+
+void store_free(graft_program *program) {
+  lock(program);
+  for (size_t i = 0; i < PROGRAM_VARIANTS; i++)
+    variant_release(program->variants[i]);
+  mutex_unlock(&program->store_lock);
+  free(program->history);
+}
