@@ -177,6 +177,26 @@ static json_t *list_ports(const options *given, const char *side, const char *co
   return ports;
 }
 
+/* What one compilation would serve besides these shapes. */
+static graft_status explain_range(const options *given, const runner *ran, json_t *document) {
+  graft_context *context = NULL;
+  graft_context_info info = {.size = sizeof info};
+  const bool failed = graft_program_set_shape_policy(ran->program, GRAFT_SHAPES_RANGES) ||
+                      graft_context_create(ran->program, &context) || graft_context_prepare(context) ||
+                      graft_context_describe(context, &info);
+  json_t *lines = json_array();
+  for (const char *at = failed ? "" : info.range; *at; at += strcspn(at, "\n") + (strchr(at, '\n') != NULL)) {
+    char line[512];
+    snprintf(line, sizeof line, "%.*s", (int)strcspn(at, "\n"), at);
+    json_array_append_new(lines, report_string(line));
+    if (!given->as_json && !given->as_dot)
+      puts(printable(line).text);
+  }
+  json_object_set_new(document, "range", lines);
+  graft_context_destroy(context);
+  return failed ? GRAFT_BACKEND_ERROR : GRAFT_OK;
+}
+
 /* A model has partitions only for given shapes. */
 static graft_status explain_model(job *work, runner *ran, json_t *document) {
   const options *given = work->given;
@@ -194,6 +214,7 @@ static graft_status explain_model(job *work, runner *ran, json_t *document) {
   for (uint32_t i = 0; i < required && !given->as_json && !given->as_dot; i++)
     printf("%s %s = %s%s", i ? "," : "with", printable(info->input_names[i]).text,
            graft_desc_format(&work->inputs[i].desc).text, i + 1 < required ? "" : "\n");
+  GRAFT_TRY(explain_range(given, ran, document));
   print_partitions(given, document, ran->prepared.view, ran->prepared.partitions, ran->prepared.partition_count);
   return GRAFT_OK;
 }

@@ -1,5 +1,5 @@
-/* Generates tokens greedily with a decoder that has a key-value cache, such as the distilgpt2.onnx that
- * bench/export_models.py writes.
+/* Generates tokens greedily with a decoder that has a KV cache, as optimum and ONNX Runtime's model builder export it.
+ * docs/chat.md shows how to get one.
  *
  * usage: generate MODEL COUNT TOKEN... */
 #include <graft/graft.h>
@@ -17,21 +17,20 @@ static graft_status bind_row(graft_context *context, const char *name, const int
   return graft_context_bind(context, name, graft_desc_dense(0, GRAFT_S64, 2, (int64_t[]){1, length}), data);
 }
 
-/* Each input past_key_values.X starts empty, and is then the last run's output present.X, in place. */
-static graft_status bind_cache(graft_context *context, const graft_program_info *info, bool is_first) {
+/* Each input past_key_values.X starts empty, and is then the last run's output present.X, which grows in place. */
+static graft_status carry_cache(graft_context *context, const graft_program_info *info, bool *out_has_positions) {
   static const char prefix[] = "past_key_values.";
   for (uint32_t i = 0; i < info->view->input_count; i++) {
     const char *name = info->input_names[i];
-    const int64_t *dims = info->view->tensors[info->view->inputs[i]].dims;
-    const void *data = NULL;
+    const graft_desc *port = &info->view->tensors[info->view->inputs[i]];
     char present[256];
+    *out_has_positions |= strcmp(name, "position_ids") == 0;
     if (strncmp(name, prefix, strlen(prefix)) != 0)
       continue;
-    graft_desc desc = graft_desc_dense(0, GRAFT_F32, 4, (int64_t[]){1, dims[1], 0, dims[3]});
+    graft_desc empty = graft_desc_dense(0, port->dtype, 4, (int64_t[]){1, port->dims[1], 0, port->dims[3]});
     snprintf(present, sizeof present, "present.%s", name + strlen(prefix));
-    if (!is_first)
-      GRAFT_TRY(graft_context_output(context, present, &desc, &data));
-    GRAFT_TRY(graft_context_bind(context, name, desc, data));
+    GRAFT_TRY(graft_context_bind(context, name, empty, NULL));
+    GRAFT_TRY(graft_context_carry(context, present, name));
   }
   return GRAFT_OK;
 }
@@ -50,12 +49,14 @@ static graft_status pick_token(const graft_context *context, int64_t *out_token)
 
 static graft_status generate(const graft_program *program, graft_context *context, int64_t length, int64_t end) {
   graft_program_info info = {.size = sizeof info};
+  bool has_positions = false;
   GRAFT_TRY(graft_program_describe(program, &info));
+  GRAFT_TRY(carry_cache(context, &info, &has_positions));
   for (int64_t seen = 0; length < end; seen = length++) {
     GRAFT_TRY(bind_row(context, "input_ids", tokens + seen, length - seen));
-    GRAFT_TRY(bind_row(context, "position_ids", positions + seen, length - seen));
+    if (has_positions)
+      GRAFT_TRY(bind_row(context, "position_ids", positions + seen, length - seen));
     GRAFT_TRY(bind_row(context, "attention_mask", mask, length));
-    GRAFT_TRY(bind_cache(context, &info, seen == 0));
     GRAFT_TRY(graft_context_run(context));
     GRAFT_TRY(pick_token(context, &tokens[length]));
     printf("%" PRId64 "\n", tokens[length]);

@@ -1,5 +1,5 @@
 if HAVE_CHECK
-check_PROGRAMS = tests/unit tests/reload tests/out_of_memory
+check_PROGRAMS = tests/unit tests/reload tests/out_of_memory tests/carry
 check_LTLIBRARIES = tests/libsupport.la
 tests_libsupport_la_SOURCES = cli/conform/forms.c cli/conform/notation.c cli/cost.c cli/random_data.c \
   tests/support/compiled.c tests/support/compiled.h tests/support/layer.c tests/support/layer.h tests/support/main.c \
@@ -22,6 +22,9 @@ tests_reload_LDADD = -ldl
 tests_out_of_memory_SOURCES = tests/core/out_of_memory.c
 tests_out_of_memory_LDADD = lib/libgraft.la
 tests_out_of_memory_LDFLAGS = -no-install
+tests_carry_SOURCES = tests/onnx/carry.c
+tests_carry_LDADD = lib/libgraft.la
+tests_carry_LDFLAGS = -no-install
 
 # Libtool builds a shared object only if it is given a place to install it.
 check_LTLIBRARIES += tests/mock.la

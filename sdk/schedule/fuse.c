@@ -54,11 +54,22 @@ static bool repeats_elements(const ir_node *view) {
   return sdk_elements(&view->desc) != sdk_elements(&view->args[0]->desc) || !sdk_elements(&view->desc);
 }
 
+/* A sum or a comparison of an index costs no more than to load it, and shows a backend where a mask applies. */
+static bool is_index_arithmetic(const ir_node *node) {
+  const sdk_opcode opcode = node->kind == IR_MAP ? node->instruction.opcode : SDK_LOAD;
+  for (int i = 0; i < 2 && (opcode == SDK_INT_ADD || opcode == SDK_INT_GREATER_EQUAL); i++) {
+    const ir_node *arg = node->args[i]->kind == IR_VIEW ? node->args[i]->args[0] : node->args[i];
+    if (arg->kind == IR_MEMORY && !arg->ref.buffer)
+      return true;
+  }
+  return false;
+}
+
 static void pass_through_view(ir_node *view) {
   ir_node *source = view->args[0];
   /* An anchor loads what it is given once, also where that is broadcast. Anything else would compute it anew. */
   bool stays_lazy = !view->fusion.is_stored && !source->fusion.follows_anchor &&
-                    (view->fusion.context == view || !repeats_elements(view));
+                    (view->fusion.context == view || !repeats_elements(view) || is_index_arithmetic(source));
   use(source, view, stays_lazy ? view->fusion.group : NULL);
   view->fusion.is_stored = false;
   if (repeats_elements(view) || (!view->fusion.has_strides && !view->fusion.hint.buffer))
@@ -154,7 +165,8 @@ static void visit_anchor(ir_node *node) {
     arg->fusion.own_group = (ir_group){.size = 1, .loads = 1};
     use(arg, arg, &arg->fusion.own_group);
   }
-  if (ir_is_placement(node) && node->fusion.hint.buffer && node->args[0]->fusion.reader_count == 1) {
+  const bool owns_data = ir_is_placement(node) && is_anchor(node->args[0]) && node->args[0]->fusion.reader_count == 1;
+  if (owns_data && node->fusion.hint.buffer) {
     node->fusion.has_strides = true; /* an output that is free stays dense */
     suggest(node->args[0], &node->fusion.hint, true);
   }

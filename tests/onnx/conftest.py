@@ -1,3 +1,5 @@
+import contextlib
+import ctypes
 import functools
 import json
 import os
@@ -14,6 +16,7 @@ import pytest
 from onnx import numpy_helper
 
 import graft
+from graft._abi import library
 
 SOURCES = Path(__file__).parents[2]
 CPU_ENGINES = ["cpu", "reference"]
@@ -47,7 +50,7 @@ def open_peer(path):
     """Unoptimised, so that each op has its defined meaning."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 3  # errors, but no warning for each unused initializer
+    options.log_severity_level = 4  # a failure is raised anyway
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
@@ -79,7 +82,7 @@ def type_name(dtype):
 
 def in_new_process(script, *arguments, **variables):
     """What a Python script prints. A hang or a crash fails the test."""
-    environment = os.environ | {"PYTHONPATH": str(SOURCES / "python")} | variables
+    environment = os.environ | {"PYTHONPATH": f"{SOURCES}/python:{SOURCES}/tests/onnx"} | variables
     call = [sys.executable, "-c", textwrap.dedent(script), *map(str, arguments)]
     result = subprocess.run(call, capture_output=True, text=True, env=environment, timeout=300)
     assert result.returncode == 0, result.stderr
@@ -123,3 +126,31 @@ def run(write, engine):
 @pytest.fixture
 def write(tmp_path):
     return lambda text, opset=21, **weights: write_model(tmp_path / "model.onnx", text, opset, **weights)
+
+
+class _Trace(ctypes.Structure):
+    _fields_ = (
+        ("size", ctypes.c_size_t),
+        ("event", ctypes.c_int),
+        ("is_cache_hit", ctypes.c_bool),
+        ("partition_id", ctypes.c_uint64),
+        ("backend", ctypes.c_char_p),
+        ("kernel", ctypes.c_char_p),
+    )
+
+
+@contextlib.contextmanager
+def traced():
+    """Gives a list that gets "compile" for each partition that is compiled, and the name of each kernel that runs."""
+    events = []
+
+    @ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.POINTER(_Trace))
+    def listen(_, record):
+        if record[0].event != 1:
+            events.append(record[0].kernel.decode() if record[0].event else "compile")
+
+    library().graft_trace_listen(listen, None)
+    try:
+        yield events
+    finally:
+        library().graft_trace_listen(None, None)

@@ -147,7 +147,7 @@ def test_new_shapes_leak_nothing(write, nodes):
             _fields_ = [(f"field{i}", ctypes.c_size_t) for i in range(10)]
         describe_heap = ctypes.CDLL(None).mallinfo2
         describe_heap.restype = Info
-        model, used = graft.load(sys.argv[1]), []
+        model, used = graft.load(sys.argv[1], shapes="exact"), []
         for length in range(4000, 2000, -1):
             model.run({"x": np.zeros(length, np.float32)})
             if length in (3500, 2001):

@@ -201,3 +201,9 @@ def test_every_attribute_of_a_listed_op_is_known(tmp_path):
 def test_a_weight_that_decides_a_shape_and_is_computed_with(run):
     nodes = "s = Add(x, w) n = NonZero(s) y = Gather(s, n)"
     assert run(nodes, weights={"w": np.float32(2)}, x=np.float32([1, -2, 3])).tolist() == [[3, 5]]
+
+
+def test_a_scatter_leaves_its_data_to_other_readers(write):
+    text = """(float[1,1,4] x, int64[1,1] at) => (float[] y, float[] z) {
+      both = Concat<axis=2>(x, x)  negated = Neg(both)  y = ScatterND(both, at, negated)  z = MatMul(both, w) }"""
+    assert_like_peer(write(text, w=random(8, 3)), {"x": random(1, 1, 4), "at": np.int64([[0]])})

@@ -69,7 +69,13 @@ static value *with_rotation(const grouped_call *self, value *x) {
     return x;
   if (!c->in[COSINES] || !c->in[SINES])
     refuse(c->t, GRAFT_INVALID_OP, "do_rotary needs cos_cache and sin_cache");
-  value *places = c->in[POSITIONS] ? c->in[POSITIONS] : places_after(c->t, self->starts, dim_of(x, 2));
+  value *places = c->in[POSITIONS];
+  if (places && self->is_prompt) { /* only the first one counts */
+    require_rank(c->t, places, 2, 2, "position_ids");
+    places = places_after(
+        c->t, slice_from(c->t, slice_from(c->t, places, 0, FIXED(0), FIXED(1)), 1, FIXED(0), FIXED(1)), dim_of(x, 2));
+  }
+  places = places ? places : places_after(c->t, self->starts, dim_of(x, 2));
   return rotated(c->t, x, rotation_at(c->t, c->in + COSINES, places, 0, int_attribute(c, "rotary_interleaved", 0)));
 }
 

@@ -141,7 +141,9 @@ static void describe(const translator *t, int number, char *text, size_t room) {
     snprintf(name, sizeof name, "%.100s", self->name);
   else
     snprintf(name, sizeof name, "axis %d of %.100s", self->place.axis, t->owner->source.names[self->place.input]);
-  if (symbols_free(table) >> number & 1)
+  if ((symbols_free(table) & ~t->read_symbols) >> number & 1)
+    snprintf(text, room, "%s: any, as nothing reads it\n", name);
+  else if (symbols_free(table) >> number & 1)
     snprintf(text, room, "%s: a range from %" PRId64 " to %" PRId64 "\n", name, table->least[number],
              table->most[number]);
   else if (self->meaning.term_count)
@@ -159,10 +161,13 @@ void symbols_export(const translator *t, source_range *range) {
   range->symbol_count = (uint32_t)table->count;
   for (int i = 0; i < table->count; i++) {
     const size_t used = strlen(range->text);
-    const bool is_free = symbols_free(table) >> i & 1;
+    const bool is_bounded = (symbols_free(table) & t->read_symbols) >> i & 1;
     range->symbols[i] = table->symbols[i].place;
-    range->symbols[i].least = is_free ? table->least[i] : 0;
-    range->symbols[i].most = is_free ? table->most[i] : INT64_MAX;
+    range->symbols[i].least = is_bounded ? table->least[i] : 0;
+    range->symbols[i].most = is_bounded ? table->most[i] : INT64_MAX;
     describe(t, i, range->text + used, sizeof range->text - used);
+    for (char *at = range->text + used; *at && at[1]; at++) /* a name may have line breaks */
+      if (*at == '\n')
+        *at = ' ';
   }
 }

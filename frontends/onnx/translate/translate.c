@@ -58,6 +58,8 @@ static value *value_in(translator *t, int32_t slot) {
     return NULL;
   if (!t->slots[slot])
     t->slots[slot] = value_of_weight(t, t->owner->fixed[slot]);
+  if ((uint32_t)slot < t->input_count)
+    t->read_symbols |= symbols_of(&t->given[slot]);
   return t->slots[slot];
 }
 

@@ -59,7 +59,8 @@ typedef struct translator {
   bool *needs_value;
   struct symbol_table *symbols; /* outlives this attempt */
   struct formula *formulas;
-  value *given; /* the inputs, as they were before any node */
+  unsigned read_symbols; /* those of the inputs that some node or output has read */
+  value *given;          /* the inputs, as they were before any node */
   source_range range;
   struct cache_write *cache_writes;
   struct memo *memos;

@@ -90,10 +90,12 @@ graft_status emit_rows(builder *build, const ir_node *anchor, sdk_chain *out) {
   sdk_chain in;
   int last = out->target.desc.rank - 1;
   sdk_chain_of(&build->ir, anchor->args[0], &in);
-  in.extents = out->extents = extents_within(out->extents, 0, last);
+  const graft_extents extents = extents_within(out->extents, 0, last);
+  in.extents = out->extents = (graft_extents){{0}};
   int first_axis = columns_first_axis(anchor, &in, out);
   if (first_axis >= 0)
     return emit_columns(build, anchor, &in, out, first_axis);
+  in.extents = out->extents = extents;
   GRAFT_TRY(chain_loop_build(build, &in, last, &self.in));
   GRAFT_TRY(chain_loop_build(build, out, last, &self.out));
   self.width = sdk_round_up(self.in.columns, MAX_LANES);
