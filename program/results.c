@@ -36,9 +36,16 @@ void graft_result_destroy(graft_result *result) {
   free(result);
 }
 
-static graft_status grow(graft_result *buffer, size_t bytes) {
+/* As that of a long prompt's logits is for a token's. */
+static bool is_oversized(const graft_result *buffer, size_t bytes) {
+  enum { SMALL_BYTES = 32 << 20, MOST_EXCESS = 16 };
+  return buffer->bytes > SMALL_BYTES && buffer->bytes / MOST_EXCESS > bytes;
+}
+
+static graft_status resize(graft_result *buffer, size_t bytes) {
   void *memory;
-  bytes = size_with_headroom(buffer->bytes, bytes);
+  if (bytes > buffer->bytes)
+    bytes = size_with_headroom(buffer->bytes, bytes);
   free_memory(buffer);
   GRAFT_TRY(buffer->engine->devices ? host_allocator.allocate(NULL, bytes, GRAFT_MEMORY_PERSISTENT, &memory)
                                     : engine_allocate(buffer->engine, bytes, GRAFT_MEMORY_PERSISTENT, &memory));
@@ -75,11 +82,11 @@ graft_status results_take(results *self, graft_engine *engine, size_t bytes, inp
   buffer->next = self->buffers;
   self->buffers = self->latest_buffer = buffer;
   buffer->rows = buffer->copied_rows = 0;
-  if (buffer->bytes >= bytes && buffer->memory)
+  if (buffer->bytes >= bytes && buffer->memory && !is_oversized(buffer, bytes))
     return GRAFT_OK;
   graft_tensor_destroy(buffer->cache);
   buffer->cache = NULL;
-  return grow(buffer, bytes ? bytes : 1);
+  return resize(buffer, bytes ? bytes : 1);
 }
 
 graft_status results_prepare(results *self, graft_engine *engine, const graft_desc *desc, input_list inputs) {

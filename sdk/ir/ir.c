@@ -44,6 +44,17 @@ ir_node *ir_add(ir_graph *ir, ir_kind kind, const graft_desc *desc, uint32_t arg
   return ir->last = node;
 }
 
+void ir_move_last_after(ir_graph *ir, ir_node *earlier) {
+  ir_node *node = ir->last;
+  if (node->previous == earlier)
+    return;
+  ir->last = node->previous;
+  ir->last->next = NULL;
+  node->previous = earlier;
+  node->next = earlier->next;
+  earlier->next = node->next->previous = node;
+}
+
 ir_node *ir_memory(ir_graph *ir, sdk_buffer *buffer, const graft_desc *desc) {
   ir_node *node = ir_add(ir, IR_MEMORY, desc, 0, NULL);
   node->ref = sdk_ref_to(buffer, desc);

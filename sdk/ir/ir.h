@@ -151,6 +151,7 @@ void ir_free(ir_graph *ir);
 sdk_buffer *ir_buffer(ir_graph *ir, sdk_buffer_kind kind, uint32_t port);
 
 ir_node *ir_add(ir_graph *ir, ir_kind kind, const graft_desc *desc, uint32_t arg_count, ir_node *const *args);
+void ir_move_last_after(ir_graph *ir, ir_node *earlier);
 ir_node *ir_memory(ir_graph *ir, sdk_buffer *buffer, const graft_desc *desc);
 ir_node *ir_scalar(ir_graph *ir, float value);
 /* A list attribute times a factor, as a vector of f32, or as a scalar if its values are all the same. */

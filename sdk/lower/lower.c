@@ -86,9 +86,17 @@ graft_status sdk_lower(ir_graph *ir) {
   return ir->status;
 }
 
+static bool is_slice(const ir_node *value) {
+  while (value->kind == IR_VIEW || value->kind == IR_RESHAPE)
+    value = value->args[0];
+  return value->kind == IR_SLICE;
+}
+
 ir_node *sdk_lower_output(ir_graph *ir, uint32_t port, ir_node *value, const graft_desc *desc, bool is_free) {
   ir_node *node = ir_add(ir, IR_OUTPUT, desc, 1, &value);
   node->fusion.hint = sdk_ref_to(ir_buffer(ir, SDK_OUTPUT, port), desc);
   node->fusion.has_strides = !is_free;
+  if (ir->status == GRAFT_OK && is_slice(value)) /* or what it is cut from would be kept to the end */
+    ir_move_last_after(ir, value);
   return node;
 }

@@ -1,8 +1,10 @@
 #include "plugins/cpu/gemm/kernels.h"
 #include "tests/kernels/check.h"
 
-static const graft_dtype left_types[] = {GRAFT_F32, GRAFT_F32, GRAFT_F32, GRAFT_BF16, SDK_S16, GRAFT_U8, GRAFT_U8};
-static const graft_dtype packed_types[] = {GRAFT_F32, GRAFT_BF16, GRAFT_F16, GRAFT_BF16, SDK_S16, GRAFT_S8, GRAFT_S8};
+static const graft_dtype left_types[] = {GRAFT_F32, GRAFT_F32, GRAFT_F32, GRAFT_BF16,
+                                         SDK_S16,   SDK_S16,   GRAFT_U8,  GRAFT_U8};
+static const graft_dtype packed_types[] = {GRAFT_F32, GRAFT_BF16, GRAFT_F16, GRAFT_BF16,
+                                           SDK_S16,   GRAFT_S8,   GRAFT_S8,  GRAFT_S8};
 static const graft_dtype float_types[] = {GRAFT_F32, GRAFT_BF16, GRAFT_F16};
 
 typedef struct block {
@@ -22,7 +24,7 @@ static int64_t packed_at(block shape, int64_t k, int64_t column) {
 
 /* Bytes fill their range, so that pairs of them overflow 16 bits. */
 static void *random_block(block shape) {
-  const int size = shape.type >= U8_S8_QUADS ? 128 : 4;
+  const int size = packed_types[shape.type] == GRAFT_S8 ? 128 : 4;
   return whole_numbers(packed_types[shape.type], block_elements(shape), -size, size - 1);
 }
 
@@ -118,10 +120,10 @@ static bool check_pack(int type) {
 
 static bool check_widen(int type) {
   const int64_t count = cpu.lanes * choose(256, 1, 9);
-  const void *narrow = whole_numbers(packed_types[type], count, -99, 99);
-  output *wide = new_output(GRAFT_F32, count);
+  const void *narrow = whole_numbers(packed_types[type], count * gemm_unit(type), -128, 127);
+  output *wide = new_output(left_types[type], count * gemm_unit(type));
   TIMED(cpu.gemm->widen(type, narrow, count, wide->data));
-  for (int64_t i = 0; i < count; i++)
+  for (int64_t i = 0; i < wide->count; i++)
     expect(wide, i, get(packed_types[type], narrow, i), 0);
   return true;
 }
@@ -185,49 +187,26 @@ static bool check_outer_product(int unused) {
   return true;
 }
 
-/* The word of one row that has the weights of the columns lane, lane + lanes, and so on. */
-static uint32_t packed_word(const float *row, int64_t k, int64_t lane, int bits, float offset) {
-  uint32_t word = 0;
-  for (int place = 0; place < 32 / bits; place++)
-    word |= (uint32_t)(row[place * cpu.lanes + lane] + offset) << place * bits;
-  return k % 2 ? ~word : word;
-}
-
-static bool check_pack_weight_only(int bits) {
-  const int64_t depth = choose(32, 1, 9), width = cpu.lanes * 32 / bits, half = 1 << (bits - 1);
-  const float *weights = whole_numbers(GRAFT_F32, depth * width, (int)-half, (int)half - 1);
-  output *out = new_output(GRAFT_S32, depth * cpu.lanes);
-  TIMED(cpu.gemm->pack_weight_only(weights, width, depth, bits, (float)half, out->data));
-  for (int64_t k = 0; k < depth; k++)
-    for (int64_t lane = 0; lane < cpu.lanes; lane++)
-      expect(out, k * cpu.lanes + lane, (int32_t)packed_word(weights + k * width, k, lane, bits, (float)half), 0);
-  return true;
-}
-
-static bool check_multiply_weight_only(int bits) {
-  const int64_t width = cpu.lanes * 32 / bits, half = 1 << (bits - 1);
-  weight_only_args args = {.bits = bits, .offset = (float)half, .depth = 2 * choose(256, 1, 40)};
-  args.group = 2 * choose(16, 4, 16);
-  const int64_t groups = sdk_ceil_div(args.depth, args.group);
-  const float *weights = whole_numbers(GRAFT_F32, args.depth * width, (int)-half, (int)half - 1);
-  uint32_t *words = room((args.depth + 1) * cpu.lanes, sizeof *words);
-  for (int64_t i = 0; i < args.depth * cpu.lanes; i++)
-    words[i] = packed_word(weights + i / cpu.lanes * width, i / cpu.lanes, i % cpu.lanes, bits, args.offset);
-  output *out = filled_output(width);
-  args.x = whole_numbers(GRAFT_F32, args.depth, -4, 4);
-  args.weights = (const char *)words;
-  args.scales = whole_numbers(GRAFT_F32, groups * width, 1, 3);
-  args.zero_points = whole_numbers(GRAFT_BF16, groups * width, -3, 3);
+static bool check_dots(int mixes) {
+  dot_args args = {.dtype = float_types[choose(0, 0, COUNT(float_types) - 1)], .row_count = choose(3, 1, 8)};
+  args.size = cpu.lanes * choose(64 / cpu.lanes, 1, 9);
+  args.count = choose(256, 1, 70);
+  args.stride = args.size + choose(0, 0, 3);
+  const int64_t depth = mixes ? args.count : args.size, columns = mixes ? args.size : args.count;
+  args.rows = (const float *const *)random_rows(F32_F32, args.row_count, depth);
+  args.vectors = whole_numbers(args.dtype, (args.count - 1) * args.stride + args.size, -4, 4);
+  args.out_stride = columns + choose(0, 0, 3);
+  output *out = new_output(GRAFT_F32, args.row_count * args.out_stride);
   args.out = out->data;
-  TIMED(cpu.gemm->multiply_weight_only(&args));
-  for (int64_t column = 0; column < width; column++) {
-    double sum = get(GRAFT_F32, out->before, column);
-    for (int64_t k = 0; k < args.depth; k++) {
-      const int64_t at = k / args.group * width + column;
-      sum += args.x[k] * (weights[k * width + column] - get(GRAFT_BF16, args.zero_points, at)) * args.scales[at];
+  TIMED((mixes ? cpu.gemm->mix_rows : cpu.gemm->dot_rows)(&args));
+  for (int64_t row = 0; row < args.row_count; row++)
+    for (int64_t column = 0; column < columns; column++) {
+      double sum = 0;
+      for (int64_t k = 0; k < depth; k++)
+        sum += args.rows[row][k] *
+               get(args.dtype, args.vectors, mixes ? k * args.stride + column : column * args.stride + k);
+      expect(out, row * args.out_stride + column, sum, 0);
     }
-    expect(out, column, sum, 0);
-  }
   return true;
 }
 
@@ -237,6 +216,7 @@ const kernel_check gemm_checks[] = {
     {"gemm f32*f16", check_multiply, F32_F16},
     {"gemm bf16", check_multiply, BF16_PAIRS},
     {"gemm s16", check_multiply, S16_PAIRS},
+    {"gemm s16*s8", check_multiply, S16_S8_PAIRS},
     {"gemm u8*s8", check_multiply, U8_S8_QUADS},
     {"gemm u8*s8 in 16 bits", check_multiply, U8_S8_NARROW},
     {"pack f32", check_pack, F32_F32},
@@ -244,17 +224,17 @@ const kernel_check gemm_checks[] = {
     {"pack f16", check_pack, F32_F16},
     {"pack bf16 pairs", check_pack, BF16_PAIRS},
     {"pack s16 pairs", check_pack, S16_PAIRS},
+    {"pack s8 pairs", check_pack, S16_S8_PAIRS},
     {"pack s8 quads", check_pack, U8_S8_QUADS},
     {"widen bf16", check_widen, F32_BF16},
     {"widen f16", check_widen, F32_F16},
+    {"widen s8", check_widen, S16_S8_PAIRS},
     {"find_overflows", check_find_overflows, 0},
     {"skinny along columns", check_skinny, ALONG_COLUMNS},
     {"skinny along depth", check_skinny, ALONG_DEPTH},
     {"stream", check_skinny, STREAMED},
     {"outer_product", check_outer_product, 0},
-    {"pack_weight_only 4", check_pack_weight_only, 4},
-    {"pack_weight_only 8", check_pack_weight_only, 8},
-    {"multiply_weight_only 4", check_multiply_weight_only, 4},
-    {"multiply_weight_only 8", check_multiply_weight_only, 8},
+    {"dot_rows", check_dots, false},
+    {"mix_rows", check_dots, true},
     {0},
 };

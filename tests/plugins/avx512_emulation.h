@@ -58,6 +58,10 @@ static inline vi v_widen_s8(const void *from) {
   LANEWISE(vi, (((const uint8_t *)from)[i] ^ 128) - 128);
 }
 
+static inline vi v_widen_s8_pairs(const void *from) {
+  return (vi)simde_mm512_cvtepi8_epi16(simde_mm256_loadu_si256(from));
+}
+
 static inline vi v_widen_u16(const void *from) {
   LANEWISE(vi, ((const uint16_t *)from)[i]);
 }

@@ -62,7 +62,7 @@ static inline int64_t gemm_block_extra(const gemm *self) {
          (self->types.kind == U8_S8_NARROW ? (int64_t)sizeof(overflows) : 0);
 }
 
-/* Weights of 16 bits are converted once for a task with many rows, and in the registers for one with few. */
+/* Narrow weights are widened once for a task with many rows, and in the registers for one with few. */
 static inline bool gemm_widens(const gemm *self) {
   return gemm_lane_bytes(self->types.kind) == 2 && self->task_rows >= 4 * cpu.tile.rows;
 }

@@ -18,7 +18,7 @@ typedef struct tile {
 INLINE vf load_packed(gemm_type kind, const char *b) {
   if (kind == F32_BF16 || kind == F32_F16)
     return v_load_as(kind == F32_BF16 ? GRAFT_BF16 : GRAFT_F16, b);
-  return v_load(b);
+  return kind == S16_S8_PAIRS ? (vf)v_widen_s8_pairs(b) : v_load(b);
 }
 
 INLINE void multiply_unit(gemm_type kind, int rows, int vectors, const char *const *a, int64_t k, const char *b,
@@ -34,8 +34,8 @@ INLINE void multiply_unit(gemm_type kind, int rows, int vectors, const char *con
     vf units = v_all(unit);
     UNROLLED
     for (int v = 0; v < vectors; v++)
-      sums[r][v] =
-          kind < BF16_PAIRS ? v_fma(units, columns[v], sums[r][v]) : v_dot(kind, sums[r][v], units, columns[v]);
+      sums[r][v] = kind < BF16_PAIRS ? v_fma(units, columns[v], sums[r][v])
+                                     : v_dot(gemm_widened(kind), sums[r][v], units, columns[v]);
   }
 }
 
@@ -224,6 +224,7 @@ TYPE_FUNCTION(F32_BF16)
 TYPE_FUNCTION(F32_F16)
 TYPE_FUNCTION(BF16_PAIRS)
 TYPE_FUNCTION(S16_PAIRS)
+TYPE_FUNCTION(S16_S8_PAIRS)
 TYPE_FUNCTION(U8_S8_QUADS)
 TYPE_FUNCTION(U8_S8_NARROW)
 
@@ -235,5 +236,6 @@ const gemm_tile KERNEL(tile) = {TILE_ROWS,
                                  [F32_F16] = multiply_F32_F16,
                                  [BF16_PAIRS] = HAS_DOT_PRODUCTS ? multiply_BF16_PAIRS : NULL,
                                  [S16_PAIRS] = multiply_S16_PAIRS,
+                                 [S16_S8_PAIRS] = multiply_S16_S8_PAIRS,
                                  [U8_S8_QUADS] = HAS_DOT_PRODUCTS ? multiply_U8_S8_QUADS : NULL,
                                  [U8_S8_NARROW] = multiply_U8_S8_NARROW}};

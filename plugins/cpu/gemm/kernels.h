@@ -8,8 +8,13 @@ static inline int gemm_unit(gemm_type kind) {
   return kind >= U8_S8_QUADS ? 4 : 1 + (kind >= BF16_PAIRS);
 }
 
+/* The type whose instructions multiply it, once the right operand is widened. */
+static inline gemm_type gemm_widened(gemm_type kind) {
+  return kind < BF16_PAIRS ? F32_F32 : kind == S16_S8_PAIRS ? S16_PAIRS : kind;
+}
+
 static inline int gemm_lane_bytes(gemm_type kind) {
-  return kind == F32_BF16 || kind == F32_F16 ? 2 : 4;
+  return gemm_widened(kind) == kind ? 4 : 2;
 }
 
 /* U8_S8_NARROW adds each pair of products in 16 bits, which is exact while the two weights add up to at most 128 in
@@ -99,7 +104,7 @@ typedef struct pack_args {
 
 typedef struct gemm_kernels {
   void (*pack)(const pack_args *args);
-  /* A packed block of F32_BF16 or F32_F16 as one of F32_F32. */
+  /* A packed block of `count` lanes as one of gemm_widened(). */
   void (*widen)(gemm_type kind, const char *block, int64_t count, float *out);
   void (*find_overflows)(char *block, int64_t taps, int64_t depth, int64_t columns, overflows *found);
   void (*skinny)(const skinny_args *args);

@@ -29,6 +29,6 @@ graft_status emit_matmul(builder *build, const ir_node *anchor, sdk_chain *out) 
   gemm_step planned;
   GRAFT_TRY(gemm_step_plan(build, &self, &b, out, &planned));
   if (is_blockwise || weight_only_pays(build, &self, &b))
-    return emit_weight_only(build, &planned, &b, is_blockwise);
+    return emit_weight_only(build, &planned, &b, out, is_blockwise);
   return gemm_step_add(build, &planned);
 }

@@ -8,7 +8,7 @@ INLINE vf join_rows(gemm_type kind, const float *rows, vu *sums) {
     return (vf)(v_round_bf16(v_load(rows)) >> 16 | v_round_bf16(v_load(rows + STRIP)));
   if (kind < BF16_PAIRS)
     return v_load(rows);
-  int bits = 32 / gemm_unit(kind);
+  int bits = 8 * gemm_lane_bytes(kind) / gemm_unit(kind);
   vu joined = {0};
   UNROLLED
   for (int i = 0; i < gemm_unit(kind); i++) {
@@ -28,7 +28,9 @@ SPECIALISED void pack_rows(gemm_type kind, const pack_args *args) {
     vu sums = {0};
     for (int64_t u = 0; u < units; u++, out += width * lane_bytes, rows += (int64_t)gemm_unit(kind) * STRIP) {
       vf lanes = join_rows(kind, rows, &sums);
-      if (lane_bytes == 2)
+      if (kind == S16_S8_PAIRS)
+        v_narrow_16(out, (vi)lanes);
+      else if (lane_bytes == 2)
         v_store_as(kind == F32_BF16 ? GRAFT_BF16 : GRAFT_F16, out, lanes);
       else
         v_store(out, lanes);
@@ -49,6 +51,8 @@ void KERNEL(pack)(const pack_args *args) {
     pack_rows(BF16_PAIRS, args);
   else if (args->kind == S16_PAIRS)
     pack_rows(S16_PAIRS, args);
+  else if (args->kind == S16_S8_PAIRS)
+    pack_rows(S16_S8_PAIRS, args);
   else
     pack_rows(U8_S8_QUADS, args);
 }
@@ -58,6 +62,8 @@ void KERNEL(widen)(gemm_type kind, const char *block, int64_t count, float *out)
     v_store(out + i, v_load_as(GRAFT_BF16, block + 2 * i));
   for (int64_t i = 0; i < count && kind == F32_F16; i += LANES)
     v_store(out + i, v_load_as(GRAFT_F16, block + 2 * i));
+  for (int64_t i = 0; i < count && kind == S16_S8_PAIRS; i += LANES)
+    v_store(out + i, (vf)v_widen_s8_pairs(block + 2 * i));
 }
 
 /* The lanes past `columns` hold any values. */

@@ -4,7 +4,7 @@
 
 graft_dtype gemm_left_type(gemm_type kind) {
   if (kind >= S16_PAIRS)
-    return kind == S16_PAIRS ? SDK_S16 : GRAFT_U8;
+    return kind < U8_S8_QUADS ? SDK_S16 : GRAFT_U8;
   return kind == BF16_PAIRS ? GRAFT_BF16 : GRAFT_F32;
 }
 
@@ -24,8 +24,9 @@ static gemm_operands choose_integers(const builder *build, sdk_chain *a, const s
   const bool has_quads = cpu.tile.multiply[U8_S8_QUADS];
   const bool left_is_u8 = is_shifted_bytes(a, &left_zero) && left_zero >= 0 && left_zero <= UINT8_MAX;
   const bool right_is_s8 = is_shifted_bytes(b, &right_zero) && right_zero == 128;
-  if (!left_is_u8 || !right_is_s8 || (!has_quads && !is_constant_input(build, b->operands)))
-    return (gemm_operands){.kind = S16_PAIRS};
+  const bool is_kept = right_is_s8 && is_constant_input(build, b->operands);
+  if (!left_is_u8 || !right_is_s8 || (!has_quads && !is_kept))
+    return (gemm_operands){.kind = is_kept ? S16_S8_PAIRS : S16_PAIRS};
   gemm_operands types = {has_quads ? U8_S8_QUADS : U8_S8_NARROW, left_zero, a->operands->desc.dtype == GRAFT_S8};
   a->length = 1;
   if (types.shifts_left)

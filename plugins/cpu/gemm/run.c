@@ -170,7 +170,7 @@ void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
     }
     if (gemm_widens(self)) {
       cpu.gemm->widen(args.kind, args.b, at.panel_bytes / 2, (float *)(thread->scratch + self->widened_at));
-      args.kind = F32_F32;
+      args.kind = gemm_widened(args.kind);
       args.b = thread->scratch + self->widened_at;
     }
     cpu.tile.multiply[args.kind](&args);

@@ -16,6 +16,12 @@ typedef struct weight_only_call {
   int64_t task_rows;
 } weight_only_call;
 
+typedef struct merged_call {
+  weight_only_call calls[MOST_MERGED];
+  int count;
+  int64_t tasks; /* for a block of rows */
+} merged_call;
+
 static region columns_of(const weight_only_step *self, int64_t task) {
   return (region){.column = task * self->width,
                   .columns = sdk_min(self->width, self->product.n - task * self->width),
@@ -100,11 +106,9 @@ static float only_zero_point(const chain_loop *chain, const worker *thread) {
                               : chain->code->instruction.parameters[0];
 }
 
-static void multiply_task(const void *context, int64_t number, worker *thread) {
-  const weight_only_call *call = context;
+static void multiply_columns(const weight_only_call *call, int64_t first, int64_t task, worker *thread) {
   const weight_only_step *self = call->self;
   const gemm *product = call->product;
-  const int64_t task = number % self->base.tasks, first = number / self->base.tasks * call->task_rows;
   const bool has_copies = call->parameters[0].packed && (self->has_one_zero_point || call->parameters[1].packed);
   weight_only_scratch *scratch = (weight_only_scratch *)thread->scratch;
   const void *rows[WEIGHT_ONLY_ROWS];
@@ -143,24 +147,49 @@ static void multiply_task(const void *context, int64_t number, worker *thread) {
   cpu.elementwise->run(&product->out.chain, thread, &results);
 }
 
-static graft_status run_weight_only(const step *base, execution *now) {
-  const weight_only_step *self = (const weight_only_step *)base;
-  weight_only_call call = {.self = self, .product = &self->product};
-  gemm fitted;
+static void multiply_task(const void *context, int64_t number, worker *thread) {
+  const merged_call *all = context;
+  const weight_only_call *call = all->calls, *end = call + all->count;
+  const int64_t first = number / all->tasks * call->task_rows;
+  int64_t task = number % all->tasks;
+  for (; call->self->follows || task >= call->self->base.tasks; call++)
+    task -= call->self->follows ? 0 : call->self->base.tasks;
+  do
+    multiply_columns(call++, first, task, thread);
+  while (call < end && call->self->follows);
+}
+
+/* The weights are not packed if the product is better off without, or if no copy is kept. */
+static graft_status start_call(const weight_only_step *self, const execution *now, gemm *fitted,
+                               weight_only_call *out) {
+  *out = (weight_only_call){.self = self, .product = &self->product};
   if (self->product.out.chain.has_extents) {
-    fitted = self->product;
-    gemm_fit(&fitted, now);
-    call.product = &fitted;
+    *fitted = self->product;
+    gemm_fit(fitted, now);
+    out->product = fitted;
   }
-  const int64_t row_blocks = sdk_ceil_div(call.product->m, WEIGHT_ONLY_ROWS);
+  const int64_t row_blocks = sdk_ceil_div(out->product->m, WEIGHT_ONLY_ROWS);
+  out->task_rows = sdk_ceil_div(out->product->m, row_blocks);
   if (self->is_blockwise || row_blocks == 1)
-    GRAFT_TRY(repacking_fetch(&self->base, now, &call.weights));
-  if (!call.weights.packed)
-    return self->base.otherwise->run(self->base.otherwise, now);
-  for (int i = 0; i < 2; i++)
-    GRAFT_TRY(repacking_fetch(&self->parameters[i].copy, now, &call.parameters[i]));
-  call.task_rows = sdk_ceil_div(call.product->m, row_blocks);
-  run_tasks(now, self->base.tasks * sdk_ceil_div(call.product->m, call.task_rows), multiply_task, &call);
+    GRAFT_TRY(repacking_fetch(&self->base, now, &out->weights));
+  for (int i = 0; i < 2 && out->weights.packed; i++)
+    GRAFT_TRY(repacking_fetch(&self->parameters[i].copy, now, &out->parameters[i]));
+  return GRAFT_OK;
+}
+
+static graft_status run_weight_only(const step *base, execution *now) {
+  merged_call all = {0};
+  gemm fitted[MOST_MERGED];
+  bool are_packed = true;
+  for (const weight_only_step *self = (const weight_only_step *)base; self; self = self->merged, all.count++) {
+    GRAFT_TRY(start_call(self, now, &fitted[all.count], &all.calls[all.count]));
+    are_packed &= all.calls[all.count].weights.packed != NULL;
+    all.tasks += self->follows ? 0 : self->base.tasks;
+  }
+  if (are_packed)
+    run_tasks(now, all.tasks * sdk_ceil_div(all.calls->product->m, all.calls->task_rows), multiply_task, &all);
+  for (int i = 0; i < all.count && !are_packed; i++)
+    GRAFT_TRY(all.calls[i].self->base.otherwise->run(all.calls[i].self->base.otherwise, now));
   return GRAFT_OK;
 }
 

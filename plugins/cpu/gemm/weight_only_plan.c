@@ -3,6 +3,7 @@
 #include "sdk/ir/dequantization.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { LONGEST_GROUP = 128 };
 
@@ -110,7 +111,59 @@ static graft_status plan_parameters(builder *build, weight_only_step *self, cons
   return GRAFT_OK;
 }
 
-graft_status emit_weight_only(builder *build, const gemm_step *expanding, const sdk_chain *b, bool is_blockwise) {
+static bool has_same_rows(const weight_only_step *a, const weight_only_step *b) {
+  return sdk_ref_same(&a->product.a, &b->product.a) && a->is_blockwise == b->is_blockwise && a->group == b->group &&
+         a->product.out.chain.has_extents == b->product.out.chain.has_extents &&
+         memcmp(&a->product.extents, &b->product.extents, sizeof a->product.extents) == 0;
+}
+
+/* Gives the last product of the step that `self` can be merged into, or NULL. That moves it to an earlier time, when
+ * its target has to be free and its operands ready. */
+static weight_only_step *find_merge(const builder *build, weight_only_step *self, const sdk_chain *out) {
+  weight_only_step *last = build->open_merge;
+  const sdk_buffer *target = out->target.buffer;
+  int count = 1;
+  if (!last || !has_same_rows(last, self) || target->kind != SDK_TEMPORARY || target->life.first != build->ir.step)
+    return NULL;
+  for (; last->merged; last = last->merged)
+    count++;
+  for (int i = 0; i < out->operand_count; i++) {
+    const sdk_buffer *read = out->operands[i].buffer;
+    if (!read || read->kind == SDK_INPUT || read->kind == SDK_TABLE)
+      continue;
+    if (!sdk_ref_same(&out->operands[i], &last->target) || last->width != self->width)
+      return NULL;
+    self->follows = true;
+  }
+  return count < MOST_MERGED ? last : NULL;
+}
+
+static graft_status add_or_merge(builder *build, weight_only_step *self, const sdk_chain *b, const sdk_chain *out) {
+  const int64_t scratch_bytes = weight_only_prepare(self);
+  weight_only_step *last = find_merge(build, self, out);
+  for (int i = 0; i < b->operand_count && last; i++)
+    last = b->operands[i].buffer && b->operands[i].buffer->kind == SDK_INPUT ? last : NULL;
+  self->target = out->target;
+  self->first_step = build->ir.step;
+  self->follows &= last != NULL;
+  if (!last) {
+    step **place = build->link;
+    GRAFT_TRY(add_repacking_step(build, &self->base, sizeof *self, scratch_bytes));
+    build->open_merge = (weight_only_step *)*place;
+    return GRAFT_OK;
+  }
+  step *head = &build->open_merge->base.base, *kept;
+  const size_t named = strlen(head->name) - 1;
+  snprintf(head->name + named, sizeof head->name - named, "+%" PRId64 "]", self->product.n);
+  out->target.buffer->life.first = build->open_merge->first_step;
+  build->constant_bytes += self->base.bytes;
+  GRAFT_TRY(keep_step(build, &self->base.base, sizeof *self, scratch_bytes, &kept));
+  last->merged = (weight_only_step *)kept;
+  return GRAFT_OK;
+}
+
+graft_status emit_weight_only(builder *build, const gemm_step *expanding, const sdk_chain *b, const sdk_chain *out,
+                              bool is_blockwise) {
   const gemm *product = &expanding->product;
   grouped_weights parts = {0};
   sdk_chain chain;
@@ -130,6 +183,5 @@ graft_status emit_weight_only(builder *build, const gemm_step *expanding, const 
   repacking_identify(&self.base, is_blockwise ? PACKED_BLOCKWISE : PACKED_WEIGHT_ONLY, &chain, &self.weights);
   NAME_STEP(self.base, "matmul %s*%s [%" PRId64 ",%" PRId64 ",%" PRId64 "]", is_blockwise ? "s8" : "f32",
             host->dtype_name(dtype), product->m, product->k, product->n);
-  const int64_t scratch_bytes = weight_only_prepare(&self);
-  return add_repacking_step(build, &self.base, sizeof self, scratch_bytes);
+  return add_or_merge(build, &self, b, out);
 }

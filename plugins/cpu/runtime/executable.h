@@ -58,6 +58,7 @@ typedef struct builder {
   step **link;
   int64_t threads, scratch_bytes; /* the most that a step needs for one thread */
   int64_t constant_bytes;
+  struct weight_only_step *open_merge; /* the latest step that others may be merged into */
 } builder;
 
 /* builder.c */

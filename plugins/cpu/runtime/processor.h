@@ -14,7 +14,16 @@ enum { MAX_LANES = 16 };
 
 /* A GEMM's left operand's type, and its packed right one's. Integers and pairs of bf16 are multiplied 32 bits at a
  * time. The last is for processors without a dot product of bytes; see `overflows`. */
-typedef enum gemm_type { F32_F32, F32_BF16, F32_F16, BF16_PAIRS, S16_PAIRS, U8_S8_QUADS, U8_S8_NARROW } gemm_type;
+typedef enum gemm_type {
+  F32_F32,
+  F32_BF16,
+  F32_F16,
+  BF16_PAIRS,
+  S16_PAIRS,
+  S16_S8_PAIRS,
+  U8_S8_QUADS,
+  U8_S8_NARROW
+} gemm_type;
 enum { GEMM_TYPE_COUNT = U8_S8_NARROW + 1 };
 
 struct gemm_args;

@@ -118,6 +118,10 @@ INLINE vi v_widen_s8(const void *from) {
   return (vi)_mm256_cvtepi8_epi32(_mm_loadl_epi64(from));
 }
 
+INLINE vi v_widen_s8_pairs(const void *from) {
+  return (vi)_mm256_cvtepi8_epi16(_mm_loadu_si128(from));
+}
+
 INLINE vi v_widen_u16(const void *from) {
   return (vi)_mm256_cvtepu16_epi32(_mm_loadu_si128(from));
 }

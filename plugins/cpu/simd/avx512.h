@@ -148,6 +148,11 @@ INLINE vi v_widen_s8(const void *from) {
   return (vi)_mm512_cvtepi8_epi32(_mm_loadu_si128(from));
 }
 
+/* Two for each lane, to s16. */
+INLINE vi v_widen_s8_pairs(const void *from) {
+  return (vi)_mm512_cvtepi8_epi16(_mm256_loadu_si256(from));
+}
+
 INLINE vi v_widen_u16(const void *from) {
   return (vi)_mm512_cvtepu16_epi32(_mm256_loadu_si256(from));
 }
