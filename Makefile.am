@@ -11,12 +11,12 @@ lib_LTLIBRARIES =
 backend_LTLIBRARIES =
 noinst_LTLIBRARIES =
 pkgconfig_DATA =
-EXTRA_DIST = .clang-format .clang-tidy LICENSE bootstrap debian examples/accelerator.c examples/dense_relu.json \
-  examples/ramp.comp lint/includes.sh lint/layers pyproject.toml python/graft setup.py
+EXTRA_DIST = .clang-format .clang-tidy LICENSE bootstrap debian examples/accelerator.c examples/chat.py \
+  examples/dense_relu.json examples/ramp.comp lint/includes.sh lint/layers pyproject.toml python/graft setup.py
 dist_doc_DATA = CHANGELOG.md README.md
 manualdir = $(docdir)/docs
-dist_manual_DATA = docs/api.md docs/architecture.md docs/backends.md docs/cli.md docs/development.md \
-  docs/environment.md docs/extending.md docs/formats.md docs/gpu.md docs/install.md docs/onednn.md docs/onnx.md \
+dist_manual_DATA = docs/api.md docs/architecture.md docs/backends.md docs/chat.md docs/cli.md \
+  docs/development.md docs/environment.md docs/extending.md docs/formats.md docs/gpu.md docs/install.md docs/onednn.md docs/onnx.md \
   docs/ops.md docs/performance.md docs/python.md
 
 # What `./bootstrap check` installs for the tests, unless the environment names other places.
