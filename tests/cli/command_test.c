@@ -60,7 +60,7 @@ static const struct {
     {"graft explain --json --engine fake " EXAMPLE, 0, "\"supported\": false"},
     {"graft ops --engine reference", 0, "Quantize                      reference    f32 s8 u8 f8_e5m2 f8_e4m3\n"},
     {"echo > bad.so; GRAFT_BACKEND_PATH=. graft backends", 0, "bad.so: not a shared object"},
-    {"graft backends --json", 0, "\"abi\": \"1.0\""},
+    {"graft backends --json", 0, "\"abi\": \"1.1\""},
     {"GRAFT_BACKENDS=nothing graft backends", 3, "no backend is named \"nothing\""},
 };
 

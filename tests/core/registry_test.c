@@ -1,5 +1,7 @@
 #include "tests/support/compiled.h"
 
+#include <graft/backend.h>
+
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -84,8 +86,8 @@ TEST_EACH(file_that_is_no_plugin_is_skipped, COUNT(broken)) {
 
 static const struct {
   const char *name, *reason;
-} faulty[] = {{"major", "built for ABI 2.0"},
-              {"unwilling", "does not work with ABI 1.0"},
+} faulty[] = {{"major", "built for ABI 2.1"},
+              {"unwilling", "does not work with ABI 1.1"},
               {"failing", "the driver is missing"},
               {"badpattern", "pass layer: a pattern has 1 to"}};
 
@@ -119,7 +121,7 @@ TEST_EACH(vtables_of_other_lengths_work, 2) {
   install_mock(name);
   expect_abs("103");
   ck_assert_str_eq(backend_named(name).summary, _i ? "a mock" : "");
-  ck_assert_uint_eq(backend_named(name).abi_minor, _i);
+  ck_assert_uint_eq(backend_named(name).abi_minor, GRAFT_ABI_MINOR + _i);
 }
 
 TEST(first_file_of_a_name_wins) {

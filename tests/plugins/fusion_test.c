@@ -51,6 +51,18 @@ static void gated_mlp_on_4_bit_weights(model *graph) {
   OP(graph, "MatMul", OP(graph, "Multiply", gate, OP(graph, "MatMul", x, weights[1])), weights[2]);
 }
 
+static void projections_of_the_same_rows(model *graph) {
+  static const char *const shapes[][2] = {
+      {"u4[64,200]c", "f32[2,200]c"}, {"u4[64,70]c", "f32[2,70]c"}, {"s8[64,70]c", "f32[2,70]c"}};
+  int x = OP(graph, "SoftMax axis=-1", IN("f32[2,64]")), results[4];
+  for (int i = 0; i < 4; i++)
+    results[i] = OP(graph, "MatMul", x,
+                    OP(graph, "DynamicDequantize qtype=per_group group_shape=32,1 > f32", IN(shapes[i % 3][0]),
+                       IN(shapes[i % 3][1])));
+  OP(graph, "Add", results[3], OP(graph, "SoftMax axis=-1", results[0]));
+  OP(graph, "Add", OP(graph, "SoftMax axis=-1", results[1]), OP(graph, "SoftMax axis=-1", results[2]));
+}
+
 static void add_then_norm(model *graph) {
   int sum = OP(graph, "Add", IN("f32[9,70]"), IN("f32[9,70]"));
   OP(graph, "Quantize scales=0.03 > s8",
@@ -115,8 +127,9 @@ static const family families[] = {{residual_block, "=conv"},
                                   {first_layer_then_pool, "=copy copy conv+pool"},
                                   {quantized_depthwise, "=kept depthwise"},
                                   {quantized_conv, "conv"},
-                                  {gated_mlp_on_4_bit_weights, "=matmul matmul matmul"},
-                                  {add_then_norm, "=norm"},
+                                  {gated_mlp_on_4_bit_weights, "=matmul matmul"},
+                                  {projections_of_the_same_rows, "=softmax matmul softmax softmax softmax"},
+{add_then_norm, "=norm"},
                                   {pool_with_sum, "=pool"},
                                   {reduction_with_chain, "=reduce"},
                                   {heads_split_and_joined, "=matmul attention"},
@@ -164,7 +177,7 @@ static void long_decoding(model *graph) {
 static const family long_sums[] = {{long_sum_in_place, "=matmul total"},
                                    {long_sum_packed, "=matmul total"},
                                    {long_window, "=conv total"},
-                                   {long_decoding, "=matmul softmax matmul total"}};
+                                   {long_decoding, "=attention"}};
 
 TEST_EACH(threads_share_long_sums, (TARGET_COUNT - 1) * COUNT(long_sums)) {
   const char *engine = use_target(1 + _i / COUNT(long_sums));
