@@ -131,3 +131,36 @@ bool sdk_blocks_of(const graft_node *node, const graft_desc *data, const graft_d
   }
   return true;
 }
+
+sdk_alignment sdk_alignment_of(const graft_node *node) {
+  return (sdk_alignment){{graft_node_int_at(node, "sizes", 0, 1), graft_node_int_at(node, "sizes", 1, 1)},
+                         graft_node_int(node, "samples"),
+                         graft_node_float(node, "scale"),
+                         graft_node_int(node, "half_pixel"),
+                         graft_node_is(node, "mode", "max")};
+}
+
+/* Positions are worked out in f32, which decides on which side of the image's edge they are. */
+sdk_bin sdk_bin_of(const sdk_alignment *how, const float *corners, int axis, int64_t number, int64_t size) {
+  const float shift = how->has_half_pixel ? 0.5F : 0, start = corners[1 - axis] * how->scale - shift;
+  const float whole = corners[3 - axis] * how->scale - shift - start;
+  const float length = (how->has_half_pixel || !(whole < 1) ? whole : 1) / (float)how->bins[axis];
+  sdk_bin bin = {start + (float)number * length, length, how->samples ? (double)how->samples : ceilf(length), 0,
+                 how->samples};
+  if (!how->samples && bin.count >= 1 && bin.count < 0x1p40 && fabsf(bin.start) < 0x1p40F) {
+    const double step = length / bin.count;
+    bin.first = (int64_t)fmin(fmax((-1.0 - bin.start) / step - 2, 0), bin.count);
+    bin.end = (int64_t)fmin(fmax(((double)size - bin.start) / step + 2, 0), bin.count);
+  }
+  bin.count = bin.count >= 1 ? bin.count : 1;
+  return bin;
+}
+
+bool sdk_bin_sample(const sdk_bin *bin, int64_t number, int64_t size, sdk_sample *out_sample) {
+  const float at = bin->start + ((float)number + 0.5F) * bin->length / (float)bin->count;
+  if (!(at >= -1 && at <= (float)size) || !size)
+    return false;
+  const int64_t low = sdk_min((int64_t)fmaxf(at, 0), size - 1);
+  *out_sample = (sdk_sample){{low, sdk_min(low + 1, size - 1)}, low == size - 1 ? 0 : fmaxf(at, 0) - (float)low};
+  return true;
+}

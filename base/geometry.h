@@ -31,6 +31,24 @@ typedef struct sdk_resampling {
 sdk_resampling sdk_resampling_of(const graft_node *node);
 sdk_sample sdk_sample_at(sdk_resampling mode, int64_t position, int64_t in_size, int64_t out_size);
 
+/* One bin of a RoiAlign's region along one axis. It has `count` samples, of which those from `first` to `end` - 1 may
+ * be within the image. */
+typedef struct sdk_bin {
+  float start, length;
+  double count;
+  int64_t first, end;
+} sdk_bin;
+typedef struct sdk_alignment {
+  int64_t bins[2], samples;
+  float scale;
+  bool has_half_pixel, takes_largest;
+} sdk_alignment;
+sdk_alignment sdk_alignment_of(const graft_node *node);
+/* `corners` are a region's x1, y1, x2 and y2. Axis 0 is the height. */
+sdk_bin sdk_bin_of(const sdk_alignment *how, const float *corners, int axis, int64_t number, int64_t size);
+/* False for one outside the image, which counts as 0. */
+bool sdk_bin_sample(const sdk_bin *bin, int64_t number, int64_t size, sdk_sample *out_sample);
+
 /* A MatMul's operands and result as [batch..., rows, columns], all of one batch shape. */
 void sdk_matrices(const graft_node *node, graft_desc *a, graft_desc *b, graft_desc *result);
 /* The same for any tensor that has the shape of the result. */

@@ -14,13 +14,15 @@ sdk_integer_op sdk_integer_op_named(const char *name) {
   return op;
 }
 
-static int64_t power(int64_t base, int64_t exponent) {
-  uint64_t result = 1, square = (uint64_t)base;
-  if (exponent < 0 && base != 1 && base != -1)
-    return 0;
-  for (uint64_t rest = (uint64_t)exponent; rest; rest /= 2, square *= square)
-    result *= rest % 2 ? square : 1;
+static int64_t wrapping_power(uint64_t square, uint64_t exponent) {
+  uint64_t result = 1;
+  for (; exponent; exponent /= 2, square *= square)
+    result *= exponent % 2 ? square : 1;
   return (int64_t)result;
+}
+
+static int64_t power(int64_t base, int64_t exponent) {
+  return exponent < 0 && base != 1 && base != -1 ? 0 : wrapping_power((uint64_t)base, (uint64_t)exponent);
 }
 
 static int64_t divide(sdk_integer_op op, int64_t a, int64_t b) {
@@ -68,30 +70,52 @@ int64_t sdk_integer_apply(sdk_integer_op op, int64_t a, int64_t b) {
   }
 }
 
-int64_t sdk_load_integer(graft_dtype dtype, const void *data, int64_t index) {
-  return dtype == GRAFT_S64 ? ((const int64_t *)data)[index] : (int64_t)sdk_load(dtype, data, index);
+int64_t sdk_integer_apply_as(graft_dtype dtype, sdk_integer_op op, int64_t a, int64_t b) {
+  const uint64_t x = (uint64_t)a, y = (uint64_t)b;
+  switch (dtype == GRAFT_U64 ? op : SDK_WHOLE_SAME) {
+  case SDK_WHOLE_DIVIDE:
+    return y ? (int64_t)(x / y) : 0;
+  case SDK_WHOLE_MODULO:
+  case SDK_WHOLE_REMAINDER:
+    return y ? (int64_t)(x % y) : 0;
+  case SDK_WHOLE_POWER:
+    return wrapping_power(x, y);
+  case SDK_WHOLE_MINIMUM:
+  case SDK_WHOLE_MAXIMUM:
+    return (x < y) == (op == SDK_WHOLE_MINIMUM) ? a : b;
+  case SDK_WHOLE_SHIFT_RIGHT:
+    return y < 64 ? (int64_t)(x >> y) : 0;
+  case SDK_WHOLE_GREATER:
+    return x > y;
+  case SDK_WHOLE_GREATER_EQUAL:
+    return x >= y;
+  default:
+    return sdk_integer_apply(op, a, b);
+  }
 }
 
-static bool is_signed(graft_dtype dtype) {
-  return dtype != GRAFT_U8 && dtype != GRAFT_U4;
+int64_t sdk_load_integer(graft_dtype dtype, const void *data, int64_t index) {
+  return dtype == GRAFT_S64 || dtype == GRAFT_U64 ? ((const int64_t *)data)[index]
+                                                  : (int64_t)sdk_load(dtype, data, index);
 }
 
 void sdk_store_integer(graft_dtype dtype, void *data, int64_t index, int64_t value) {
   unsigned dropped = 64 - sdk_bits(dtype);
   uint64_t raised = (uint64_t)value << dropped;
-  if (dtype == GRAFT_S64)
+  if (!dropped)
     ((int64_t *)data)[index] = value;
   else if (dtype == GRAFT_BOOLEAN)
     sdk_store(dtype, data, index, value != 0);
   else
     sdk_store(dtype, data, index,
-              is_signed(dtype) ? (double)((int64_t)raised >> dropped) : (double)(raised >> dropped));
+              sdk_is_unsigned(dtype) ? (double)(raised >> dropped) : (double)((int64_t)raised >> dropped));
 }
 
 int64_t sdk_truncate(graft_dtype dtype, double value) {
   union {
     int64_t wide;
     int32_t narrow;
+    int16_t half;
   } element = {0};
   sdk_store(dtype, &element, 0, dtype == GRAFT_BOOLEAN ? value : trunc(value));
   return sdk_load_integer(dtype, &element, 0);

@@ -29,6 +29,8 @@ typedef enum sdk_integer_op {
 sdk_integer_op sdk_integer_op_named(const char *name);
 /* docs/ops.md has the results at the edges. */
 int64_t sdk_integer_apply(sdk_integer_op op, int64_t a, int64_t b);
+/* The same for elements of any integer type. A u64 travels as its bits. */
+int64_t sdk_integer_apply_as(graft_dtype dtype, sdk_integer_op op, int64_t a, int64_t b);
 /* For a tensor of integers or booleans. Storing wraps around. */
 int64_t sdk_load_integer(graft_dtype dtype, const void *data, int64_t index);
 void sdk_store_integer(graft_dtype dtype, void *data, int64_t index, int64_t value);

@@ -3,16 +3,19 @@
 #include <math.h>
 
 unsigned sdk_bits(graft_dtype dtype) {
-  if (dtype == SDK_S16)
-    return 16;
   switch (dtype) {
+  case GRAFT_F64:
   case GRAFT_S64:
+  case GRAFT_U64:
     return 64;
   case GRAFT_F32:
   case GRAFT_S32:
+  case GRAFT_U32:
     return 32;
   case GRAFT_BF16:
   case GRAFT_F16:
+  case GRAFT_S16:
+  case GRAFT_U16:
     return 16;
   case GRAFT_S4:
   case GRAFT_U4:
@@ -24,7 +27,11 @@ unsigned sdk_bits(graft_dtype dtype) {
 
 bool sdk_is_integer(graft_dtype dtype) {
   return dtype != GRAFT_F32 && dtype != GRAFT_BF16 && dtype != GRAFT_F16 && dtype != GRAFT_F8_E5M2 &&
-         dtype != GRAFT_F8_E4M3;
+         dtype != GRAFT_F8_E4M3 && dtype != GRAFT_F64;
+}
+
+bool sdk_is_unsigned(graft_dtype dtype) {
+  return dtype == GRAFT_U4 || dtype == GRAFT_U8 || dtype == GRAFT_U16 || dtype == GRAFT_U32 || dtype == GRAFT_U64;
 }
 
 typedef struct small_float {
@@ -89,6 +96,16 @@ double sdk_load(graft_dtype dtype, const void *data, int64_t index) {
     return ((const int32_t *)data)[index];
   case GRAFT_S64:
     return (double)((const int64_t *)data)[index];
+  case GRAFT_F64:
+    return ((const double *)data)[index];
+  case GRAFT_S16:
+    return ((const int16_t *)data)[index];
+  case GRAFT_U16:
+    return ((const uint16_t *)data)[index];
+  case GRAFT_U32:
+    return ((const uint32_t *)data)[index];
+  case GRAFT_U64:
+    return (double)((const uint64_t *)data)[index];
   case GRAFT_S8:
     return ((const int8_t *)data)[index];
   case GRAFT_U8:
@@ -132,6 +149,21 @@ void sdk_store(graft_dtype dtype, void *data, int64_t index, double value) {
     break;
   case GRAFT_S64:
     ((int64_t *)data)[index] = saturate(value, INT64_MIN, INT64_MAX);
+    break;
+  case GRAFT_F64:
+    ((double *)data)[index] = value;
+    break;
+  case GRAFT_S16:
+    ((int16_t *)data)[index] = (int16_t)saturate(value, INT16_MIN, INT16_MAX);
+    break;
+  case GRAFT_U16:
+    ((uint16_t *)data)[index] = (uint16_t)saturate(value, 0, UINT16_MAX);
+    break;
+  case GRAFT_U32:
+    ((uint32_t *)data)[index] = (uint32_t)saturate(value, 0, UINT32_MAX);
+    break;
+  case GRAFT_U64:
+    ((uint64_t *)data)[index] = value >= 0x1p64 ? UINT64_MAX : value > 0 ? (uint64_t)rint(value) : 0;
     break;
   case GRAFT_S8:
     bytes[index] = (uint8_t)saturate(value, INT8_MIN, INT8_MAX);

@@ -1,15 +1,12 @@
-/* One element of any type in memory, to and from a double, which holds all but the largest s64 exactly. */
+/* One element of any type in memory, to and from a double, which holds all but the largest s64 and u64 exactly. */
 #ifndef GRAFT_BASE_NUMBER_H
 #define GRAFT_BASE_NUMBER_H
 
 #include <graft/backend.h>
 
-/* A type that only backends' own buffers have, far from the numbers that graft_dtype will take. sdk_bits() knows it,
- * and the other functions here do not. */
-#define SDK_S16 ((graft_dtype)0x100)
-
 unsigned sdk_bits(graft_dtype dtype);
 bool sdk_is_integer(graft_dtype dtype);
+bool sdk_is_unsigned(graft_dtype dtype);
 double sdk_load(graft_dtype dtype, const void *data, int64_t index);
 /* Rounds to nearest, ties to even. Integers saturate, and NaN becomes 0. Writing half a byte is not atomic. */
 void sdk_store(graft_dtype dtype, void *data, int64_t index, double value);

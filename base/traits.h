@@ -14,13 +14,14 @@ typedef enum sdk_trait {
   SDK_GIVES_WEIGHTS = 1 << 5, /* a convolution's gradient, of its weights */
   SDK_QUANTIZES = 1 << 6,
   SDK_DEQUANTIZES = 1 << 7,
-  SDK_REDUCES = 1 << 8,             /* over `axes`, which may also be an input */
-  SDK_IS_SOFTMAX = 1 << 9,          /* plain or logarithmic, or a gradient of one */
-  SDK_SPANS_BATCH = 1 << 10,        /* it sums each channel over the whole batch */
-  SDK_WALKS_LINES = 1 << 11,        /* it picks, places, orders or accumulates along one axis */
-  SDK_NEEDS_INT64 = 1 << 12,        /* for its indices or its arithmetic */
-  SDK_HAS_SLOPE = 1 << 13,          /* input 1 broadcasts as `per_channel_broadcast` says */
-  SDK_HAS_CHANNEL_VECTORS = 1 << 14 /* an element-wise op whose further inputs run along the channels */
+  SDK_REDUCES = 1 << 8,              /* over `axes`, which may also be an input */
+  SDK_IS_SOFTMAX = 1 << 9,           /* plain or logarithmic, or a gradient of one */
+  SDK_SPANS_BATCH = 1 << 10,         /* it sums each channel over the whole batch */
+  SDK_WALKS_LINES = 1 << 11,         /* it picks, places, orders or accumulates along one axis */
+  SDK_NEEDS_INT64 = 1 << 12,         /* for its indices or its arithmetic */
+  SDK_HAS_SLOPE = 1 << 13,           /* input 1 broadcasts as `per_channel_broadcast` says */
+  SDK_HAS_CHANNEL_VECTORS = 1 << 14, /* an element-wise op whose further inputs run along the channels */
+  SDK_STAYS_WHOLE = 1 << 15          /* it is not lowered to the primitives that others share */
 } sdk_trait;
 
 /* False for a kind that graft does not define, such as a backend's own. */

@@ -105,13 +105,15 @@ static graft_status time_runs(const job *work, runner *ran, timeline *events, js
   GRAFT_TRY(graft_context_describe(ran->context, &ran->prepared));
   double median = quantile(times, count, 0.5);
   json_object_update_new(
-      document, json_pack("{s:o, s:i, s:f, s:f, s:f, s:i, s:f, s:f, s:f, s:f, s:I, s:[]}", "device",
-                          report_string(engine.device_name), "threads", (int)engine.thread_count, "partition_ms",
-                          ran->partition_seconds * 1e3, "compile_ms", ran->compile_seconds * 1e3, "first_run_ms",
-                          first * 1e3, "runs", (int)count, "median_ms", median * 1e3, "p10_ms",
-                          quantile(times, count, 0.1) * 1e3, "p90_ms", quantile(times, count, 0.9) * 1e3, "gops",
-                          cost_operations(ran->prepared.view) / fmax(median, 1e-9) * 1e-9, "scratch_bytes",
-                          (json_int_t)ran->prepared.scratch_bytes, "partitions"));
+      document,
+      json_pack("{s:o, s:i, s:f, s:f, s:f, s:i, s:f, s:f, s:f, s:f, s:I, s:[]}", "device",
+                report_string(engine.device_name), "threads", (int)engine.thread_count, "partition_ms",
+                ran->partition_seconds * 1e3, "compile_ms", ran->compile_seconds * 1e3, "first_run_ms", first * 1e3,
+                "runs", (int)count, "median_ms", median * 1e3, "p10_ms", quantile(times, count, 0.1) * 1e3, "p90_ms",
+                quantile(times, count, 0.9) * 1e3, "gops",
+                (ran->prepared.view->node_count ? cost_operations(ran->prepared.view) : cost_of_run(&ran->prepared)) /
+                    fmax(median, 1e-9) * 1e-9,
+                "scratch_bytes", (json_int_t)ran->prepared.scratch_bytes, "partitions"));
   return time_partitions(work->given, ran, json_object_get(document, "partitions"));
 }
 

@@ -46,14 +46,19 @@ static graft_status judge(const runner *tested, const runner *oracle, verdict *o
   if (!bounds)
     return FAIL_MEMORY();
   cost_error_bounds(view, bounds);
+  for (uint32_t i = 0; i < view->output_count && !view->node_count; i++)
+    bounds[view->outputs[i]] = cost_bound_of_parts(&tested->prepared);
   graft_status status = GRAFT_OK;
   for (uint32_t i = 0; i < tested->info.view->output_count && status == GRAFT_OK; i++) {
     const char *name = tested->info.output_names[i];
     const void *found, *expected;
-    graft_desc desc;
-    status = graft_context_output(tested->context, name, NULL, &found);
+    graft_desc desc, own;
+    status = graft_context_output(tested->context, name, &own, &found);
     if (status == GRAFT_OK)
       status = graft_context_output(oracle->context, name, &desc, &expected);
+    if (status == GRAFT_OK && !sdk_same_shape(&own, &desc))
+      status = FAIL(GRAFT_INVALID_SHAPE, "output %s is %s, and on reference %s", name, graft_desc_format(&own).text,
+                    graft_desc_format(&desc).text);
     if (status != GRAFT_OK)
       break;
     verdict next = compare(&desc, found, expected, bounds[find_output(view, tested->prepared.output_ids[i])]);

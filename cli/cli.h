@@ -22,7 +22,7 @@ typedef struct options {
   uint64_t seed;
   double seconds;
   graft_policy policy;
-  bool as_json, as_dot, shows_kernels, is_cold, has_no_fallback, has_seed;
+  bool as_json, as_dot, shows_kernels, is_cold, has_no_fallback, has_seed, of_onnx;
 } options;
 
 /* Each returns the exit code. */

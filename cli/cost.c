@@ -72,7 +72,7 @@ static double sum_length(const graft_view *view, const graft_node *node, uint32_
 static double spacing_of(graft_dtype dtype) {
   static const double spacings[] = {
       [GRAFT_F32] = 0x1p-23, [GRAFT_BF16] = 0x1p-7,    [GRAFT_F16] = 0x1p-10,    [GRAFT_S8] = 0x1p-7,
-      [GRAFT_U8] = 0x1p-7,   [GRAFT_F8_E5M2] = 0x1p-2, [GRAFT_F8_E4M3] = 0x1p-3, [GRAFT_U4] = 0};
+      [GRAFT_U8] = 0x1p-7,   [GRAFT_F8_E5M2] = 0x1p-2, [GRAFT_F8_E4M3] = 0x1p-3, [GRAFT_F64] = 0x1p-52};
   return (size_t)dtype < sizeof spacings / sizeof *spacings ? spacings[dtype] : 0;
 }
 
@@ -113,10 +113,40 @@ void cost_error_bounds(const graft_view *view, error_bound *out_bounds) {
       out_bounds[result] = is_mask ? (error_bound){0, 0} : inherited;
       if (sdk_has(node, SDK_ONLY_MOVES) || spacing_of(dtype) == 0 || is_mask)
         continue;
-      double summing = 4 * spacing_of(GRAFT_F32) * sqrt(fmax(sum_length(view, node, result), 1));
+      double summing =
+          4 * fmin(spacing_of(dtype), spacing_of(GRAFT_F32)) * sqrt(fmax(sum_length(view, node, result), 1));
       out_bounds[result].relative =
           hypot(hypot(inherited.relative, spacing_of(dtype)), hypot(summing, product_spacing(view, node)));
       out_bounds[result].least_scale = least_scale_of(node, dtype, inherited.least_scale);
     }
   }
+}
+
+static const graft_view *view_of(const graft_partition *partition) {
+  graft_partition_info info = {.size = sizeof info};
+  graft_partition_describe(partition, &info);
+  return info.view;
+}
+
+error_bound cost_bound_of_parts(const graft_context_info *prepared) {
+  error_bound total = {0, 0};
+  for (size_t i = 0; i < prepared->partition_count; i++) {
+    const graft_view *view = view_of(prepared->partitions[i]);
+    error_bound *bounds = calloc(view->tensor_count + 1, sizeof *bounds);
+    double worst = 0;
+    if (bounds)
+      cost_error_bounds(view, bounds);
+    for (uint32_t n = 0; bounds && n < view->output_count; n++)
+      worst = fmax(worst, bounds[view->outputs[n]].relative);
+    total.relative = hypot(total.relative, worst);
+    free(bounds);
+  }
+  return total;
+}
+
+double cost_of_run(const graft_context_info *prepared) {
+  double total = 0;
+  for (size_t i = 0; i < prepared->partition_count; i++)
+    total += cost_operations(view_of(prepared->partitions[i]));
+  return total;
 }

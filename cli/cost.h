@@ -13,5 +13,8 @@ typedef struct error_bound {
 } error_bound;
 /* Fills an entry for each tensor of the view. */
 void cost_error_bounds(const graft_view *view, error_bound *out_bounds);
+/* These two are for a model that runs in parts, whose view has no ops. Each partition counts once. */
+error_bound cost_bound_of_parts(const graft_context_info *prepared);
+double cost_of_run(const graft_context_info *prepared);
 
 #endif

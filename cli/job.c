@@ -55,7 +55,8 @@ graft_status runner_load(runner *self, const job *work, const char *engine, graf
   GRAFT_TRY(load_program(self, work, policy));
   self->partition_seconds = clock_seconds() - began;
   GRAFT_TRY(graft_program_describe(self->program, &self->info));
-  return graft_context_create(self->program, &self->context);
+  GRAFT_TRY(graft_context_create(self->program, &self->context));
+  return graft_context_seed(self->context, work->given->seed);
 }
 
 static graft_status bind_inputs(const job *work, const runner *self) {

@@ -15,7 +15,7 @@ typedef struct command {
 
 static const command commands[] = {
     {"backends", "", "list the backends, their devices, and the files that were skipped", "j", 0, 0, command_backends},
-    {"ops", "", "list the ops and types that each backend takes", "je", 0, 0, command_ops},
+    {"ops", "", "list the ops and types that each backend takes", "jeO", 0, 0, command_ops},
     {"run", "FILE", "run a graph or a model once", "jeiosuSDF", 1, 1, command_run},
     {"check", "FILE...", "compare graphs' results with those of the reference backend", "jeisuSDF", 1, SIZE_MAX,
      command_check},
@@ -39,7 +39,7 @@ static const struct {
     {'o', "output", "DIR", "write each output to DIR/NAME.npy"},
     {'S', "shape", "NAME=2x3x4", "another shape for an input; for a model, also a size for a named axis"},
     {'D', "dtype", "TYPE", "f32, bf16 or f16 for all floating-point tensors of a JSON graph"},
-    {'s', "seed", "N", "the seed of the random data for inputs that are not given (default 1)"},
+    {'s', "seed", "N", "the seed of inputs that are not given, and of a model's random ops (default 1)"},
     {'u', "unfused", NULL, "make a partition of each op"},
     {'t', "seconds", "S", "how long to time (default 2)"},
     {'k', "kernels", NULL, "also time each kernel"},
@@ -47,6 +47,7 @@ static const struct {
     {'T', "trace", "FILE", "write a timeline that Perfetto opens"},
     {'C', "case", "NAME", "run only this case, or this group of them, such as rules or ops/MatMul"},
     {'L', "limit", "SECONDS", "how long one case may take (default 120)"},
+    {'O', "onnx", NULL, "list the ONNX ops in place of graft's own"},
     {'d', "dot", NULL, "print a Graphviz graph"},
     {'j', "json", NULL, "print JSON, for scripts"},
     {'h', "help", NULL, "show this help"},
@@ -74,7 +75,8 @@ static int print_help(const command *chosen) {
        "5 out of memory or a backend failed.\n"
        "Environment: GRAFT_BACKENDS, GRAFT_BACKEND_PATH, GRAFT_NUM_THREADS, GRAFT_VERBOSE, GRAFT_DUMP,\n"
        "GRAFT_COMPILED_CACHE_CAPACITY, GRAFT_CONSTANT_CACHE_CAPACITY, GRAFT_CPU_ISA, GRAFT_CPU_WINOGRAD,\n"
-       "GRAFT_CACHE_DIR, GRAFT_DISK_CACHE_CAPACITY, GRAFT_MAP_MODELS, and the options that `graft backends` lists.");
+       "GRAFT_CACHE_DIR, GRAFT_DISK_CACHE_CAPACITY, GRAFT_MAP_MODELS, GRAFT_PROGRAM_CAPACITY,\n"
+       "and the options that `graft backends` lists.");
   return EXIT_SUCCESS;
 }
 
@@ -96,6 +98,7 @@ static bool set_option(options *given, char letter, char *value) {
   given->shows_kernels |= letter == 'k';
   given->is_cold |= letter == 'c';
   given->has_no_fallback |= letter == 'F';
+  given->of_onnx |= letter == 'O';
   given->has_seed |= letter == 's';
   switch (letter) {
   case 'C':

@@ -15,9 +15,10 @@ enum { MAX_HEADER = 4096, CHUNK = 4096 };
 static const struct {
   const char *code, *name;
   graft_dtype dtype;
-} types[] = {{"<f4", "float32", GRAFT_F32}, {"<f2", "float16", GRAFT_F16}, {"<i4", "int32", GRAFT_S32},
-             {"<i8", "int64", GRAFT_S64},   {"|i1", "int8", GRAFT_S8},     {"|u1", "uint8", GRAFT_U8},
-             {"|b1", "bool", GRAFT_BOOLEAN}};
+} types[] = {{"<f4", "float32", GRAFT_F32},  {"<f2", "float16", GRAFT_F16}, {"<i4", "int32", GRAFT_S32},
+             {"<i8", "int64", GRAFT_S64},    {"|i1", "int8", GRAFT_S8},     {"|u1", "uint8", GRAFT_U8},
+             {"|b1", "bool", GRAFT_BOOLEAN}, {"<f8", "float64", GRAFT_F64}, {"<i2", "int16", GRAFT_S16},
+             {"<u2", "uint16", GRAFT_U16},   {"<u4", "uint32", GRAFT_U32},  {"<u8", "uint64", GRAFT_U64}};
 
 /* The entry of `types` as which a tensor travels. */
 static size_t carrier_of(graft_dtype dtype) {
@@ -112,6 +113,10 @@ static bool store_exactly(graft_dtype dtype, void *data, int64_t index, long dou
   if (dtype == GRAFT_S64) {
     ((int64_t *)data)[index] = value >= (long double)INT64_MIN && value <= (long double)INT64_MAX ? (int64_t)value : 0;
     return (long double)((int64_t *)data)[index] == value;
+  }
+  if (dtype == GRAFT_U64) {
+    ((uint64_t *)data)[index] = value >= 0 && value <= (long double)UINT64_MAX ? (uint64_t)value : 0;
+    return (long double)((uint64_t *)data)[index] == value;
   }
   sdk_store(dtype, data, index, (double)value);
   return sdk_load(dtype, data, index) == value || (isnan(value) && !sdk_is_integer(dtype));

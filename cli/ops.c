@@ -51,7 +51,38 @@ static void print_table(json_t *table) {
   }
 }
 
+static int compare_texts(const void *a, const void *b) {
+  return strcmp(a, b);
+}
+
+static graft_status list_onnx_ops(const options *given) {
+  size_t count = 0;
+  while (graft_onnx_op_name(count, NULL))
+    count++;
+  char(*names)[96] = calloc(count + 1, sizeof *names);
+  if (!names)
+    return FAIL_MEMORY();
+  for (size_t i = 0; i < count; i++) {
+    const char *domain, *type = graft_onnx_op_name(i, &domain);
+    snprintf(names[i], sizeof *names, "%s%s%s", domain, *domain ? "." : "", type);
+  }
+  qsort(names, count, sizeof *names, compare_texts);
+  json_t *list = json_array();
+  for (size_t i = 0; i < count; i++)
+    if (given->as_json)
+      json_array_append_new(list, json_string(names[i]));
+    else
+      puts(names[i]);
+  if (given->as_json)
+    report_json(json_pack("{s:O}", "onnx_ops", list));
+  json_decref(list);
+  free(names);
+  return GRAFT_OK;
+}
+
 int command_ops(const options *given) {
+  if (given->of_onnx)
+    return report_status(given, list_onnx_ops(given));
   json_t *table = json_object();
   graft_status status = given->engine ? ask_engine(given->engine, table) : ask_backends(table);
   if (status == GRAFT_OK && given->as_json)

@@ -2,20 +2,13 @@
 
 #include "base/geometry.h"
 #include "base/number.h"
+#include "base/random.h"
 
 #include <math.h>
 
 typedef struct range {
   double low, high;
 } range;
-
-/* SplitMix64, as a number in [0, 1). */
-static double next_random(uint64_t *state) {
-  uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
-  bits = (bits ^ (bits >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
-  bits = (bits ^ (bits >> 27)) * UINT64_C(0x94d049bb133111eb);
-  return (double)((bits ^ (bits >> 31)) >> 11) * 0x1p-53;
-}
 
 static range range_of_type(graft_dtype dtype) {
   switch (dtype) {
@@ -85,7 +78,7 @@ void random_fill(const graft_view *view, uint32_t tensor, const graft_desc *desc
   bool is_integer = sdk_is_integer(desc->dtype);
   int64_t count = (int64_t)(bytes * 8 / sdk_bits(desc->dtype));
   for (int64_t i = 0; i < count; i++) {
-    double value = values.low + (values.high - values.low) * next_random(&state);
+    double value = values.low + (values.high - values.low) * random_fraction(state, (uint64_t)i);
     sdk_store(desc->dtype, data, i, is_integer ? floor(value) : value);
   }
 }

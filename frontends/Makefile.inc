@@ -2,21 +2,29 @@
 lib_LTLIBRARIES += lib/libgraft.la
 pkgconfig_DATA += frontends/graft.pc
 lib_libgraft_la_SOURCES = frontends/file/whole_file.c frontends/file/whole_file.h frontends/load.c \
-  frontends/onnx/load/external.c frontends/onnx/load/functions.c frontends/onnx/load/model.h \
-  frontends/onnx/load/ports.c frontends/onnx/load/scopes.c frontends/onnx/load/tensors.c frontends/onnx/load/wire.c \
-  frontends/onnx/load/wire.h frontends/onnx/ops/arithmetic.c frontends/onnx/ops/attention.c \
-  frontends/onnx/ops/attributes.c frontends/onnx/ops/custom.c frontends/onnx/ops/heads.c frontends/onnx/ops/heads.h \
-  frontends/onnx/ops/index.c frontends/onnx/ops/microsoft.c frontends/onnx/ops/microsoft_attention.c \
-  frontends/onnx/ops/norm.c frontends/onnx/ops/ops.h frontends/onnx/ops/pointwise.c frontends/onnx/ops/product.c \
-  frontends/onnx/ops/quantize.c frontends/onnx/ops/reduction.c frontends/onnx/ops/resize.c frontends/onnx/ops/shape.c \
-  frontends/onnx/ops/support.c frontends/onnx/ops/window.c frontends/onnx/read.c frontends/onnx/read.h \
-  frontends/onnx/translate/arguments.c frontends/onnx/translate/assemble.c frontends/onnx/translate/cache.c \
-  frontends/onnx/translate/convert.h frontends/onnx/translate/dims.c frontends/onnx/translate/dims.h \
-  frontends/onnx/translate/exact.c frontends/onnx/translate/fold.c frontends/onnx/translate/formulas.c \
-  frontends/onnx/translate/grouping.c frontends/onnx/translate/movement.c frontends/onnx/translate/padding.c \
-  frontends/onnx/translate/recognise.c frontends/onnx/translate/reshape.c frontends/onnx/translate/size_rules.c \
-  frontends/onnx/translate/sizes.c frontends/onnx/translate/symbols.c frontends/onnx/translate/translate.c \
-  frontends/onnx/translate/translate.h frontends/onnx/translate/values.c
+  frontends/onnx/check/attributes.c frontends/onnx/check/catalog.c frontends/onnx/check/check.h \
+  frontends/onnx/check/support.c frontends/onnx/check/types.c frontends/onnx/interpret/control.c \
+  frontends/onnx/interpret/interpret.h frontends/onnx/interpret/origins.c frontends/onnx/interpret/random.c \
+  frontends/onnx/interpret/run.c frontends/onnx/interpret/script.c frontends/onnx/interpret/selection.c \
+  frontends/onnx/interpret/sequence.c frontends/onnx/interpret/tensors.c frontends/onnx/load/external.c \
+  frontends/onnx/load/functions.c frontends/onnx/load/model.h frontends/onnx/load/ports.c frontends/onnx/load/scopes.c \
+  frontends/onnx/load/tensors.c frontends/onnx/load/wire.c frontends/onnx/load/wire.h frontends/onnx/ops/activation.c \
+  frontends/onnx/ops/arithmetic.c frontends/onnx/ops/attention.c frontends/onnx/ops/custom.c \
+  frontends/onnx/ops/fourier.c frontends/onnx/ops/heads.c frontends/onnx/ops/heads.h frontends/onnx/ops/index.c \
+  frontends/onnx/ops/loss.c frontends/onnx/ops/microsoft.c frontends/onnx/ops/microsoft_attention.c \
+  frontends/onnx/ops/microsoft_multi_head.c frontends/onnx/ops/microsoft_quantized.c \
+  frontends/onnx/ops/microsoft_weights.c frontends/onnx/ops/norm.c frontends/onnx/ops/ops.h frontends/onnx/ops/pad.c \
+  frontends/onnx/ops/pointwise.c frontends/onnx/ops/pooling.c frontends/onnx/ops/product.c \
+  frontends/onnx/ops/quantize.c frontends/onnx/ops/recurrent.c frontends/onnx/ops/reduction.c \
+  frontends/onnx/ops/resize.c frontends/onnx/ops/sampling.c frontends/onnx/ops/shape.c \
+  frontends/onnx/ops/transcendental.c frontends/onnx/ops/window.c frontends/onnx/ops/window.h frontends/onnx/read.c \
+  frontends/onnx/read.h frontends/onnx/translate/arguments.c frontends/onnx/translate/assemble.c \
+  frontends/onnx/translate/cache.c frontends/onnx/translate/convert.h frontends/onnx/translate/dims.c \
+  frontends/onnx/translate/dims.h frontends/onnx/translate/exact.c frontends/onnx/translate/fold.c \
+  frontends/onnx/translate/formulas.c frontends/onnx/translate/grouping.c frontends/onnx/translate/movement.c \
+  frontends/onnx/translate/padding.c frontends/onnx/translate/recognise.c frontends/onnx/translate/reshape.c \
+  frontends/onnx/translate/size_rules.c frontends/onnx/translate/sizes.c frontends/onnx/translate/symbols.c \
+  frontends/onnx/translate/translate.c frontends/onnx/translate/translate.h frontends/onnx/translate/values.c
 lib_libgraft_la_CPPFLAGS = $(AM_CPPFLAGS) $(PROTOBUF_C_CFLAGS)
 lib_libgraft_la_LIBADD = libprogram.la libcore.la $(PROTOBUF_C_LIBS)
 # Backends and worker threads outlive any dlclose(), so the library has to as well.

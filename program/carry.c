@@ -13,12 +13,14 @@ graft_status graft_context_carry(graft_context *context, const char *output, con
   REQUIRE(output);
   REQUIRE(input);
   uint32_t from, to;
-  GRAFT_TRY(program_find_port(context->program, output, true, &from));
-  GRAFT_TRY(program_find_port(context->program, input, false, &to));
+  GRAFT_TRY(program_find_tensor(context->program, output, true, &from));
+  GRAFT_TRY(program_find_tensor(context->program, input, false, &to));
   const graft_desc *source = program_port(context->program, from), *target = program_port(context->program, to);
   if (source->dtype != target->dtype)
     return FAIL(GRAFT_INVALID_TYPE, "output %s is %s, and cannot become input %s, which is %s", output,
                 graft_dtype_name(source->dtype), input, graft_dtype_name(target->dtype));
+  if (port_has(context->program, from, PORT_IS_OPTIONAL))
+    return FAIL(GRAFT_INVALID_TYPE, "output %s is an optional, and cannot be carried", output);
   if (target->property != GRAFT_VARIABLE)
     return FAIL(GRAFT_INVALID_ARGUMENT, "input %s is a constant or a host scalar, and cannot take an output", input);
   context->ports[to].carried.output = from;

@@ -10,6 +10,7 @@ enum { SETTLED_RUNS = 8 };
 void graft_context_destroy(graft_context *context) {
   if (!object_release(context, TAG_CONTEXT))
     return;
+  parts_free(context);
   graft_stream_destroy(context->stream);
   for (uint32_t i = 0; context->own && i < 2 * context->port_count; i++)
     binding_release(context->own[i]);
@@ -17,6 +18,7 @@ void graft_context_destroy(graft_context *context) {
     results_free(&context->ports[i].results);
     results_free(&context->ports[i].padded);
     carry_drop(&context->ports[i].carried);
+    datum_release(context->ports[i].sequence);
   }
   for (int i = 0; i < MOST_SIZES; i++)
     binding_release(context->scalar_bindings[i]);
@@ -30,9 +32,7 @@ void graft_context_destroy(graft_context *context) {
   free(context);
 }
 
-graft_status graft_context_create(graft_program *program, graft_context **out_context) {
-  REQUIRE_HANDLE(program, TAG_PROGRAM);
-  REQUIRE(out_context);
+graft_status context_create(graft_program *program, graft_stream *stream, graft_context **out_context) {
   graft_context *context = object_create(sizeof *context, TAG_CONTEXT);
   if (!context)
     return FAIL_MEMORY();
@@ -45,9 +45,12 @@ graft_status graft_context_create(graft_program *program, graft_context **out_co
   context->active = context->own ? context->own + context->port_count : NULL;
   for (uint32_t i = 0; context->output_ids && i < program->view.output_count; i++)
     context->output_ids[i] = program_port(program, context->input_count + i)->id;
-  graft_status status = context->own && context->ports && context->output_ids
-                            ? graft_stream_create(program->engine, &context->stream)
-                            : FAIL_MEMORY();
+  context->stream = stream ? object_retain(stream) : NULL;
+  graft_status status = context->own && context->ports && context->output_ids ? GRAFT_OK : FAIL_MEMORY();
+  if (status == GRAFT_OK && !stream)
+    status = graft_stream_create(program->engine, &context->stream);
+  if (status == GRAFT_OK && program->source && program->source->interpret)
+    status = parts_start(context);
   if (status == GRAFT_OK)
     *out_context = context;
   else
@@ -55,17 +58,34 @@ graft_status graft_context_create(graft_program *program, graft_context **out_co
   return status;
 }
 
+graft_status graft_context_create(graft_program *program, graft_context **out_context) {
+  REQUIRE_HANDLE(program, TAG_PROGRAM);
+  REQUIRE(out_context);
+  return context_create(program, NULL, out_context);
+}
+
+void context_unbind_port(graft_context *context, uint32_t port) {
+  binding_release(context->own[port]);
+  datum_release(context->ports[port].sequence);
+  context->own[port] = NULL;
+  context->ports[port].sequence = NULL;
+  carry_drop(&context->ports[port].carried);
+}
+
+graft_status context_bind_port(graft_context *context, uint32_t port, graft_desc desc, const void *data) {
+  binding *fresh;
+  GRAFT_TRY(binding_create(program_port(context->program, port), context->program->names[port], desc, data, &fresh));
+  if (port >= context->input_count)
+    fresh->desc.property = GRAFT_VARIABLE;
+  context_unbind_port(context, port);
+  context->own[port] = fresh;
+  return GRAFT_OK;
+}
+
 static graft_status bind(graft_context *context, const char *name, bool is_output, graft_desc desc, const void *data) {
   uint32_t port;
-  binding *fresh;
-  GRAFT_TRY(program_find_port(context->program, name, is_output, &port));
-  GRAFT_TRY(binding_create(program_port(context->program, port), name, desc, data, &fresh));
-  if (is_output)
-    fresh->desc.property = GRAFT_VARIABLE;
-  binding_release(context->own[port]);
-  context->own[port] = fresh;
-  carry_drop(&context->ports[port].carried);
-  return GRAFT_OK;
+  GRAFT_TRY(program_find_tensor(context->program, name, is_output, &port));
+  return context_bind_port(context, port, desc, data);
 }
 
 graft_status graft_context_bind(graft_context *context, const char *name, graft_desc desc, const void *data) {
@@ -85,9 +105,7 @@ graft_status graft_context_unbind(graft_context *context, const char *name) {
   REQUIRE(name);
   uint32_t port;
   GRAFT_TRY(program_find_port(context->program, name, false, &port));
-  binding_release(context->own[port]);
-  context->own[port] = NULL;
-  carry_drop(&context->ports[port].carried);
+  context_unbind_port(context, port);
   return GRAFT_OK;
 }
 
@@ -158,7 +176,7 @@ static bool keeps_variant(graft_context *context, bool has_new_bindings) {
   const variant *current = context->current;
   int64_t sizes[MOST_SIZES];
   if (!current || !has_new_bindings)
-    return current && variant_still_suits(current, context->active);
+    return current && variant_still_suits(current, context->active, context->sizes);
   if (!variant_suits(current, context->active, sizes))
     return false;
   const size_t bytes = variant_has_padding(current) ? current->range->size_count * sizeof *sizes : 0;
@@ -173,15 +191,27 @@ static bool has_settled(const graft_context *context) {
          !context->current->range->cache_count && store_settles_shapes(context->program);
 }
 
-graft_status graft_context_prepare(graft_context *context) {
-  REQUIRE_HANDLE(context, TAG_CONTEXT);
-  const bool has_new_bindings = refresh_bindings(context);
+graft_status context_refresh(graft_context *context, bool *out_has_changed) {
+  *out_has_changed = refresh_bindings(context);
   for (uint32_t i = 0; i < context->program->view.input_count; i++)
-    if (!context->active[i]) {
+    if (!context->active[i] && !context->ports[i].sequence) {
       variant_release(context->current);
       context->current = NULL;
       return FAIL(GRAFT_INVALID_ARGUMENT, "input %s is not bound", context->program->names[i]);
     }
+  return GRAFT_OK;
+}
+
+graft_status graft_context_prepare(graft_context *context) {
+  REQUIRE_HANDLE(context, TAG_CONTEXT);
+  bool has_new_bindings;
+  if (context->parts) {
+    const uint64_t draws = context->draws;
+    const graft_status status = parts_run(context);
+    context->draws = draws;
+    return status;
+  }
+  GRAFT_TRY(context_refresh(context, &has_new_bindings));
   if (!keeps_variant(context, has_new_bindings))
     return context_choose(context, false);
   if (has_settled(context))
@@ -195,9 +225,13 @@ static graft_status show_output(const graft_context *context, uint32_t port, gra
                                 const void **out_data) {
   const binding *bound = context->active[port];
   graft_result *buffer = context->ports[port].results.latest_buffer;
-  if (!context->current || (out_data && !bound && (!context->has_run || !buffer)))
-    return FAIL(GRAFT_INVALID_ARGUMENT, "output %s has no value: the context has not run",
-                context->program->names[port]);
+  const char *name = context->program->names[port];
+  if (port_has(context->program, port, PORT_IS_SEQUENCE))
+    return FAIL(GRAFT_INVALID_TYPE, "output %s is a sequence, and no tensor", name);
+  if (context->has_run && context->ports[port].is_absent)
+    return FAIL(GRAFT_NOT_FOUND, "output %s is an optional without a value", name);
+  if (!(context->current || context->has_run) || (out_data && !bound && (!context->has_run || !buffer)))
+    return FAIL(GRAFT_INVALID_ARGUMENT, "output %s has no value: the context has not run", name);
   if (out_desc)
     *out_desc = context->ports[port].shown;
   if (out_data)
@@ -237,6 +271,8 @@ graft_status graft_context_keep_output(graft_context *context, const char *name,
 graft_status graft_context_describe(const graft_context *context, graft_context_info *out_info) {
   REQUIRE_HANDLE(context, TAG_CONTEXT);
   const variant *current = context->current;
+  if (context->parts && context->has_run)
+    return parts_describe(context, out_info);
   if (!current)
     return FAIL(GRAFT_INVALID_ARGUMENT, "%s: the context is not prepared", __func__);
   graft_context_info info = {sizeof info,

@@ -19,6 +19,8 @@ typedef struct port_state {
   bool is_cache;         /* for the current variant and bindings */
   uint32_t cache_output; /* of an input that is one */
   carry carried;
+  datum *sequence; /* what is bound, or the last result */
+  bool is_absent;  /* an optional output had no value */
 } port_state;
 
 struct graft_context {
@@ -43,6 +45,10 @@ struct graft_context {
   unsigned repeats; /* the runs in a row with those sizes */
   float first_row;
   binding *first_row_binding;
+  struct interpretation *parts; /* NULL unless the program's source is interpreted */
+  atomic_bool is_cancelled;
+  bool has_seed; /* of the caller's */
+  uint64_t seed, draws;
 };
 
 static inline input_list context_inputs(const graft_context *context) {
@@ -50,8 +56,20 @@ static inline input_list context_inputs(const graft_context *context) {
 }
 
 /* context.c */
+/* `stream` is shared, unless it is NULL. */
+graft_status context_create(graft_program *program, graft_stream *stream, graft_context **out_context);
+graft_status context_bind_port(graft_context *context, uint32_t port, graft_desc desc, const void *data);
+void context_unbind_port(graft_context *context, uint32_t port);
+/* Brings the active bindings up to date, and sees that no input is missing. */
+graft_status context_refresh(graft_context *context, bool *out_has_changed);
 /* Chooses the variant for the active bindings. */
 graft_status context_choose(graft_context *context, bool is_exact);
+
+/* parts.c: for a source that is interpreted */
+graft_status parts_start(graft_context *context);
+graft_status parts_run(graft_context *context);
+graft_status parts_describe(const graft_context *context, graft_context_info *out_info);
+void parts_free(graft_context *context);
 
 /* carry.c */
 /* After a run that has succeeded. */

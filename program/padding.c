@@ -1,5 +1,7 @@
 #include "program/padding.h"
 
+#include "base/integer.h"
+
 bool port_is_padded(const variant *self, uint32_t port) {
   static const graft_extents none;
   return self->range && memcmp(&self->range->extents[port], &none, sizeof none) != 0;
@@ -18,9 +20,7 @@ static bool find_sizes(const source_range *range, binding *const *bindings, int6
   for (uint32_t i = 0; i < range->symbol_count; i++) {
     const source_symbol *symbol = &range->symbols[i];
     const binding *bound = bindings[symbol->input];
-    if (!bound || symbol->axis >= bound->desc.rank)
-      return false;
-    symbols[i] = bound->desc.dims[symbol->axis];
+    symbols[i] = bound ? source_input_size(&bound->desc, bound->data, symbol->number) : -1;
     if (symbols[i] < symbol->least || symbols[i] > symbol->most)
       return false;
   }
@@ -51,10 +51,24 @@ static bool port_suits(const variant *self, uint32_t port, const binding *bound,
   return graft_desc_same_layout(compiled, bound ? &bound->desc : &dense);
 }
 
-bool variant_still_suits(const variant *self, binding *const *bindings) {
+static bool has_needed_value(const variant *self, uint32_t input, const binding *bound, const int64_t *sizes) {
+  static const graft_extents none;
+  const graft_extents *varying = self->range ? &self->range->element_extents[input] : &none;
+  if (!bound->data || memcmp(varying, &none, sizeof none) == 0)
+    return bound->data && memcmp(self->values[input], bound->data, bound->bytes) == 0;
+  for (int i = 0; i < desc_elements(&bound->desc); i++) {
+    const int64_t at = bound->desc.rank ? i * bound->desc.strides[0] : 0;
+    const uint8_t extent = varying->of_axis[i];
+    if (sdk_load_integer(bound->desc.dtype, bound->data, at) !=
+        (extent ? sizes[extent - 1] : sdk_load_integer(bound->desc.dtype, self->values[input], at)))
+      return false;
+  }
+  return true;
+}
+
+bool variant_still_suits(const variant *self, binding *const *bindings, const int64_t *sizes) {
   for (uint32_t i = 0; i < self->input_count; i++)
-    if (self->values[i] && bindings[i]->bytes &&
-        (!bindings[i]->data || memcmp(self->values[i], bindings[i]->data, bindings[i]->bytes) != 0))
+    if (self->values[i] && !has_needed_value(self, i, bindings[i], sizes))
       return false;
   return self->epoch == cache_epoch();
 }
@@ -65,7 +79,7 @@ bool variant_suits(const variant *self, binding *const *bindings, int64_t *out_s
   for (uint32_t i = 0; i < self->port_count; i++)
     if (!port_suits(self, i, bindings[i], out_sizes))
       return false;
-  return variant_still_suits(self, bindings);
+  return variant_still_suits(self, bindings, out_sizes);
 }
 
 void copy_elements(const graft_desc *shape, const void *from, const int64_t *from_strides, void *to,
@@ -73,7 +87,8 @@ void copy_elements(const graft_desc *shape, const void *from, const int64_t *fro
   const int64_t bytes = graft_dtype_bits(shape->dtype) / 8, count = desc_elements(shape);
   int64_t run = 1;
   int rank = shape->rank;
-  while (rank && (shape->dims[rank - 1] == 1 || (from_strides[rank - 1] == run && to_strides[rank - 1] == run)))
+  while (bytes && rank &&
+         (shape->dims[rank - 1] == 1 || (from_strides[rank - 1] == run && to_strides[rank - 1] == run)))
     run *= shape->dims[--rank];
   for (int64_t number = 0; count && number < count / run; number++) {
     int64_t source = 0, target = 0, rest = number;
@@ -81,6 +96,9 @@ void copy_elements(const graft_desc *shape, const void *from, const int64_t *fro
       source += rest % shape->dims[i] * from_strides[i];
       target += rest % shape->dims[i] * to_strides[i];
     }
-    memcpy((char *)to + target * bytes, (const char *)from + source * bytes, (size_t)(run * bytes));
+    if (bytes)
+      memcpy((char *)to + target * bytes, (const char *)from + source * bytes, (size_t)(run * bytes));
+    else
+      sdk_store_integer(shape->dtype, to, target, sdk_load_integer(shape->dtype, from, source));
   }
 }

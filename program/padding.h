@@ -12,10 +12,9 @@ bool port_is_padded(const variant *self, uint32_t port);
 /* Whether the variant serves these ports. If it has padding, this gives the sizes of its range for them. */
 bool variant_suits(const variant *self, binding *const *bindings, int64_t *out_sizes);
 /* The same for ports that are known to have the layouts that they had when it suited. */
-bool variant_still_suits(const variant *self, binding *const *bindings);
+bool variant_still_suits(const variant *self, binding *const *bindings, const int64_t *sizes);
 /* The part of a port that is in use, with the strides that it is compiled for. */
 graft_desc port_in_use(const variant *self, uint32_t port, const int64_t *sizes);
-/* Copies the elements of `shape`, whose type has whole bytes. */
 void copy_elements(const graft_desc *shape, const void *from, const int64_t *from_strides, void *to,
                    const int64_t *to_strides);
 

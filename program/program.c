@@ -172,12 +172,19 @@ graft_status program_find_port(const graft_program *program, const char *name, b
   return GRAFT_NOT_FOUND;
 }
 
+graft_status program_find_tensor(const graft_program *program, const char *name, bool is_output, uint32_t *out_port) {
+  GRAFT_TRY(program_find_port(program, name, is_output, out_port));
+  if (port_has(program, *out_port, PORT_IS_SEQUENCE))
+    return FAIL(GRAFT_INVALID_TYPE, "%s %s is a sequence, and no tensor", is_output ? "output" : "input", name);
+  return GRAFT_OK;
+}
+
 graft_status graft_program_bind(graft_program *program, const char *name, graft_desc desc, const void *data) {
   REQUIRE_HANDLE(program, TAG_PROGRAM);
   REQUIRE(name);
   uint32_t port;
   binding *fresh;
-  GRAFT_TRY(program_find_port(program, name, false, &port));
+  GRAFT_TRY(program_find_tensor(program, name, false, &port));
   GRAFT_TRY(binding_create(program_port(program, port), name, desc, data, &fresh));
   mutex_lock(&program->lock);
   binding *old = program->bindings[port];

@@ -59,8 +59,14 @@ static inline const graft_desc *program_port(const graft_program *program, uint3
   return &view->tensors[port < view->input_count ? view->inputs[port] : view->outputs[port - view->input_count]];
 }
 
+static inline bool port_has(const graft_program *program, uint32_t port, unsigned flags) {
+  return program->source && program->source->flags[port] & flags;
+}
+
 /* program.c */
 graft_status program_find_port(const graft_program *program, const char *name, bool is_output, uint32_t *out_port);
+/* The same for one that has to be no sequence. */
+graft_status program_find_tensor(const graft_program *program, const char *name, bool is_output, uint32_t *out_port);
 
 /* `bindings` has the inputs, then the outputs. Optional inputs and outputs may be NULL. */
 

@@ -150,6 +150,11 @@ static graft_status run_current(graft_context *context) {
 
 /* A padded run reports a bad index by its capacities, so the exact shapes get to word that. */
 graft_status graft_context_run(graft_context *context) {
+  REQUIRE_HANDLE(context, TAG_CONTEXT);
+  if (context->parts) {
+    GRAFT_TRY(parts_run(context));
+    return carry_outputs(context);
+  }
   GRAFT_TRY(graft_context_prepare(context));
   graft_status status = run_current(context);
   if (status == GRAFT_INVALID_ARGUMENT && variant_has_padding(context->current)) {

@@ -1,8 +1,24 @@
 /* What the library does for a front end. */
 #include "program/source.h"
 
+#include "base/integer.h"
+#include "base/shape.h"
 #include "core/graph/ops/schema.h"
 #include "program/binding.h"
+
+bool source_has_elements(const graft_desc *desc, const void *data) {
+  return data && (desc->dtype == GRAFT_S64 || desc->dtype == GRAFT_S32) && desc->rank <= 1 &&
+         desc_elements(desc) <= MOST_INPUT_SIZES - FIRST_ELEMENT;
+}
+
+int64_t source_input_size(const graft_desc *desc, const void *data, int number) {
+  if (number < FIRST_ELEMENT)
+    return number < desc->rank ? desc->dims[number] : -1;
+  number -= FIRST_ELEMENT;
+  if (!source_has_elements(desc, data) || number >= desc_elements(desc))
+    return -1;
+  return sdk_max(sdk_load_integer(desc->dtype, data, desc->rank ? number * desc->strides[0] : 0), -1);
+}
 
 static graft_status own_data(binding *self) {
   void *copy = malloc(self->bytes + 1);
@@ -44,6 +60,7 @@ void source_range_destroy(source_range *range) {
   if (!range)
     return;
   free(range->extents);
+  free(range->element_extents);
   free(range->caches);
   free(range);
 }

@@ -4,15 +4,23 @@
 #ifndef GRAFT_PROGRAM_SOURCE_H
 #define GRAFT_PROGRAM_SOURCE_H
 
+#include "program/datum.h"
 #include "program/symbolic.h"
 
 #include <graft/backend.h>
+
+/* An input's sizes are those of its axes and, from this number on, the elements of a few integers that decide shapes.
+ */
+enum { FIRST_ELEMENT = GRAFT_MAX_RANK, MOST_INPUT_SIZES = 2 * GRAFT_MAX_RANK };
+bool source_has_elements(const graft_desc *desc, const void *data);
+/* -1 if it has no such size, or if that is negative. */
+int64_t source_input_size(const graft_desc *desc, const void *data, int number);
 
 typedef struct source_input {
   bool is_bound; /* only an optional input may not be */
   graft_desc desc;
   const void *data;
-  unsigned varying_axes; /* a bit for each along which the graph had better serve a range of sizes */
+  unsigned varying_sizes; /* a bit for each of which the graph had better serve a range */
 } source_input;
 
 typedef struct source_request {
@@ -21,10 +29,10 @@ typedef struct source_request {
   bool is_for_device;
 } source_request;
 
-/* A length that changes from run to run: that of an axis of an input. */
+/* A length that changes from run to run: a size of an input. */
 typedef struct source_symbol {
   uint32_t input;
-  int axis;
+  int number;
   int64_t least, most;
 } source_symbol;
 
@@ -47,6 +55,7 @@ typedef struct source_range {
   uint64_t scalar_ids[MOST_SIZES]; /* unless 0, the host scalar of s32 that gets that size */
   symbolic guards[MOST_GUARDS];    /* none may be negative */
   graft_extents *extents;          /* for each id of a port or a tensor */
+  graft_extents *element_extents;  /* for each input whose value is needed: of its elements in place of its axes */
   source_cache *caches;
   uint64_t first_row_id; /* unless 0, an output of one f32: caches that grow may change their unused rows from there */
   char text[1024];       /* for people: lines about the range, and about what narrowed it */
@@ -65,15 +74,29 @@ typedef struct source_graph {
   source_range *range; /* NULL if no axis was to vary, and there is no cache */
 } source_graph;
 
+enum { PORT_IS_SEQUENCE = 1, PORT_IS_OPTIONAL = 2, PORT_DECIDES_SHAPES = 4 };
+
+/* A source gives graphs, or else runs in parts, which are programs with such sources. Several threads may call it at
+ * once. */
 typedef struct graph_source {
   uint32_t input_count, output_count;
   uint32_t optional_count;                 /* the last inputs */
   const graft_desc *ports;                 /* the inputs, then the outputs; their ids count from 0 */
   const char *const *names, *const *forms; /* likewise; a form is a type and a shape for people */
-  /* Several threads may call it at once. */
+  const uint8_t *flags;                    /* likewise */
   graft_status (*specialize)(struct graph_source *self, const source_request *request, source_graph *out);
+  uint32_t part_count;
+  graft_program **parts;
+  /* The receiver releases the outputs, also after a failure. */
+  graft_status (*interpret)(struct graph_source *self, graft_context *context, datum *const *inputs, datum **outputs);
   void (*destroy)(struct graph_source *self);
 } graph_source;
+
+/* These three are for `interpret`. */
+graft_status source_run_part(graft_context *context, uint32_t part, datum *const *inputs, datum **outputs);
+graft_status source_check_cancelled(graft_context *context);
+/* A new key for a stream of random numbers. `own_seed` may be NULL. */
+uint64_t source_random_key(graft_context *context, const float *own_seed);
 
 /* Frees all but `needs_value`, and leaves it empty. */
 void source_graph_clear(source_graph *self);

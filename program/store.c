@@ -7,8 +7,8 @@ enum { DEFAULT_MIB = 128 };
 
 typedef struct input_history {
   bool is_seen;
-  graft_desc first;
-  unsigned varying_axes;
+  int64_t first[MOST_INPUT_SIZES];
+  unsigned varying_sizes;
 } input_history;
 
 graft_status store_start(graft_program *program) {
@@ -25,6 +25,7 @@ static void lock(graft_program *program) {
     memset(program->variants, 0, sizeof program->variants);
 }
 
+/* A part has no parts. NOLINTNEXTLINE(misc-no-recursion) */
 graft_status graft_program_set_shape_policy(graft_program *program, graft_shape_policy policy) {
   REQUIRE_HANDLE(program, TAG_PROGRAM);
   if (policy != GRAFT_SHAPES_AUTO && policy != GRAFT_SHAPES_EXACT && policy != GRAFT_SHAPES_RANGES)
@@ -36,6 +37,8 @@ graft_status graft_program_set_shape_policy(graft_program *program, graft_shape_
   }
   program->shape_policy = policy;
   mutex_unlock(&program->store_lock);
+  for (uint32_t i = 0; program->source && i < program->source->part_count; i++)
+    GRAFT_TRY(graft_program_set_shape_policy(program->source->parts[i], policy));
   return GRAFT_OK;
 }
 
@@ -75,22 +78,28 @@ static void insert(graft_program *program, variant *added, variant **dropped) {
     }
 }
 
-static unsigned varying_axes(input_history *history, const graft_desc *desc) {
-  if (!history->is_seen)
-    *history = (input_history){true, *desc, 0};
-  for (int i = 0; i < desc->rank && desc->rank == history->first.rank; i++)
-    history->varying_axes |= (unsigned)(desc->dims[i] != history->first.dims[i]) << i;
-  return history->varying_axes;
+/* Gives a bit for each size that it has. */
+static unsigned note_sizes(input_history *history, const binding *bound, bool decides_shapes) {
+  unsigned present = 0;
+  for (int i = 0; i < (decides_shapes ? MOST_INPUT_SIZES : FIRST_ELEMENT); i++) {
+    const int64_t size = source_input_size(&bound->desc, bound->data, i);
+    history->first[i] = history->is_seen ? history->first[i] : size;
+    history->varying_sizes |= (unsigned)(size != history->first[i]) << i;
+    present |= (unsigned)(size >= 0) << i;
+  }
+  history->is_seen = true;
+  return present;
 }
 
 static void describe_inputs(graft_program *program, binding *const *bindings, bool is_exact, source_input *inputs) {
   for (uint32_t i = 0; i < program->input_count; i++) {
     if (!bindings[i])
       continue;
-    const unsigned changed = varying_axes(&program->history[i], &bindings[i]->desc);
+    const unsigned present = note_sizes(&program->history[i], bindings[i], port_has(program, i, PORT_DECIDES_SHAPES));
     inputs[i] = (source_input){true, bindings[i]->desc, bindings[i]->data, 0};
     if (!is_exact && program->shape_policy != GRAFT_SHAPES_EXACT)
-      inputs[i].varying_axes = program->shape_policy == GRAFT_SHAPES_RANGES ? ~0U : changed;
+      inputs[i].varying_sizes =
+          present & (program->shape_policy == GRAFT_SHAPES_RANGES ? ~0U : program->history[i].varying_sizes);
   }
 }
 
@@ -100,7 +109,7 @@ static graft_status create(graft_program *program, binding *const *bindings, sou
   int64_t sizes[MOST_SIZES];
   bool has_range = false;
   for (uint32_t i = 0; i < program->input_count && program->source; i++)
-    has_range |= inputs[i].varying_axes != 0;
+    has_range |= inputs[i].varying_sizes != 0;
   graft_status status = variant_create(program, bindings, request, out_variant);
   if (!has_range ||
       (status == GRAFT_OK && (!variant_has_padding(*out_variant) || variant_suits(*out_variant, bindings, sizes))))
@@ -108,7 +117,7 @@ static graft_status create(graft_program *program, binding *const *bindings, sou
   if (status == GRAFT_OK)
     variant_release(*out_variant);
   for (uint32_t i = 0; i < program->input_count; i++)
-    inputs[i].varying_axes = 0;
+    inputs[i].varying_sizes = 0;
   return variant_create(program, bindings, request, out_variant);
 }
 

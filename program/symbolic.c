@@ -106,9 +106,22 @@ unsigned symbolic_symbols(const symbolic *self) {
   return found;
 }
 
-bool symbolic_rises(const symbolic *self) {
+/* A term takes away no more than another one adds, which has one more symbol as a factor. */
+static bool is_outweighed(const symbolic *self, const symbolic_term *negative, unsigned *used) {
   for (int i = 0; i < self->term_count; i++)
-    if (self->terms[i].factor < 0)
+    for (int symbol = 0; symbol < MOST_SYMBOLS && !(*used >> i & 1); symbol++)
+      if (self->terms[i].powers == negative->powers + (UINT64_C(1) << symbol * POWER_BITS) &&
+          2 * self->terms[i].factor >= -negative->factor) {
+        *used |= 1U << i;
+        return true;
+      }
+  return false;
+}
+
+bool symbolic_rises(const symbolic *self) {
+  unsigned used = 0;
+  for (int i = 0; i < self->term_count; i++)
+    if (self->terms[i].factor < 0 && !is_outweighed(self, &self->terms[i], &used))
       return false;
   return true;
 }

@@ -30,7 +30,7 @@ symbolic symbolic_substitute(const symbolic *self, int symbol, const symbolic *v
 bool symbolic_equal(const symbolic *a, const symbolic *b);
 /* A bit for each symbol that it has. */
 unsigned symbolic_symbols(const symbolic *self);
-/* Whether it never falls as a symbol grows. */
+/* Whether it never falls as a symbol grows from 2 on. */
 bool symbolic_rises(const symbolic *self);
 /* No value is below this while each symbol is between its two bounds. With the bounds swapped, none is above. Terms
  * stop at 2^60. */

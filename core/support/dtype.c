@@ -16,7 +16,12 @@ static const struct {
               [GRAFT_F8_E5M2] = {"f8_e5m2", 8, 0},
               [GRAFT_F8_E4M3] = {"f8_e4m3", 8, 0},
               [GRAFT_S4] = {"s4", 4, 0},
-              [GRAFT_U4] = {"u4", 4, 0}};
+              [GRAFT_U4] = {"u4", 4, 0},
+              [GRAFT_F64] = {"f64", 64, 1},
+              [GRAFT_S16] = {"s16", 16, 1},
+              [GRAFT_U16] = {"u16", 16, 1},
+              [GRAFT_U32] = {"u32", 32, 1},
+              [GRAFT_U64] = {"u64", 64, 1}};
 enum { DTYPE_COUNT = sizeof dtypes / sizeof *dtypes };
 _Static_assert(DTYPE_COUNT <= 32, "a set of types is a word, here and in GPU kernels");
 

@@ -13,10 +13,18 @@ const char *graft_version(void) {
 }
 
 const char *graft_status_name(graft_status status) {
-  static const char *const names[] = {
-      "ok",           "out of memory", "invalid argument", "unsupported",  "invalid graph",
-      "invalid op",   "invalid shape", "invalid type",     "invalid file", "not found",
-      "backend error"};
+  static const char *const names[] = {"ok",
+                                      "out of memory",
+                                      "invalid argument",
+                                      "unsupported",
+                                      "invalid graph",
+                                      "invalid op",
+                                      "invalid shape",
+                                      "invalid type",
+                                      "invalid file",
+                                      "not found",
+                                      "backend error",
+                                      "cancelled"};
   return (size_t)status < sizeof names / sizeof *names ? names[status] : "unknown status";
 }
 

@@ -1,8 +1,12 @@
 #include "frontends/onnx/read.h"
-#include "frontends/onnx/ops/ops.h"
+#include "frontends/onnx/check/check.h"
+#include "frontends/onnx/interpret/interpret.h"
 
 static void destroy(graph_source *source) {
   model *self = (model *)source;
+  for (uint32_t i = 0; i < source->part_count; i++)
+    graft_program_destroy(source->parts[i]);
+  free(source->parts);
   for (const weight_constant *each = self->constants; each; each = each->next_in_model)
     source_constant_release(each->constant);
   external_close_all(self);
@@ -11,6 +15,7 @@ static void destroy(graph_source *source) {
   file_close(&self->file);
   sdk_arena_free(&self->memory);
   free((void *)self->fixed);
+  free(self->slots);
   free(self);
 }
 
@@ -18,7 +23,7 @@ static bool has_converter(const Onnx__Node *node) {
   return find_converter(node);
 }
 
-static graft_status load(model *self) {
+static graft_status load(model *self, graft_engine *engine, graft_policy policy) {
   const Onnx__Model *proto;
   const Onnx__Graph *graph;
   GRAFT_TRY(wire_unpack(&self->file, &self->memory, &proto));
@@ -27,8 +32,10 @@ static graft_status load(model *self) {
   self->opset = standard_opset(proto->opsets, proto->n_opsets, 0);
   GRAFT_TRY(model_inline_functions(self, proto, has_converter, &graph));
   GRAFT_TRY(model_resolve(self, graph));
-  GRAFT_TRY(model_check_support(self));
-  return model_describe_ports(self, graph);
+  GRAFT_TRY(model_check_support(self, graph));
+  model_find_origins(self);
+  GRAFT_TRY(model_describe_ports(self, graph));
+  return model_write_scripts(self, engine, policy);
 }
 
 graft_status onnx_read(whole_file *file, const char *path, graft_engine *engine, graft_policy policy,
@@ -39,15 +46,15 @@ graft_status onnx_read(whole_file *file, const char *path, graft_engine *engine,
   model *self = calloc(1, sizeof *self);
   if (!self)
     return FAIL_MEMORY();
-  self->source = (graph_source){.specialize = model_specialize, .destroy = destroy};
+  self->whole = (region){{.specialize = region_specialize, .destroy = destroy}, .owner = self};
   self->host = info.kind == GRAFT_ENGINE_CPU ? engine : NULL;
   self->file = *file;
   *file = (whole_file){0};
   self->path = path;
-  graft_status status = load(self);
+  graft_status status = load(self, engine, policy);
   self->path = NULL;
   if (status == GRAFT_OK)
-    return program_from_source(&self->source, engine, policy, out_program);
-  destroy(&self->source);
+    return program_from_source(&self->whole.source, engine ? engine : self->host, policy, out_program);
+  destroy(&self->whole.source);
   return status;
 }

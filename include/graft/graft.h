@@ -40,7 +40,8 @@ typedef enum graft_status {
   GRAFT_INVALID_TYPE = 7,
   GRAFT_INVALID_FILE = 8, /* cannot be read or written, or is malformed */
   GRAFT_NOT_FOUND = 9,
-  GRAFT_BACKEND_ERROR = 10
+  GRAFT_BACKEND_ERROR = 10,
+  GRAFT_CANCELLED = 11
 } graft_status;
 
 GRAFT_API const char *graft_version(void);
@@ -77,7 +78,12 @@ typedef enum graft_dtype {
   GRAFT_F8_E5M2 = 9,
   GRAFT_F8_E4M3 = 10,
   GRAFT_S4 = 11, /* two to a byte, the even element in the low half */
-  GRAFT_U4 = 12
+  GRAFT_U4 = 12,
+  GRAFT_F64 = 13, /* this and all that follow came with the backends' ABI 1.1 */
+  GRAFT_S16 = 14,
+  GRAFT_U16 = 15,
+  GRAFT_U32 = 16,
+  GRAFT_U64 = 17
 } graft_dtype;
 
 typedef enum graft_property {
@@ -573,13 +579,17 @@ typedef struct graft_program_info {
   const char *const *output_names; /* likewise */
   size_t partition_count;
   const graft_partition *const *partitions;
-  const char *const *input_forms, *const *output_forms; /* as in "s64[batch,length]" */
-  /* Inputs for which the model has a default. The view does not count them, but they follow the others in its `inputs`,
-   * in `input_names` and in `input_forms`. */
+  const char *const *input_forms, *const *output_forms; /* as in "s64[batch,length]" or "sequence(f32[3])" */
+  /* Inputs for which the model has a default, or that are optionals. The view does not count them, but they follow the
+   * others in its `inputs`, in `input_names` and in `input_forms`. */
   size_t optional_input_count;
 } graft_program_info;
 /* An ONNX model has ops only once its shapes are known. Its view has just the ports, and it has no partitions. */
 GRAFT_API graft_status graft_program_describe(const graft_program *program, graft_program_info *out_info);
+
+/* The ONNX ops that graft has, one for each index, and then NULL. `out_domain` may be NULL, and is "" for ONNX's own.
+ */
+GRAFT_API const char *graft_onnx_op_name(size_t index, const char **out_domain);
 
 /* For which shapes an ONNX model is compiled. */
 typedef enum graft_shape_policy {
@@ -599,6 +609,9 @@ GRAFT_API void graft_context_destroy(graft_context *context);
 GRAFT_API graft_status graft_context_bind(graft_context *context, const char *name, graft_desc desc, const void *data);
 /* Takes that back. The input then has the program's binding, or else the model's default, or else is missing. */
 GRAFT_API graft_status graft_context_unbind(graft_context *context, const char *name);
+/* For an input that is an ONNX sequence. The tensors are copied. */
+GRAFT_API graft_status graft_context_bind_sequence(graft_context *context, const char *name, size_t count,
+                                                   const graft_desc *descs, const void *const *data);
 /* Has an output written to the caller's memory. Others go to dense buffers of the context. */
 GRAFT_API graft_status graft_context_bind_output(graft_context *context, const char *name, graft_desc desc, void *data);
 /* After each run that succeeds, the input is that run's output, in place of what was bound. Binding the input again or
@@ -612,16 +625,26 @@ GRAFT_API graft_status graft_context_truncate(graft_context *context, int64_t le
 /* Lets the outputs of KV caches have gaps. One that is bound as its input again then grows in place, as if carried. */
 GRAFT_API graft_status graft_context_allow_gaps(graft_context *context);
 /* Compiles for the bound shapes, and refuses a run that would not fit in memory. graft_context_run() does this too;
- * here the bound data may still be NULL, and no buffer is allocated. */
+ * here the bound data may still be NULL, and no buffer is allocated. But a model whose shapes or steps depend on values
+ * needs the data, and is run for this. */
 GRAFT_API graft_status graft_context_prepare(graft_context *context);
 /* Returns when the outputs are ready. */
 GRAFT_API graft_status graft_context_run(graft_context *context);
+/* Any thread may call this. A run that is under way ends with GRAFT_CANCELLED before its next round of a loop, and the
+ * context stays usable. */
+GRAFT_API graft_status graft_context_cancel(graft_context *context);
+/* The same seed gives the same numbers to the random ops of the runs that follow. Without one, an op's own `seed`
+ * counts, or else the system's entropy. */
+GRAFT_API graft_status graft_context_seed(graft_context *context, uint64_t seed);
 /* An output as last prepared, and its data. Either out-parameter may be NULL. The data holds until the next run or, if
  * it is bound as an input, until the first run after that binding has been replaced. */
 GRAFT_API graft_status graft_context_output(const graft_context *context, const char *name, graft_desc *out_desc,
                                             const void **out_data);
-
-/* The same for each of the program's outputs, in their order. */
+/* For an output that is an ONNX sequence: its length, and the tensor at `index`, unless both of those pointers are
+ * NULL. Like the call above, it gives GRAFT_NOT_FOUND for an optional without a value. */
+GRAFT_API graft_status graft_context_output_sequence(const graft_context *context, const char *name, size_t index,
+                                                     size_t *out_count, graft_desc *out_desc, const void **out_data);
+/* The same as graft_context_output() for each of the program's outputs, in their order. */
 GRAFT_API graft_status graft_context_outputs(const graft_context *context, graft_desc *out_descs,
                                              const void **out_data);
 
@@ -634,7 +657,8 @@ GRAFT_API graft_status graft_context_keep_output(graft_context *context, const c
 GRAFT_API graft_status graft_result_capacity(const graft_result *result, graft_desc *out_desc);
 GRAFT_API void graft_result_destroy(graft_result *result);
 
-/* What the pointers show holds until the context is prepared again. */
+/* What the pointers show holds until the context is prepared again. A model that runs in parts has a view with just its
+ * ports, and the partitions of all parts that have run. */
 typedef struct graft_context_info {
   size_t size;
   const graft_view *view; /* the whole graph, with the shapes that were bound, or the largest of its range */

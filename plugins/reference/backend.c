@@ -14,7 +14,7 @@ static graft_status accept(void *state, void *device, const graft_view *match) {
 static graft_status accept_narrow(void *state, void *device, const graft_view *match) {
   bool is_narrow = sdk_has(match->nodes[0], SDK_QUANTIZES | SDK_DEQUANTIZES);
   for (uint32_t t = 0; t < match->tensor_count; t++)
-    is_narrow |= sdk_bits(match->tensors[t].dtype) == 16;
+    is_narrow |= match->tensors[t].dtype == GRAFT_BF16 || match->tensors[t].dtype == GRAFT_F16;
   return is_narrow ? accept(state, device, match) : GRAFT_UNSUPPORTED;
 }
 

@@ -56,7 +56,7 @@ static double combine(const ref_op *op, const char *operation, double a, double 
   if (which == SDK_WHOLE_SAME)
     return b;
   if (sdk_is_integer(op->in->dtype))
-    return ref_bits(sdk_integer_apply(which, ref_whole(a), ref_whole(b)));
+    return ref_bits(sdk_integer_apply_as(op->in->dtype, which, ref_whole(a), ref_whole(b)));
   if (which == SDK_WHOLE_ADD || which == SDK_WHOLE_MULTIPLY)
     return which == SDK_WHOLE_ADD ? a + b : a * b;
   return isnan(a) || (which == SDK_WHOLE_MAXIMUM ? a > b : a < b) ? a : b;
@@ -97,14 +97,17 @@ static graft_status cumulate(ref_call *call) {
 
 typedef struct ranking {
   const double *values;
-  bool are_whole, wants_largest;
+  graft_dtype dtype;
+  bool wants_largest;
 } ranking;
 
 /* NaN counts as the largest, and among equals the first index wins. */
 static int compare_places(const ranking *self, int64_t i, int64_t j) {
   double a = self->values[i], b = self->values[j];
-  int order = self->are_whole ? (ref_whole(a) > ref_whole(b)) - (ref_whole(a) < ref_whole(b))
-                              : (a > b) - (a < b) + !!isnan(a) - !!isnan(b);
+  int order = sdk_is_integer(self->dtype)
+                  ? (int)(sdk_integer_apply_as(self->dtype, SDK_WHOLE_GREATER, ref_whole(a), ref_whole(b)) -
+                          sdk_integer_apply_as(self->dtype, SDK_WHOLE_GREATER, ref_whole(b), ref_whole(a)))
+                  : (a > b) - (a < b) + !!isnan(a) - !!isnan(b);
   if (!order)
     return (i > j) - (i < j);
   return self->wants_largest ? -order : order;
@@ -120,10 +123,9 @@ static void arrange_top(ref_op *op) {
 static void top_of_row(const ref_call *call, int64_t row) {
   const ref_op *op = call->op;
   int64_t length = op->in->dims[op->in->rank - 1], count = op->out->dims[op->in->rank - 1];
-  ranking order = {call->in[0] + row * length, sdk_is_integer(op->in->dtype), graft_node_int(op->node, "largest")};
+  ranking order = {call->in[0] + row * length, op->in->dtype, graft_node_int(op->node, "largest")};
   double *best = call->out[0] + row * count;
   for (int64_t i = 0; i < length; i++) {
-
     int64_t low = 0, kept = sdk_min(i, count);
     for (int64_t high = kept, middle = kept - 1; low < high; middle = (low + high) / 2)
       if (compare_places(&order, ref_whole(best[middle]), i) < 0)

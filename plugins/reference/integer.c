@@ -8,7 +8,7 @@ static void arrange(ref_op *op) {
 
 static double apply(const ref_op *op, const double *x) {
   if (sdk_is_integer(op->in->dtype))
-    return ref_bits(sdk_integer_apply(op->operation, ref_whole(x[0]), ref_whole(x[1])));
+    return ref_bits(sdk_integer_apply_as(op->in->dtype, op->operation, ref_whole(x[0]), ref_whole(x[1])));
   if (op->operation == SDK_WHOLE_EQUAL)
     return ref_bits(x[0] == x[1]);
   return ref_bits(op->operation == SDK_WHOLE_GREATER ? x[0] > x[1] : x[0] >= x[1]);
@@ -17,6 +17,8 @@ static double apply(const ref_op *op, const double *x) {
 static double cast(const ref_op *op, const double *x) {
   if (sdk_is_integer(op->in->dtype) == sdk_is_integer(op->out->dtype))
     return x[0];
+  if (op->in->dtype == GRAFT_U64)
+    return (double)(uint64_t)ref_whole(x[0]);
   return sdk_is_integer(op->in->dtype) ? (double)ref_whole(x[0]) : ref_bits(sdk_truncate(op->out->dtype, x[0]));
 }
 

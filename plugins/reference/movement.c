@@ -1,6 +1,8 @@
 /* Ops that move, number or resample elements. */
 #include "plugins/reference/reference.h"
 
+#include <inttypes.h>
+
 static graft_status reshape(ref_call *call) {
   memcpy(call->out[0], call->in[0], (size_t)sdk_elements(call->op->out) * sizeof(double));
   return GRAFT_OK;
@@ -72,11 +74,60 @@ static graft_status resample(ref_call *call) {
   return GRAFT_OK;
 }
 
+/* As ONNX has it, the maximum is over the weighted corners. */
+static double fold_sample(const sdk_alignment *how, const graft_desc *image, const double *channel,
+                          const sdk_sample *samples, double total) {
+  for (int corner = 0; corner < 4; corner++) {
+    const int sides[] = {corner / 2, corner % 2};
+    const double term = channel[(samples[0].at[sides[0]] * image->dims[3] + samples[1].at[sides[1]]) * image->dims[4]] *
+                        (sides[0] ? samples[0].weight : 1 - samples[0].weight) *
+                        (sides[1] ? samples[1].weight : 1 - samples[1].weight);
+    total = how->takes_largest ? fmax(total, term) : total + term;
+  }
+  return total;
+}
+
+static void align_bin(const ref_call *call, int64_t number) {
+  const graft_desc *image = call->op->in;
+  const sdk_alignment how = sdk_alignment_of(call->op->node);
+  const int64_t region = number / (how.bins[0] * how.bins[1]), channels = image->dims[4];
+  const double *given = call->in[1] + 4 * region,
+               *pixels = call->in[0] + (int64_t)call->in[2][region] * sdk_count(image, 1, 5);
+  const float corners[] = {(float)given[0], (float)given[1], (float)given[2], (float)given[3]};
+  const sdk_bin down = sdk_bin_of(&how, corners, 0, number / how.bins[1] % how.bins[0], image->dims[2]);
+  const sdk_bin across = sdk_bin_of(&how, corners, 1, number % how.bins[1], image->dims[3]);
+  for (int64_t c = 0; c < channels; c++) {
+    double total = how.takes_largest ? -INFINITY : 0, inside = 0;
+    sdk_sample samples[2];
+    for (int64_t y = down.first; y < down.end; y++)
+      for (int64_t x = across.first; x < across.end; x++)
+        if (sdk_bin_sample(&down, y, image->dims[2], &samples[0]) &&
+            sdk_bin_sample(&across, x, image->dims[3], &samples[1])) {
+          total = fold_sample(&how, image, pixels + c, samples, total);
+          inside++;
+        }
+    const double count = down.count * across.count;
+    call->out[0][number * channels + c] = !how.takes_largest ? total / count : inside < count ? fmax(total, 0) : total;
+  }
+}
+
+static graft_status align_regions(ref_call *call) {
+  const ref_op *op = call->op;
+  for (int64_t i = 0; i < op->out->dims[0]; i++)
+    if (call->in[2][i] < 0 || call->in[2][i] >= (double)op->in->dims[0])
+      return host->fail(GRAFT_INVALID_ARGUMENT,
+                        "op %" PRIu64 " (%s \"%.200s\"): index %.0f is out of range for an axis of %" PRId64,
+                        op->node->id, op->node->kind, op->node->name, call->in[2][i], op->in->dims[0]);
+  ref_each(call, sdk_count(op->out, 0, 4), align_bin);
+  return GRAFT_OK;
+}
+
 const ref_kind movement_kinds[] = {
     {"Concat", .compute = concat, .is_exact = true},
     {"GenIndex", .arrange = arrange_index, .compute = generate_index},
     {"Interpolate", .arrange = arrange_resampling, .compute = resample},
     {"InterpolateBackward", .arrange = arrange_resampling, .compute = resample},
+    {"RoiAlign", .arrange = arrange_resampling, .compute = align_regions},
     {"StaticReshape", .compute = reshape, .is_exact = true},
     {0},
 };

@@ -16,7 +16,7 @@ typedef struct ref_partition {
 const ref_kind *ref_find_kind(const char *name) {
   static const ref_kind *const tables[] = {pointwise_kinds, movement_kinds, product_kinds,  pooling_kinds,
                                            reduction_kinds, norm_kinds,     quantize_kinds, dropout_kinds,
-                                           index_kinds,     integer_kinds};
+                                           index_kinds,     integer_kinds,  recurrent_kinds};
   for (size_t i = 0; i < sizeof tables / sizeof(ref_kind *); i++)
     for (const ref_kind *kind = tables[i]; kind->name; kind++)
       if (strcmp(kind->name, name) == 0)

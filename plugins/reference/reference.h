@@ -56,7 +56,7 @@ static inline double ref_bits(int64_t value) {
 
 /* Each ends with an entry without a name. */
 extern const ref_kind pointwise_kinds[], movement_kinds[], product_kinds[], pooling_kinds[], reduction_kinds[],
-    norm_kinds[], quantize_kinds[], dropout_kinds[], index_kinds[], integer_kinds[];
+    norm_kinds[], quantize_kinds[], dropout_kinds[], index_kinds[], integer_kinds[], recurrent_kinds[];
 
 /* Calls `body` for each number below `count`, on all threads. */
 void ref_each(ref_call *call, int64_t count, void (*body)(const ref_call *call, int64_t number));

@@ -7,6 +7,7 @@ from pathlib import Path
 
 MAX_RANK = 12
 CONSTANT = 1  # a tensor's property
+NOT_FOUND = 9  # a status
 CPU = 1  # an engine's kind
 SHAPE_POLICIES = ("auto", "exact", "ranges")
 
@@ -22,6 +23,11 @@ DTYPES = {
     "bool": 8,
     "float8_e5m2": 9,
     "float8_e4m3fn": 10,
+    "float64": 13,
+    "int16": 14,
+    "uint16": 15,
+    "uint32": 16,
+    "uint64": 17,
 }
 
 
@@ -63,8 +69,8 @@ class ProgramInfo(ctypes.Structure):
         ("output_names", ctypes.POINTER(ctypes.c_char_p)),
         ("partition_count", ctypes.c_size_t),
         ("partitions", ctypes.c_void_p),
-        ("input_forms", ctypes.c_void_p),
-        ("output_forms", ctypes.c_void_p),
+        ("input_forms", ctypes.POINTER(ctypes.c_char_p)),
+        ("output_forms", ctypes.POINTER(ctypes.c_char_p)),
         ("optional_input_count", ctypes.c_size_t),
     )
 
@@ -79,4 +85,17 @@ def library() -> ctypes.CDLL:
     api.graft_desc_dense.argtypes = (ctypes.c_uint64, ctypes.c_int, ctypes.c_int32, ctypes.c_void_p)
     for bind in api.graft_context_bind, api.graft_program_bind:
         bind.argtypes = (ctypes.c_void_p, ctypes.c_char_p, Desc, ctypes.c_void_p)
+    api.graft_context_seed.argtypes = (ctypes.c_void_p, ctypes.c_uint64)
+    api.graft_context_bind_sequence.argtypes = (
+        ctypes.c_void_p,
+        ctypes.c_char_p,
+        ctypes.c_size_t,
+        *[ctypes.c_void_p] * 2,
+    )
+    api.graft_context_output_sequence.argtypes = (
+        ctypes.c_void_p,
+        ctypes.c_char_p,
+        ctypes.c_size_t,
+        *[ctypes.c_void_p] * 3,
+    )
     return api

@@ -27,6 +27,11 @@ graft_status sdk_can_lower(const graft_host *host, const graft_view *view, const
   graft_dtype dtype = view->tensors[node->outputs[0]].dtype;
   if (sdk_bits(dtype) == 4)
     return host->fail(GRAFT_UNSUPPORTED, "it does not write tensors of %s", host->dtype_name(dtype));
+  for (uint32_t i = 0; i < node->input_count + node->output_count; i++) {
+    dtype = view->tensors[i < node->input_count ? node->inputs[i] : node->outputs[i - node->input_count]].dtype;
+    if (dtype >= GRAFT_F64)
+      return host->fail(GRAFT_UNSUPPORTED, "it has no kernels for %s", host->dtype_name(dtype));
+  }
   if (sdk_has(node, SDK_REDUCES) && node->input_count > 1)
     return host->fail(GRAFT_UNSUPPORTED, "it needs a reduction's axes as an attribute, not as an input");
   return GRAFT_OK;

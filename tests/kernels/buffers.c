@@ -32,21 +32,10 @@ void *room(int64_t count, size_t item_bytes) {
   return start + usable - bytes;
 }
 
-double get(graft_dtype dtype, const void *data, int64_t index) {
-  return dtype == SDK_S16 ? ((const int16_t *)data)[index] : sdk_load(dtype, data, index);
-}
-
-void put(graft_dtype dtype, void *data, int64_t index, double value) {
-  if (dtype == SDK_S16)
-    ((int16_t *)data)[index] = (int16_t)value;
-  else
-    sdk_store(dtype, data, index, value);
-}
-
 void *whole_numbers(graft_dtype dtype, int64_t count, int low, int high) {
   void *data = room(sdk_ceil_div(count * sdk_bits(dtype), 8), 1);
   for (int64_t i = 0; i < count; i++)
-    put(dtype, data, i, (double)random_within(low, high));
+    sdk_store(dtype, data, i, (double)random_within(low, high));
   return data;
 }
 
@@ -75,8 +64,8 @@ output *filled_output(int64_t count) {
 
 void expect(output *self, int64_t index, double right, double allowed) {
   int64_t rounded = 0;
-  put(self->dtype, &rounded, 0, right);
-  self->elements[index] = (expectation){NEAR, get(self->dtype, &rounded, 0), allowed};
+  sdk_store(self->dtype, &rounded, 0, right);
+  self->elements[index] = (expectation){NEAR, sdk_load(self->dtype, &rounded, 0), allowed};
 }
 
 void allow_padding(output *self, int64_t start, int64_t count) {
@@ -86,7 +75,7 @@ void allow_padding(output *self, int64_t start, int64_t count) {
 
 void expect_number(double found, double right, double allowed) {
   output *single = new_output(GRAFT_F32, 1);
-  put(GRAFT_F32, single->data, 0, found);
+  sdk_store(GRAFT_F32, single->data, 0, found);
   expect(single, 0, right, allowed);
 }
 
@@ -94,7 +83,7 @@ static bool is_as_expected(const output *self) {
   const size_t bytes = sdk_bits(self->dtype) / 8;
   for (int64_t i = 0; i < self->count; i++) {
     const expectation *each = &self->elements[i];
-    const double found = get(self->dtype, self->data, i);
+    const double found = sdk_load(self->dtype, self->data, i);
     const bool is_near =
         found == each->right || fabs(found - each->right) <= each->allowed || (isnan(found) && isnan(each->right));
     if (each->kind == NEAR && !is_near)

@@ -37,9 +37,6 @@ bool repeat_call(int64_t done);
 void *room(int64_t count, size_t item_bytes);
 void *whole_numbers(graft_dtype dtype, int64_t count, int low, int high);
 float *real_numbers(int64_t count, double low, double high);
-/* As sdk_load() and sdk_store(), with SDK_S16. */
-double get(graft_dtype dtype, const void *data, int64_t index);
-void put(graft_dtype dtype, void *data, int64_t index, double value);
 
 /* An element of which nothing is said has to stay as it was. */
 typedef struct output {

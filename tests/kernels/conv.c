@@ -58,7 +58,7 @@ static bool check_winograd_filter(int unused) {
 static double energy_of(graft_dtype dtype, const void *pixel, int64_t channels) {
   double sum = 0;
   for (int64_t c = 0; c < channels; c++)
-    sum += get(dtype, pixel, c) * get(dtype, pixel, c);
+    sum += sdk_load(dtype, pixel, c) * sdk_load(dtype, pixel, c);
   return sum;
 }
 
@@ -81,7 +81,7 @@ static bool check_winograd_input(int dtype) {
     for (int64_t c = 0; c < channels; c++) {
       float patch[WINOGRAD_POINTS];
       for (int point = 0; point < WINOGRAD_POINTS; point++)
-        patch[point] = (float)get(dtype, sources[point * tiles + tile], c);
+        patch[point] = (float)sdk_load(dtype, sources[point * tiles + tile], c);
       for (int point = 0; point < WINOGRAD_POINTS; point++) {
         const rounded right = transform(input_matrix, 6, patch, 1, point / 6, point % 6);
         expect(out, (point * tiles + tile) * width + c, right.value, right.error);
@@ -176,7 +176,7 @@ static double slide_at(const slide_args *args, int64_t y, int64_t x, int64_t c) 
     const int64_t at = x * window->stride[2] - window->padding[2] + tap % window->kernel[2];
     if (line < 0 || line >= window->large[1] || at < 0 || at >= window->large[2])
       continue;
-    const double value = get(args->dtype, args->source + line * args->line_bytes + at * args->position_bytes, c);
+    const double value = sdk_load(args->dtype, args->source + line * args->line_bytes + at * args->position_bytes, c);
     total = args->weights ? total + (value - args->zero) * args->weights[tap * args->weights_stride + c]
                           : fmax(total, value - args->zero);
   }
@@ -198,7 +198,7 @@ static bool check_slide(int is_largest) {
     args.weights = whole_numbers(GRAFT_F32, window.kernel[1] * window.kernel[2] * args.channels, -2, 2);
   void *padding = room(args.position_bytes, 1);
   for (int64_t c = 0; c < args.channels; c++)
-    put(args.dtype, padding, c, is_largest ? -INFINITY : args.zero);
+    sdk_store(args.dtype, padding, c, is_largest ? -INFINITY : args.zero);
   const any_post_ops end = random_post_ops(window.small[1] * window.small[2], args.channels);
   args.padding = padding;
   args.end = end.plain;
@@ -227,7 +227,8 @@ static bool check_spread(int is_largest) {
       for (int64_t entry = row; entry < entries; entry += args.rows) {
         const double share = args.weights ? (double)args.weights[entry] : entry == best;
         const int64_t at = entry * args.channels + c;
-        expect(sums, at, get(GRAFT_F32, sums->before, at) + share * args.gradient[row * args.gradient_stride + c], 0);
+        expect(sums, at, sdk_load(GRAFT_F32, sums->before, at) + share * args.gradient[row * args.gradient_stride + c],
+               0);
       }
     }
   return true;

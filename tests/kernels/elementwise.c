@@ -42,7 +42,7 @@ static void run_chain(const trial_chain *self) {
 
 static double operand_at(const trial_chain *self, int number, int64_t row, int64_t column) {
   const operand_map *map = &self->maps[1 + (number < self->loop.operand_count ? number : 0)];
-  return get(map->dtype, self->buffers[map->buffer], row * map->strides[0] + column * map->strides[1]);
+  return sdk_load(map->dtype, self->buffers[map->buffer], row * map->strides[0] + column * map->strides[1]);
 }
 
 static bool check_conversion(int is_transposed) {
@@ -162,7 +162,7 @@ static bool check_integers(int unused) {
     int64_t wrapped = 0, b = args.b ? sdk_load_integer(args.in_dtype, args.b, i) : 0;
     sdk_store_integer(args.out_dtype, &wrapped, 0,
                       sdk_integer_apply(args.op, sdk_load_integer(args.in_dtype, args.a, i), b));
-    expect(out, i, get(args.out_dtype, &wrapped, 0), 0);
+    expect(out, i, sdk_load(args.out_dtype, &wrapped, 0), 0);
   }
   return true;
 }

@@ -2,9 +2,9 @@
 #include "tests/kernels/check.h"
 
 static const graft_dtype left_types[] = {GRAFT_F32, GRAFT_F32, GRAFT_F32, GRAFT_BF16,
-                                         SDK_S16,   SDK_S16,   GRAFT_U8,  GRAFT_U8};
+                                         GRAFT_S16, GRAFT_S16, GRAFT_U8,  GRAFT_U8};
 static const graft_dtype packed_types[] = {GRAFT_F32, GRAFT_BF16, GRAFT_F16, GRAFT_BF16,
-                                           SDK_S16,   GRAFT_S8,   GRAFT_S8,  GRAFT_S8};
+                                           GRAFT_S16, GRAFT_S8,   GRAFT_S8,  GRAFT_S8};
 static const graft_dtype float_types[] = {GRAFT_F32, GRAFT_BF16, GRAFT_F16};
 
 typedef struct block {
@@ -53,10 +53,10 @@ static double product_at(const gemm_args *args, const void *weights, int64_t row
   const int64_t depth = args->depth * gemm_unit(args->kind);
   double sum = args->correction ? args->correction[column] : 0;
   if (args->partial)
-    sum += get(args->kind >= S16_PAIRS ? GRAFT_S32 : GRAFT_F32, args->partial, row * cpu.tile.strip + column);
+    sum += sdk_load(args->kind >= S16_PAIRS ? GRAFT_S32 : GRAFT_F32, args->partial, row * cpu.tile.strip + column);
   for (int64_t k = 0; k < args->taps * depth; k++)
-    sum += get(left_types[args->kind], args->a[k / depth * args->a_tap_stride + row] + args->a_offset, k % depth) *
-           get(packed_types[args->kind], weights, packed_at(shape, k, column));
+    sum += sdk_load(left_types[args->kind], args->a[k / depth * args->a_tap_stride + row] + args->a_offset, k % depth) *
+           sdk_load(packed_types[args->kind], weights, packed_at(shape, k, column));
   return sum;
 }
 
@@ -113,7 +113,7 @@ static bool check_pack(int type) {
       expect(packed, packed_at(shape, args.first_unit * unit + k, column), args.rows[k * cpu.tile.strip + column], 0);
     }
     if (args.correction)
-      expect(correction, column, get(GRAFT_S32, correction->before, column) + sum * args.factor, 0);
+      expect(correction, column, sdk_load(GRAFT_S32, correction->before, column) + sum * args.factor, 0);
   }
   return true;
 }
@@ -124,7 +124,7 @@ static bool check_widen(int type) {
   output *wide = new_output(left_types[type], count * gemm_unit(type));
   TIMED(cpu.gemm->widen(type, narrow, count, wide->data));
   for (int64_t i = 0; i < wide->count; i++)
-    expect(wide, i, get(packed_types[type], narrow, i), 0);
+    expect(wide, i, sdk_load(packed_types[type], narrow, i), 0);
   return true;
 }
 
@@ -170,7 +170,7 @@ static bool check_skinny(int form) {
     for (int64_t column = 0; column < args.columns; column++) {
       double sum = 0;
       for (int64_t k = 0; k < args.depth; k++)
-        sum += args.a[row][k] * get(args.dtype, args.b, k * args.depth_stride + column * args.column_stride);
+        sum += args.a[row][k] * sdk_load(args.dtype, args.b, k * args.depth_stride + column * args.column_stride);
       expect(out, row * stride + column, sum, 0);
     }
   return true;
@@ -204,7 +204,7 @@ static bool check_dots(int mixes) {
       double sum = 0;
       for (int64_t k = 0; k < depth; k++)
         sum += args.rows[row][k] *
-               get(args.dtype, args.vectors, mixes ? k * args.stride + column : column * args.stride + k);
+               sdk_load(args.dtype, args.vectors, mixes ? k * args.stride + column : column * args.stride + k);
       expect(out, row * args.out_stride + column, sum, 0);
     }
   return true;

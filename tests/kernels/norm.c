@@ -57,7 +57,7 @@ static bool check_scale_row(int unused) {
   output *row = filled_output(choose(64, 1, 70));
   TIMED(cpu.norm->scale_row(row->data, row->count, -1));
   for (int64_t i = 0; i < row->count; i++)
-    expect(row, i, -get(GRAFT_F32, row->before, i), 0);
+    expect(row, i, -sdk_load(GRAFT_F32, row->before, i), 0);
   return true;
 }
 
@@ -181,7 +181,7 @@ static bool check_fold_rows(int unused) {
   output *totals = filled_output(stride);
   TIMED(cpu.norm->fold_rows(in, stride, rows, columns, fold, 0.5F, totals->data));
   for (int64_t c = 0; c < columns; c++)
-    expect(totals, c, folded(fold, (line){in + c, rows, stride}, 0.5, get(GRAFT_F32, totals->before, c)), 0);
+    expect(totals, c, folded(fold, (line){in + c, rows, stride}, 0.5, sdk_load(GRAFT_F32, totals->before, c)), 0);
   allow_padding(totals, 0, columns);
   return true;
 }

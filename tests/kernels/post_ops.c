@@ -50,10 +50,10 @@ static double after_plain(const post_ops *end, int64_t row, int64_t column, doub
 
 static double after_typed(const typed_post_ops *end, int64_t row, int64_t column, double x) {
   x *= end->scales ? end->scales[column] : end->scale;
-  x += end->bias ? get(end->bias_dtype, end->bias, column) : 0;
+  x += end->bias ? sdk_load(end->bias_dtype, end->bias, column) : 0;
   if (end->addend)
-    x +=
-        (get(end->addend_dtype, end->addend, row * end->addend_stride + column) - end->addend_zero) * end->addend_scale;
+    x += (sdk_load(end->addend_dtype, end->addend, row * end->addend_stride + column) - end->addend_zero) *
+         end->addend_scale;
   x = fmin(fmax(x, end->low), end->high);
   return sdk_bits(end->out_dtype) == 8 ? x / end->divisor + end->zero_point : x;
 }

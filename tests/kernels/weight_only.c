@@ -54,10 +54,10 @@ static void expect_products(const weight_only_args *args, const float *x, const 
   const int64_t width = cpu.lanes * 32 / args->bits;
   for (int64_t row = 0; row < args->rows; row++)
     for (int64_t column = 0; column < width; column++) {
-      double sum = get(GRAFT_F32, out->before, row * args->out_stride + column);
+      double sum = sdk_load(GRAFT_F32, out->before, row * args->out_stride + column);
       for (int64_t k = 0; k < args->depth; k++) {
         const int64_t at = k / args->group * width + column;
-        const double zero = args->zero_points ? get(GRAFT_BF16, args->zero_points, at) : args->zero_point;
+        const double zero = args->zero_points ? sdk_load(GRAFT_BF16, args->zero_points, at) : args->zero_point;
         sum += x[row * args->depth + k] * (weights[k * width + column] - zero) * args->scales[at];
       }
       expect(out, row * args->out_stride + column, sum, 0);

@@ -4,10 +4,11 @@
 #include <stdio.h>
 
 #define BIT(dtype) (1U << (dtype))
-#define FLOATS (BIT(GRAFT_F32) | BIT(GRAFT_BF16) | BIT(GRAFT_F16))
+#define FLOATS (BIT(GRAFT_F32) | BIT(GRAFT_BF16) | BIT(GRAFT_F16) | BIT(GRAFT_F64))
 #define BYTES (BIT(GRAFT_S8) | BIT(GRAFT_U8))
 #define MINIFLOATS (BIT(GRAFT_F8_E5M2) | BIT(GRAFT_F8_E4M3))
 #define INDICES (BIT(GRAFT_S32) | BIT(GRAFT_S64))
+#define OTHER_INTEGERS (BIT(GRAFT_S16) | BIT(GRAFT_U16) | BIT(GRAFT_U32) | BIT(GRAFT_U64))
 #define NIBBLES (BIT(GRAFT_S4) | BIT(GRAFT_U4))
 
 typedef struct port_class {
@@ -21,7 +22,7 @@ static const port_class port_classes[] = {
     {'U', true, FLOATS},
     {'C', true, FLOATS | BIT(GRAFT_S32)},
     {'A', true, ~0U},
-    {'I', true, BYTES | INDICES | BIT(GRAFT_BOOLEAN)},
+    {'I', true, BYTES | INDICES | OTHER_INTEGERS | BIT(GRAFT_BOOLEAN)},
     {'x', false, INDICES},
     {'F', false, FLOATS},
     {'N', false, FLOATS | BIT(GRAFT_S32)},

@@ -99,3 +99,18 @@ graft_status shape_interpolate_backward(const shape_args *args) {
   shape_copy(args->out, args->in);
   return shape_expect(&args->in[1], &forward, "the gradient");
 }
+
+graft_status shape_roi_align(const shape_args *args) {
+  const graft_desc *regions = &args->in[1];
+  int channel_axis;
+  if (args->in->rank != 4 || regions->rank != 2 || regions->dims[1] != 4 ||
+      graft_node_attr(args->node, "sizes").count != 2)
+    return FAIL_SHAPE("needs an image of 4 dimensions, regions of 4 numbers and 2 sizes, and has %s and %s",
+                      SHAPE_OF(args->in), SHAPE_OF(regions));
+  GRAFT_TRY(shape_channel_axis(args->node, args->in, &channel_axis));
+  shape_copy(args->out, args->in);
+  args->out->dims[0] = regions->dims[0];
+  for (size_t i = 0; i < 2; i++)
+    args->out->dims[i + (channel_axis == 1 ? 2 : 1)] = graft_node_int_at(args->node, "sizes", i, 1);
+  return shape_expect_vector(&args->in[2], regions->dims[0], "the images' numbers");
+}

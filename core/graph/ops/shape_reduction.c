@@ -1,4 +1,5 @@
 /* Shapes of the ops that sum along axes: products, reductions and normalisations. */
+#include "base/recurrence.h"
 #include "core/graph/ops/shapes.h"
 
 /* Splits an operand into its batch shape and a matrix. A vector is a row on the left, and a column on the right. */
@@ -153,5 +154,22 @@ graft_status shape_group_norm(const shape_args *args) {
     return FAIL_SHAPE("%" PRId64 " groups do not divide %" PRId64 " channels", groups, args->in->dims[axis]);
   for (uint32_t i = 1; i < args->node->output_count; i++)
     shape_set(&args->out[i], 2, (int64_t[]){args->in->dims[0], groups});
+  return GRAFT_OK;
+}
+
+graft_status shape_recurrent(const shape_args *args) {
+  static const char *const roles[] = {"the gates' inputs", "the weights", "the states", "the lengths",
+                                      "the extra weights"};
+  if (args->in->rank != 4)
+    return FAIL_SHAPE("the gates' inputs are %s, and need 4 dimensions", SHAPE_OF(args->in));
+  const sdk_recurrence n = sdk_recurrence_of(args->node, args->in);
+  const graft_desc expected[] = {{.rank = 4, .dims = {n.length, n.batch, n.directions, n.gates * n.size}},
+                                 {.rank = 3, .dims = {n.directions, n.gates * n.size, n.size}},
+                                 {.rank = 4, .dims = {n.states, n.batch, n.directions, n.size}},
+                                 {.rank = 1, .dims = {n.batch}},
+                                 {.rank = 2, .dims = {n.directions, n.extras * n.size}}};
+  for (uint32_t i = 0; i < args->node->input_count; i++)
+    GRAFT_TRY(shape_expect(&args->in[i], &expected[i], roles[i]));
+  shape_set(args->out, 4, (const int64_t[]){n.states + n.length, n.batch, n.directions, n.size});
   return GRAFT_OK;
 }

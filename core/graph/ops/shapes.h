@@ -15,10 +15,10 @@ shape_fn shape_same, shape_broadcast, shape_bias_add, shape_bias_add_backward, s
 /* shape_index.c */
 shape_fn shape_slice, shape_expand, shape_gather, shape_gather_elements, shape_scatter_elements, shape_top_k;
 /* shape_movement.c */
-shape_fn shape_reshape, shape_transpose, shape_concat, shape_interpolate, shape_interpolate_backward;
+shape_fn shape_reshape, shape_transpose, shape_concat, shape_interpolate, shape_interpolate_backward, shape_roi_align;
 /* shape_reduction.c */
 shape_fn shape_matmul, shape_reduce, shape_softmax, shape_batch_norm, shape_batch_norm_backward, shape_layer_norm,
-    shape_layer_norm_backward, shape_group_norm;
+    shape_layer_norm_backward, shape_group_norm, shape_recurrent;
 /* shape_window.c */
 shape_fn shape_conv, shape_conv_backward_data, shape_conv_backward_weights, shape_deconv, shape_deconv_backward_data,
     shape_deconv_backward_weights, shape_pooling, shape_max_pool_backward, shape_avg_pool_backward;

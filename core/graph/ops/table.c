@@ -1,4 +1,5 @@
 /* Every op kind, with its ports, attributes and shape function, in the order of strcmp(). */
+#include "base/recurrence.h"
 #include "core/graph/ops/shapes.h"
 
 #include <stdlib.h>
@@ -131,6 +132,12 @@ static const op_schema schemas[] = {
     {"ReLU", "T", "T", shape_same, .attrs = {0}},
     {"ReLUBackward", "TT", "T", shape_same, .attrs = {USE_DST}},
     {"Reciprocal", "T", "T", shape_same, .attrs = {0}},
+    {"Recurrent", "FFFi|F", "F", shape_recurrent, .since = 1,
+     .attrs = {CHOICE("cell", "rnn", "lstm", "coupled_lstm", "gru", "linear_gru"),
+               CHOICE("direction", "forward", "reverse", "bidirectional"), FLOAT("clip", 0),
+               ATTR("activations", GRAFT_ATTR_INTS, .highest = SDK_ACTIVATION_COUNT - 1),
+               ATTR("alphas", GRAFT_ATTR_FLOATS, .is_required = false),
+               ATTR("betas", GRAFT_ATTR_FLOATS, .is_required = false)}},
     REDUCE("ReduceL1"),
     REDUCE("ReduceL2"),
     REDUCE("ReduceMax"),
@@ -140,6 +147,9 @@ static const op_schema schemas[] = {
     REDUCE("ReduceSum"),
     {"Remainder", "TT", "T", shape_broadcast, .attrs = {0}},
     {"Reorder", "A", "A", shape_same, .attrs = {0}},
+    {"RoiAlign", "TFx", "T", shape_roi_align, .since = 1,
+     .attrs = {WINDOW("sizes", true, 1), FLOAT("scale", 1), ATTR("samples", GRAFT_ATTR_INT, .highest = 1024),
+               BOOL("half_pixel", true), CHOICE("mode", "avg", "max"), DATA_FORMAT}},
     {"Round", "T", "T", shape_same, .attrs = {0}},
     {"ScatterElements", "AxA", "A", shape_scatter_elements,
      .attrs = {AXIS, CHOICE("operation", "replace", "add", "multiply", "minimum", "maximum")}},

@@ -30,21 +30,51 @@ typedef struct onnx_node {
   const char *name; /* for messages */
   const struct converter *converter;
   int64_t opset;
-  weight *tensor;            /* of its attribute `value`, unless graft lacks the type */
-  int32_t *inputs, *outputs; /* slots; NO_SLOT for an empty name */
-  int32_t *needs;            /* the inputs, and what its branches read from outside */
+  weight *tensor;             /* of its attribute `value` */
+  weight *_Atomic derived[3]; /* what its converter has worked out from weights */
+  int32_t *inputs, *outputs;  /* slots; NO_SLOT for an empty name */
+  int32_t *needs;             /* the inputs, and what its graphs read from outside */
   size_t need_count;
-  struct onnx_graph *branches[2]; /* of an If: then and else */
+  struct onnx_graph *graphs[2]; /* a body, or the branches of an If: then and else */
+  uint32_t number;              /* above that of any node that it needs */
+  bool is_interpreted;
+  bool passes_decision; /* it is arithmetic on sizes, so its inputs decide shapes as its result does */
 } onnx_node;
 
 typedef struct onnx_graph {
   onnx_node **nodes; /* those that the outputs need, producers first */
-  int32_t *outputs;
-  size_t node_count, output_count;
+  int32_t *inputs, *outputs;
+  size_t node_count, input_count, output_count;
+  const struct script *script; /* if it is interpreted */
 } onnx_graph;
 
-typedef struct model {
+typedef struct onnx_type {
+  int32_t element; /* by ONNX's numbers; 0 for a map, or for what follows from a node that graft lacks */
+  bool is_sequence, is_optional;
+} onnx_type;
+
+/* From what a value follows. */
+typedef enum origin { FROM_DATA, FROM_SIZES, FROM_WEIGHTS } origin;
+
+/* A value that has a name in the model. */
+typedef struct onnx_slot {
+  const char *name;
+  const onnx_graph *scope;
+  onnx_node *producer; /* NULL for an input or an initializer */
+  onnx_type type;
+  origin origin;
+  bool decides; /* a translation needs to know it */
+} onnx_slot;
+
+/* What is translated as one: the whole model, or else a part of it. */
+typedef struct region {
   graph_source source;
+  struct model *owner;
+  onnx_graph graph;
+} region;
+
+typedef struct model {
+  region whole;
   mutex lock; /* of what translations add: to the memory, `host`, `fixed` and the constants */
   sdk_arena memory;
   whole_file file;
@@ -53,10 +83,11 @@ typedef struct model {
   graft_engine *host; /* folds constants; NULL until that is first needed */
   bool owns_host;
   int64_t opset;
-  onnx_graph main;
   const Onnx__Port **inputs; /* the first slots are theirs */
-  weight *_Atomic *fixed;    /* for each slot: its value, if that is known and the same for all inputs */
-  size_t slot_count, slot_capacity;
+  onnx_slot *slots;
+  weight *_Atomic *fixed; /* for each slot: its value, if that is known and the same for all inputs */
+  size_t slot_count, slot_capacity, fixed_capacity;
+  uint32_t node_count; /* in all graphs */
   weight_constant *constants;
 } model;
 
@@ -73,6 +104,36 @@ static inline const char *text_of(const char *text) {
   return text ? text : "";
 }
 
+static inline bool is(const char *text, const char *other) {
+  return strcmp(text, other) == 0;
+}
+
+/* ONNX leaves such names to tools, for notes that have no bearing on results. */
+static inline bool is_annotation(const Onnx__Attribute *given) {
+  return strncmp(text_of(given->name), "__", 2) == 0;
+}
+
+static inline const Onnx__Attribute *node_attribute(const onnx_node *node, const char *name) {
+  for (size_t i = 0; i < node->proto->n_attributes; i++)
+    if (is(text_of(node->proto->attributes[i]->name), name))
+      return node->proto->attributes[i];
+  return NULL;
+}
+
+static inline int64_t node_integer(const onnx_node *node, const char *name, int64_t otherwise) {
+  const Onnx__Attribute *found = node_attribute(node, name);
+  return found ? found->integer : otherwise;
+}
+
+static inline double node_real(const onnx_node *node, const char *name, double otherwise) {
+  const Onnx__Attribute *found = node_attribute(node, name);
+  return found ? found->real : otherwise;
+}
+
+static inline int32_t node_input(const onnx_node *node, size_t port) {
+  return port < node->proto->n_inputs ? node->inputs[port] : NO_SLOT;
+}
+
 /* external.c */
 graft_status external_open(model *self, const char *location, const whole_file **out_file);
 void external_close_all(model *self);
@@ -86,8 +147,12 @@ graft_status model_inline_functions(model *self, const Onnx__Model *proto, node_
                                     const Onnx__Graph **out_graph);
 
 /* tensors.c */
-/* Refuses, by its name, a type that graft lacks. */
-graft_status dtype_from_onnx(int64_t type, graft_dtype *out_dtype);
+/* GRAFT_DTYPE_UNDEFINED for a type that graft lacks. */
+graft_dtype element_dtype(int64_t element);
+const char *element_name(int64_t element);
+/* 0 if there is none. */
+int32_t element_named(const char *name);
+/* Gives NULL for a type that graft lacks, which is reported with all else that it lacks. */
 graft_status weight_load(model *self, const Onnx__Tensor *tensor, weight **out_weight);
 
 /* scopes.c */
@@ -95,9 +160,15 @@ graft_status weight_load(model *self, const Onnx__Tensor *tensor, weight **out_w
 graft_status model_resolve(model *self, const Onnx__Graph *graph);
 
 /* ports.c */
+onnx_type declared_type(const Onnx__Type *type);
+/* Of the tensor or of a sequence's tensors; NULL if that is open. */
+const Onnx__Shape *declared_shape(const Onnx__Type *type);
+enum { FORM_BYTES = 64 + GRAFT_MAX_RANK * 81 };
+/* As in "sequence(f32[batch,3])", with this name for the elements. */
+void format_form(const Onnx__Type *type, const char *element, char *form);
 bool port_is_supported(const Onnx__Port *port);
-/* Fills the source's ports, names and forms. */
+/* Fills the source's ports, names, forms and flags. */
 graft_status model_describe_ports(model *self, const Onnx__Graph *graph);
-graft_status model_check_inputs(const model *self, const source_input *inputs);
+graft_status port_check_shape(const graph_source *source, uint32_t input, const graft_desc *given);
 
 #endif

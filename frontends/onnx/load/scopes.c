@@ -14,7 +14,8 @@ typedef struct scope {
   model *owner;
   const Onnx__Graph *proto;
   struct scope *outer;
-  onnx_node *outer_node; /* whose branch this is */
+  onnx_node *outer_node; /* whose graph this is */
+  onnx_graph *graph;
   definition *table;
   size_t mask;
   int32_t first_slot, end_slot;
@@ -37,8 +38,11 @@ static graft_status define(scope *self, const char *name, int32_t producer, int3
   definition *place = find_place(self, name);
   if (place->name)
     return FAIL(GRAFT_INVALID_GRAPH, "the name \"%.200s\" is defined twice", name);
-  if (!array_reserve(&owner->fixed, &owner->slot_capacity, owner->slot_count + 1, sizeof(weight *)))
+  if (!array_reserve(&owner->fixed, &owner->fixed_capacity, owner->slot_count + 1, sizeof(weight *)) ||
+      !array_reserve(&owner->slots, &owner->slot_capacity, owner->slot_count + 1, sizeof *owner->slots))
     return FAIL_MEMORY();
+  owner->slots[owner->slot_count] =
+      (onnx_slot){name, self->graph, .producer = producer < 0 ? NULL : &self->nodes[producer]};
   owner->fixed[owner->slot_count] = NULL;
   *out_slot = (int32_t)owner->slot_count++;
   *place = (definition){name, *out_slot, producer, NULL};
@@ -65,10 +69,18 @@ static graft_status load_initializer(model *owner, const Onnx__Tensor *tensor, i
   return GRAFT_OK;
 }
 
-/* `reader` is NULL for a graph's output. A name from an outer graph is needed by that graph's If. */
-static graft_status look_up(const scope *self, onnx_node *reader, const char *name, int32_t *out_slot) {
+/* The reader needs the slot, and so does each node that has the reader's graph, out to where the name is defined. */
+static graft_status add_needs(const scope *self, onnx_node *reader, const scope *defining, int32_t slot) {
+  for (; self != defining->outer; reader = self->outer_node, self = self->outer)
+    if (reader)
+      GRAFT_TRY(add_need(self->owner, reader, slot));
+  return GRAFT_OK;
+}
+
+/* `reader` is NULL for a graph's output. */
+static graft_status look_up(const scope *inner, onnx_node *reader, const char *name, int32_t *out_slot) {
   const char *reader_name = reader ? reader->name : NULL;
-  for (; self; reader = self->outer_node, self = self->outer) {
+  for (const scope *self = inner; self; self = self->outer) {
     definition *found = find_place(self, name);
     if (!found->name)
       continue;
@@ -76,7 +88,10 @@ static graft_status look_up(const scope *self, onnx_node *reader, const char *na
     if (found->initializer)
       GRAFT_TRY(load_initializer(self->owner, found->initializer, found->slot));
     found->initializer = NULL;
-    return reader ? add_need(self->owner, reader, found->slot) : GRAFT_OK;
+    if (!reader_name && self->owner->slots[found->slot].origin == FROM_WEIGHTS && !self->owner->fixed[found->slot])
+      return FAIL(GRAFT_UNSUPPORTED, "output \"%.200s\": the type %s is not supported", name,
+                  element_name(self->owner->slots[found->slot].type.element));
+    return add_needs(inner, reader, self, found->slot);
   }
   if (reader_name)
     return FAIL(GRAFT_INVALID_GRAPH, "node \"%.200s\" reads \"%.200s\", which nothing defines", reader_name, name);
@@ -99,31 +114,46 @@ static graft_status define_node(scope *self, size_t number) {
   return GRAFT_OK;
 }
 
-/* The inputs of the main graph get the first slots, and those with an initializer, which is their default, come last.
- * To tell them apart, the initializers' names are entered ahead of their time. */
-static graft_status define_inputs(scope *self) {
-  model *owner = self->owner;
-  graph_source *source = &owner->source;
+/* Gives how many are required. Optional ones follow those in the main graph: the ones with an initializer, which is
+ * their default, and ONNX's optionals. To tell them apart, the initializers' names are entered ahead of their time. */
+static size_t order_inputs(scope *self, const Onnx__Port **ports, size_t *out_count) {
   const Onnx__Graph *proto = self->proto;
-  int32_t slot;
-  if (!ALLOCATE(owner, owner->inputs, proto->n_inputs))
-    return FAIL_MEMORY();
+  size_t required = 0;
   for (size_t i = 0; i < proto->n_initializers; i++)
     *find_place(self, text_of(proto->initializers[i]->name)) =
         (definition){.name = text_of(proto->initializers[i]->name), .initializer = proto->initializers[i]};
   for (size_t i = 0; i < proto->n_inputs; i++)
-    if (!find_place(self, text_of(proto->inputs[i]->name))->name)
-      owner->inputs[source->input_count++] = proto->inputs[i];
-  for (size_t i = 0; i < proto->n_inputs; i++) {
+    if (!find_place(self, text_of(proto->inputs[i]->name))->name &&
+        (self->outer || !declared_type(proto->inputs[i]->type).is_optional))
+      ports[required++] = proto->inputs[i];
+  *out_count = required;
+  for (size_t i = 0; i < proto->n_inputs && !self->outer; i++) {
     definition *place = find_place(self, text_of(proto->inputs[i]->name));
-    if (place->initializer && port_is_supported(proto->inputs[i]))
-      owner->inputs[source->input_count + source->optional_count++] = proto->inputs[i];
+    if (place->name ? place->initializer && port_is_supported(proto->inputs[i])
+                    : declared_type(proto->inputs[i]->type).is_optional)
+      ports[(*out_count)++] = proto->inputs[i];
     place->initializer = NULL;
   }
-  source->input_count += source->optional_count;
   memset(self->table, 0, (self->mask + 1) * sizeof *self->table);
-  for (uint32_t i = 0; i < source->input_count; i++)
-    GRAFT_TRY(define(self, text_of(owner->inputs[i]->name), -1, &slot));
+  return required;
+}
+
+static graft_status define_inputs(scope *self) {
+  model *owner = self->owner;
+  onnx_graph *graph = self->graph;
+  const Onnx__Port **ports;
+  if (!ALLOCATE(owner, ports, self->proto->n_inputs) || !ALLOCATE(owner, graph->inputs, self->proto->n_inputs))
+    return FAIL_MEMORY();
+  const size_t required = order_inputs(self, ports, &graph->input_count);
+  for (size_t i = 0; i < graph->input_count; i++) {
+    GRAFT_TRY(define(self, text_of(ports[i]->name), -1, &graph->inputs[i]));
+    owner->slots[graph->inputs[i]].type = declared_type(ports[i]->type);
+  }
+  if (self->outer)
+    return GRAFT_OK;
+  owner->inputs = ports;
+  owner->whole.source.input_count = (uint32_t)graph->input_count;
+  owner->whole.source.optional_count = (uint32_t)(graph->input_count - required);
   return GRAFT_OK;
 }
 
@@ -134,6 +164,8 @@ static graft_status define_initializer(scope *self, const Onnx__Tensor *tensor) 
   if (!is_default)
     GRAFT_TRY(define(self, text_of(tensor->name), -1, &slot));
   place->initializer = tensor;
+  self->owner->slots[place->slot].type = (onnx_type){.element = tensor->type};
+  self->owner->slots[place->slot].origin = FROM_WEIGHTS;
   return GRAFT_OK;
 }
 
@@ -151,8 +183,7 @@ static graft_status define_all(scope *self) {
   self->producers = array_create(count, sizeof *self->producers);
   if (!self->table || !self->producers || !ALLOCATE(self->owner, self->nodes, proto->n_nodes))
     return FAIL_MEMORY();
-  if (!self->outer)
-    GRAFT_TRY(define_inputs(self));
+  GRAFT_TRY(define_inputs(self));
   for (size_t i = 0; i < proto->n_initializers; i++)
     GRAFT_TRY(define_initializer(self, proto->initializers[i]));
   for (size_t i = 0; i < proto->n_nodes; i++)
@@ -206,7 +237,7 @@ static graft_status sort(const scope *self, onnx_graph *out) {
 }
 
 /* The file's nesting is limited. NOLINTBEGIN(misc-no-recursion) */
-static graft_status resolve(scope self, onnx_graph *out);
+static graft_status resolve(scope self);
 
 static graft_status connect_node(scope *self, onnx_node *node) {
   for (size_t i = 0; i < node->proto->n_inputs; i++) {
@@ -216,12 +247,12 @@ static graft_status connect_node(scope *self, onnx_node *node) {
   }
   for (size_t i = 0; i < node->proto->n_attributes; i++) {
     const Onnx__Attribute *attribute = node->proto->attributes[i];
-    bool is_else = strcmp(text_of(attribute->name), "else_branch") == 0;
-    if (!attribute->graph || (!is_else && strcmp(text_of(attribute->name), "then_branch") != 0))
+    const bool is_else = is(text_of(attribute->name), "else_branch");
+    if (!attribute->graph)
       continue;
-    if (!ALLOCATE(self->owner, node->branches[is_else], 1))
+    if (!ALLOCATE(self->owner, node->graphs[is_else], 1))
       return FAIL_MEMORY();
-    GRAFT_TRY(resolve((scope){self->owner, attribute->graph, self, .outer_node = node}, node->branches[is_else]));
+    GRAFT_TRY(resolve((scope){self->owner, attribute->graph, self, node, .graph = node->graphs[is_else]}));
   }
   return GRAFT_OK;
 }
@@ -238,8 +269,8 @@ static graft_status connect_all(scope *self, onnx_graph *out) {
   return sort(self, out);
 }
 
-static graft_status resolve(scope self, onnx_graph *out) {
-  graft_status status = connect_all(&self, out);
+static graft_status resolve(scope self) {
+  graft_status status = connect_all(&self, self.graph);
   free(self.table);
   free(self.producers);
   return status;
@@ -249,5 +280,5 @@ static graft_status resolve(scope self, onnx_graph *out) {
 graft_status model_resolve(model *self, const Onnx__Graph *graph) {
   if (!graph->n_outputs)
     return FAIL(GRAFT_INVALID_GRAPH, "the model has no output");
-  return resolve((scope){.owner = self, .proto = graph}, &self->main);
+  return resolve((scope){.owner = self, .proto = graph, .graph = &self->whole.graph});
 }

@@ -8,43 +8,53 @@
 /* Smaller tensors are copied, which aligns them. */
 enum { LEAST_MAPPED = 64 << 10, EXTERNAL = 1 };
 
-graft_status dtype_from_onnx(int64_t type, graft_dtype *out_dtype) {
-  static const struct {
-    const char *name;
-    graft_dtype dtype;
-  } types[] = {{"undefined", 0},
-               {"float", GRAFT_F32},
-               {"uint8", GRAFT_U8},
-               {"int8", GRAFT_S8},
-               {"uint16", 0},
-               {"int16", 0},
-               {"int32", GRAFT_S32},
-               {"int64", GRAFT_S64},
-               {"string", 0},
-               {"bool", GRAFT_BOOLEAN},
-               {"float16", GRAFT_F16},
-               {"double", 0},
-               {"uint32", 0},
-               {"uint64", 0},
-               {"complex64", 0},
-               {"complex128", 0},
-               {"bfloat16", GRAFT_BF16},
-               {"float8e4m3fn", GRAFT_F8_E4M3},
-               {"float8e4m3fnuz", 0},
-               {"float8e5m2", GRAFT_F8_E5M2},
-               {"float8e5m2fnuz", 0},
-               {"uint4", GRAFT_U4},
-               {"int4", GRAFT_S4},
-               {"float4e2m1", 0},
-               {"float8e8m0", 0},
-               {"uint2", 0},
-               {"int2", 0},
-               {"float6e2m3", 0},
-               {"float6e3m2", 0}};
-  if ((uint64_t)type >= sizeof types / sizeof *types)
-    return FAIL(GRAFT_UNSUPPORTED, "the type number %" PRId64 " is not supported", type);
-  *out_dtype = types[type].dtype;
-  return *out_dtype ? GRAFT_OK : FAIL(GRAFT_UNSUPPORTED, "the type %s is not supported", types[type].name);
+static const struct {
+  const char *name;
+  graft_dtype dtype;
+} types[] = {{"undefined", 0},
+             {"float", GRAFT_F32},
+             {"uint8", GRAFT_U8},
+             {"int8", GRAFT_S8},
+             {"uint16", GRAFT_U16},
+             {"int16", GRAFT_S16},
+             {"int32", GRAFT_S32},
+             {"int64", GRAFT_S64},
+             {"string", 0},
+             {"bool", GRAFT_BOOLEAN},
+             {"float16", GRAFT_F16},
+             {"double", GRAFT_F64},
+             {"uint32", GRAFT_U32},
+             {"uint64", GRAFT_U64},
+             {"complex64", 0},
+             {"complex128", 0},
+             {"bfloat16", GRAFT_BF16},
+             {"float8e4m3fn", GRAFT_F8_E4M3},
+             {"float8e4m3fnuz", 0},
+             {"float8e5m2", GRAFT_F8_E5M2},
+             {"float8e5m2fnuz", 0},
+             {"uint4", GRAFT_U4},
+             {"int4", GRAFT_S4},
+             {"float4e2m1", 0},
+             {"float8e8m0", 0},
+             {"uint2", 0},
+             {"int2", 0},
+             {"float6e2m3", 0},
+             {"float6e3m2", 0}};
+enum { TYPE_COUNT = sizeof types / sizeof *types };
+
+graft_dtype element_dtype(int64_t element) {
+  return (uint64_t)element < TYPE_COUNT ? types[element].dtype : GRAFT_DTYPE_UNDEFINED;
+}
+
+const char *element_name(int64_t element) {
+  return (uint64_t)element < TYPE_COUNT ? types[element].name : "unknown";
+}
+
+int32_t element_named(const char *name) {
+  int32_t element = TYPE_COUNT - 1;
+  while (element && !is(types[element].name, name))
+    element--;
+  return element;
 }
 
 static const char *entry_of(const Onnx__Tensor *tensor, const char *key) {
@@ -93,33 +103,49 @@ static graft_status take_raw(model *self, const Onnx__Tensor *tensor, size_t byt
   return GRAFT_OK;
 }
 
+typedef struct listing {
+  const void *items;
+  size_t count, item_bytes;
+} listing;
+
 /* Every type below 32 bits is listed as int32: an element each, or for 4 bits a byte. */
-static graft_status take_listed(model *self, const Onnx__Tensor *tensor, size_t bytes, weight *out) {
-  graft_dtype dtype = out->desc.dtype;
-  size_t item_bytes = (graft_dtype_bits(dtype) + 7) / 8;
-  size_t count = dtype == GRAFT_F32 ? tensor->n_floats : dtype == GRAFT_S64 ? tensor->n_int64s : tensor->n_int32s;
-  if (count != bytes / item_bytes)
-    return FAIL(GRAFT_INVALID_FILE, "it has %zu values, and %s needs %zu", count, graft_desc_format(&out->desc).text,
-                bytes / item_bytes);
-  if (item_bytes >= 4 && count) {
-    out->data = dtype == GRAFT_F32   ? (void *)tensor->floats
-                : dtype == GRAFT_S64 ? (void *)tensor->int64s
-                                     : tensor->int32s;
-    return GRAFT_OK;
+static listing listing_of(const Onnx__Tensor *tensor, graft_dtype dtype) {
+  switch (dtype) {
+  case GRAFT_F32:
+    return (listing){tensor->floats, tensor->n_floats, sizeof *tensor->floats};
+  case GRAFT_F64:
+    return (listing){tensor->doubles, tensor->n_doubles, sizeof *tensor->doubles};
+  case GRAFT_S64:
+    return (listing){tensor->int64s, tensor->n_int64s, sizeof *tensor->int64s};
+  case GRAFT_U32:
+  case GRAFT_U64:
+    return (listing){tensor->uint64s, tensor->n_uint64s, sizeof *tensor->uint64s};
+  default:
+    return (listing){tensor->int32s, tensor->n_int32s, sizeof *tensor->int32s};
   }
+}
+
+static graft_status take_listed(model *self, const Onnx__Tensor *tensor, size_t bytes, weight *out) {
+  const listing given = listing_of(tensor, out->desc.dtype);
+  const size_t item_bytes = (graft_dtype_bits(out->desc.dtype) + 7) / 8;
+  if (given.count != bytes / item_bytes)
+    return FAIL(GRAFT_INVALID_FILE, "it has %zu values, and %s needs %zu", given.count,
+                graft_desc_format(&out->desc).text, bytes / item_bytes);
+  out->data = given.items;
+  if (item_bytes == given.item_bytes && given.count)
+    return GRAFT_OK;
   char *narrow;
   if (!ALLOCATE(self, narrow, bytes))
     return FAIL_MEMORY();
-  for (size_t i = 0; i < count; i++)
-    memcpy(narrow + i * item_bytes, &tensor->int32s[i], item_bytes);
+  for (size_t i = 0; i < given.count; i++)
+    memcpy(narrow + i * item_bytes, (const char *)given.items + i * given.item_bytes, item_bytes);
   out->data = narrow;
   return GRAFT_OK;
 }
 
 static graft_status load(model *self, const Onnx__Tensor *tensor, weight *out) {
-  graft_dtype dtype;
+  const graft_dtype dtype = element_dtype(tensor->type);
   size_t bytes;
-  GRAFT_TRY(dtype_from_onnx(tensor->type, &dtype));
   if (tensor->n_dims > GRAFT_MAX_RANK)
     return FAIL(GRAFT_UNSUPPORTED, "it has %zu dimensions, and the limit is %d", tensor->n_dims, GRAFT_MAX_RANK);
   out->desc = graft_desc_dense(0, dtype, (int32_t)tensor->n_dims, tensor->dims);
@@ -131,6 +157,9 @@ static graft_status load(model *self, const Onnx__Tensor *tensor, weight *out) {
 
 graft_status weight_load(model *self, const Onnx__Tensor *tensor, weight **out_weight) {
   weight loaded = {0};
+  *out_weight = NULL;
+  if (!element_dtype(tensor->type))
+    return GRAFT_OK;
   graft_status status = load(self, tensor, &loaded);
   if (status != GRAFT_OK)
     return FAIL(status, "tensor \"%.200s\": %s", text_of(tensor->name), graft_last_error());

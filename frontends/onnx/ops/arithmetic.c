@@ -19,7 +19,7 @@ static void mean(call *c) {
 
 /* f32 would round a large odd exponent to an even one. */
 static value *real_power(translator *t, value *x, value *exponent) {
-  value *result = combine(t, "power", x, cast(t, exponent, GRAFT_F32));
+  value *result = combine(t, "power", x, cast(t, exponent, x->desc.dtype));
   if (!sdk_is_integer(exponent->desc.dtype) || sdk_bits(exponent->desc.dtype) < 32)
     return result;
   value *is_odd = cast(t, combine(t, "and", exponent, LIKE(exponent, 1)), GRAFT_BOOLEAN);
@@ -35,9 +35,9 @@ static void power(call *c) {
   if (sdk_is_integer(dtype))
     c->out[0] = exact_power(t, x, exponent);
   else if (is_one_number && fabs(real_at(exponent, 0)) <= 0x1p24)
-    c->out[0] = emit(t, "Pow", dtype, IN(x), ATTRS(REAL("beta", real_at(exponent, 0))));
+    c->out[0] = raised(t, x, real_at(exponent, 0));
   else
-    c->out[0] = cast(t, real_power(t, cast(t, x, GRAFT_F32), exponent), dtype);
+    c->out[0] = cast(t, real_power(t, cast(t, x, wide_type(x)), exponent), dtype);
 }
 
 /* With the sign of the divisor, also for a zero. */
@@ -82,29 +82,29 @@ static void prelu(call *c) {
 }
 
 const converter arithmetic_converters[] = {
-    {"Add", fold_inputs, 2, .detail = "add", .takes_ranges = true},
+    {"Add", fold_inputs, 2, .detail = "add", .takes_ranges = true, .computes_sizes = true},
     {"And", fold_inputs, 2, .detail = "and", .takes_ranges = true},
     {"BitShift", shift, .least_inputs = 2, .attributes = "direction=LEFT|RIGHT!", .takes_ranges = true},
     {"BitwiseAnd", fold_inputs, 2, .detail = "and", .takes_ranges = true},
     {"BitwiseOr", fold_inputs, 2, .detail = "or", .takes_ranges = true},
     {"BitwiseXor", fold_inputs, 2, .detail = "xor", .takes_ranges = true},
     {"Div", fold_inputs, 2, .detail = "divide", .takes_ranges = true},
-    {"Equal", relate, 2, .detail = "equal", .takes_ranges = true},
-    {"Greater", relate, 2, .detail = "greater", .takes_ranges = true},
-    {"GreaterOrEqual", relate, 2, .detail = "greater_equal", .takes_ranges = true},
-    {"Less", relate_swapped, 2, .detail = "greater", .takes_ranges = true},
-    {"LessOrEqual", relate_swapped, 2, .detail = "greater_equal", .takes_ranges = true},
+    {"Equal", relate, 2, .detail = "equal", .takes_ranges = true, .gives = "bool"},
+    {"Greater", relate, 2, .detail = "greater", .takes_ranges = true, .gives = "bool"},
+    {"GreaterOrEqual", relate, 2, .detail = "greater_equal", .takes_ranges = true, .gives = "bool"},
+    {"Less", relate_swapped, 2, .detail = "greater", .takes_ranges = true, .gives = "bool"},
+    {"LessOrEqual", relate_swapped, 2, .detail = "greater_equal", .takes_ranges = true, .gives = "bool"},
     {"Max", fold_inputs, 1, .detail = "maximum", .takes_ranges = true},
     {"Mean", mean, 1, .detail = "add", .computes_wide = true, .takes_ranges = true},
     {"Min", fold_inputs, 1, .detail = "minimum", .takes_ranges = true},
     {"Mod", modulo, .least_inputs = 2, .attributes = "fmod:i", .takes_ranges = true},
-    {"Mul", fold_inputs, 2, .detail = "multiply", .takes_ranges = true},
+    {"Mul", fold_inputs, 2, .detail = "multiply", .takes_ranges = true, .computes_sizes = true},
     {"Or", fold_inputs, 2, .detail = "or", .takes_ranges = true},
     {"PRelu", prelu, .least_inputs = 2, .takes_ranges = true},
     {"Pow", power, .least_inputs = 2, .takes_ranges = true},
-    {"Sub", fold_inputs, 2, .detail = "subtract", .takes_ranges = true},
+    {"Sub", fold_inputs, 2, .detail = "subtract", .takes_ranges = true, .computes_sizes = true},
     {"Sum", fold_inputs, 1, .detail = "add", .computes_wide = true, .takes_ranges = true},
-    {"Where", where, .least_inputs = 3, .takes_ranges = true},
+    {"Where", where, .least_inputs = 3, .takes_ranges = true, .gives = "1"},
     {"Xor", fold_inputs, 2, .detail = "xor", .takes_ranges = true},
     {0},
 };

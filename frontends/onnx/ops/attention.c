@@ -16,7 +16,7 @@ static value *apply_mask(translator *t, value *scores, value *given) {
             missing = is_same(t, keys, dim_of(mask, 4)) ? FIXED(0) : dim_minus(t, keys, dim_of(mask, 4));
   if (mask->desc.dtype == GRAFT_BOOLEAN)
     return choose(t, pad_by(t, mask, 4, FIXED(0), missing, LIKE(mask, 0)), scores, never);
-  return PLUS(scores, pad_by(t, cast(t, mask, GRAFT_F32), 4, FIXED(0), missing, never));
+  return PLUS(scores, pad_by(t, cast(t, mask, scores->desc.dtype), 4, FIXED(0), missing, never));
 }
 
 /* A query's place among the keys follows the past ones or, in a cache of fixed size, ends at the last valid one. */
@@ -39,7 +39,7 @@ static value *limit_keys(const call *c, value *scores, value *last) {
   return last ? scores_up_to(t, scores, last) : scores;
 }
 
-/* Scores are in f32 for any type, which also meets any softmax_precision that graft has a type for. */
+/* Scores are in f32 for any narrower type. A softmax_precision of double gives the same within that rounding. */
 static void attention(call *c) {
   enum { SCALED, CAPPED, MASKED, SHARES, STAGES };
   translator *t = c->t;
@@ -51,8 +51,6 @@ static void attention(call *c) {
   }
   const int64_t shown = int_attribute(c, "qk_matmul_output_mode", SCALED);
   const double scale = real_attribute(c, "scale", 0);
-  if (shown < 0 || shown >= STAGES)
-    refuse(t, GRAFT_UNSUPPORTED, "qk_matmul_output_mode %" PRId64 " is not supported", shown);
   value *scores = scaled_scores(t, queries, c->out[1], scale);
   scores = stages[SCALED] = attribute(c, "scale") && scale == 0 ? TIMES(scores, LIKE(scores, 0)) : scores;
   scores = stages[CAPPED] = capped(t, scores, real_attribute(c, "softcap", 0));
@@ -94,8 +92,9 @@ static void tensor_scatter(call *c) {
 
 const converter attention_converters[] = {
     {"Attention", attention, .least_inputs = 3, .takes_ranges = true,
-     .attributes = "is_causal:i kv_num_heads:i q_num_heads:i qk_matmul_output_mode:i scale:f softcap:f "
-                   "softmax_precision:i left_window_size:i right_window_size:i"},
+     .attributes = "is_causal:i kv_num_heads:i q_num_heads:i qk_matmul_output_mode#0|1|2|3 scale:f softcap:f "
+                   "softmax_precision:i left_window_size:i right_window_size:i",
+     .gives = "0 1 2 0"},
     {"RotaryEmbedding", rotary_embedding, .least_inputs = 3, .takes_ranges = true,
      .attributes = "interleaved:i num_heads:i rotary_embedding_dim:i"},
     {"TensorScatter", tensor_scatter, .least_inputs = 2, .attributes = "axis:i mode=linear|circular",

@@ -17,7 +17,11 @@ static const graft_attr_schema *find_attr(const graft_op_schema *schema, const c
 }
 
 /* The core checks their values. */
-static graft_status check_names(const Onnx__Node *node) {
+static graft_status check_node(const model *owner, const onnx_node *checked) {
+  (void)owner;
+  const Onnx__Node *node = checked->proto;
+  if (schema_of(node)->output_count != 1 || node->n_outputs > 1)
+    return FAIL(GRAFT_UNSUPPORTED, "a model can use a backend's op only if that has one output");
   for (size_t i = 0; i < node->n_attributes; i++) {
     const char *name = text_of(node->attributes[i]->name);
     if (!is_annotation(node->attributes[i]) && !find_attr(schema_of(node), name))
@@ -41,24 +45,24 @@ static graft_attr attr_of(const graft_op_schema *schema, const Onnx__Attribute *
   return (graft_attr){name, GRAFT_ATTR_INT, 1, &given->integer};
 }
 
+graft_dtype custom_result_type(const Onnx__Node *node) {
+  const graft_op_schema *schema = schema_of(node);
+  return schema->types ? schema->types[schema->input_count] : GRAFT_DTYPE_UNDEFINED;
+}
+
 static void convert(call *c) {
   const Onnx__Node *node = c->node->proto;
   const graft_op_schema *schema = schema_of(node);
   graft_attr *attrs = allocate(c->t, node->n_attributes + 1, sizeof *attrs);
-  if (schema->output_count != 1)
-    refuse(c->t, GRAFT_UNSUPPORTED, "a model can use a backend's op only if that has one output");
   for (size_t i = 0, count = 0; i < node->n_attributes; i++)
     if (find_attr(schema, text_of(node->attributes[i]->name)))
       attrs[count++] = attr_of(schema, node->attributes[i]);
-  graft_dtype declared = schema->types ? schema->types[schema->input_count] : GRAFT_DTYPE_UNDEFINED;
+  const graft_dtype declared = custom_result_type(node);
+  c->stays_in_graph = true;
   c->out[0] = emit(c->t, schema->kind, declared ? declared : c->in[0]->desc.dtype, c->in, attrs);
 }
 
 const converter *custom_converter(const Onnx__Node *node) {
-  static const converter any = {.type = "a backend's op",
-                                .convert = convert,
-                                .least_inputs = 1,
-                                .check_attributes = check_names,
-                                .stays_in_graph = true};
+  static const converter any = {.type = CUSTOM_OP, .convert = convert, .least_inputs = 1, .check = check_node};
   return schema_of(node) ? &any : NULL;
 }

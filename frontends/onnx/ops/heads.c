@@ -18,7 +18,7 @@ value *heads_joined(translator *t, value *x) {
 
 value *scaled_scores(translator *t, value *queries, value *keys, double scale) {
   const int64_t groups = pinned(t, dim_of(keys, 1));
-  value *scores = emit(t, "MatMul", GRAFT_F32, IN(by_groups(t, queries, groups), by_groups(t, keys, groups)),
+  value *scores = emit(t, "MatMul", wide_type(queries), IN(by_groups(t, queries, groups), by_groups(t, keys, groups)),
                        ATTRS(INT("transpose_b", true)));
   return TIMES(scores, LIKE(scores, scale != 0 ? scale : 1 / sqrt((double)pinned(t, dim_of(queries, 3)))));
 }

@@ -39,7 +39,7 @@ static value *ones_like(translator *t, const value *x) {
 /* Each term is divided first, so that no sum overflows. The mean of integers is rounded down. */
 static value *scatter_mean(translator *t, value *given, value *indices, value *given_updates, int64_t axis) {
   bool is_whole = sdk_is_integer(given->desc.dtype);
-  graft_dtype wide = is_whole ? GRAFT_S64 : GRAFT_F32;
+  graft_dtype wide = !is_whole ? wide_type(given) : given->desc.dtype == GRAFT_U64 ? GRAFT_U64 : GRAFT_S64;
   value *data = cast(t, given, wide), *updates = cast(t, given_updates, wide);
   value *counts = emit_scatter(t, "add", ones_like(t, data), indices, ones_like(t, updates), axis);
   value *update_counts = emit(t, "GatherElements", wide, IN(counts, indices), ATTRS(INT("axis", axis)));
@@ -120,49 +120,17 @@ static void scatter_nd(call *c) {
   c->out[0] = reshape_to(t, scatter(c, data, indices, updates, 0), c->in[0]->desc.rank, dims);
 }
 
-static value *pad_from_inside(translator *t, value *x, int axis, int64_t before, int64_t after, const char *mode) {
-  int64_t length = x->desc.dims[axis], count = before + length + after, *indices;
-  int64_t period = is(mode, "wrap") ? length : sdk_max(2 * length - 2, 1);
-  if (!length)
-    refuse(t, GRAFT_INVALID_OP, "cannot pad an axis of %" PRId64 " in mode \"%.40s\"", length, mode);
-  value *table = value_to_fill(t, GRAFT_S64, 1, &count, &indices);
-  for (int64_t i = 0; i < count; i++) {
-    int64_t phase = ((i - before) % period + period) % period;
-    indices[i] = is(mode, "edge") ? sdk_min(sdk_max(i - before, 0), length - 1)
-                 : phase < length ? phase
-                                  : period - phase;
-  }
-  return gather(t, x, table, axis);
-}
-
-static void pad_axes(call *c) {
+static void reverse_sequence(call *c) {
   translator *t = c->t;
-  value *x = c->in[0],
-        *filler = c->in[2] && c->in[2]->count ? reshape(t, c->in[2], 0, NULL) : LIKE(x, real_attribute(c, "value", 0));
-  list pads = list_argument(c, "pads", 1, 11), axes = list_of(t, c->in[3]);
-  int64_t count = axes.is_given ? axes.count : x->desc.rank;
-  const char *mode = text_attribute(c, "mode", "constant");
-  if (pads.count != 2 * count)
-    refuse(t, GRAFT_INVALID_SHAPE, "it has %" PRId64 " pads for %" PRId64 " axes", pads.count, count);
-  for (int64_t i = 0; i < count; i++) {
-    int axis = axis_in(t, axes.is_given ? axes.at[i] : i, x->desc.rank);
-    int64_t before = pads.at[i], after = pads.at[count + i];
-    if (!before && !after)
-      continue;
-    int64_t length = pinned(t, dim_of(x, axis));
-    if (sdk_max(before, after) > INT32_MAX || sdk_min(before, after) < -INT32_MAX - length ||
-        length + before + after < 0)
-      refuse(t, GRAFT_INVALID_SHAPE, "the pads of axis %d are out of range", axis);
-    int64_t kept =
-        length + sdk_min(before, 0) + sdk_min(after, 0); /* if negative, one side crops the other's padding */
-    x = slice(t, x, axis, sdk_max(-before, 0), 1, sdk_max(kept, 0));
-    before = sdk_max(before + sdk_min(kept, 0), 0);
-    after = sdk_max(after + sdk_min(kept, 0), 0);
-    if (before || after)
-      x = is(mode, "constant") ? pad(t, x, axis, before, after, filler)
-                               : pad_from_inside(t, x, axis, before, after, mode);
-  }
-  c->out[0] = x;
+  value *x = c->in[0];
+  const int time = (int)int_attribute(c, "time_axis", 0), batch = (int)int_attribute(c, "batch_axis", 1);
+  require_rank(t, x, 2, GRAFT_MAX_RANK, "the input");
+  if (time == batch || c->in[1]->count != x->desc.dims[batch])
+    refuse(t, GRAFT_INVALID_SHAPE, "it needs two axes, and a length for each of the batch");
+  value *lengths = along(t, cast(t, c->in[1], GRAFT_S64), batch, x->desc.rank);
+  value *places = along(t, counting(t, dim_of(x, time), FIXED(1)), time, x->desc.rank);
+  places = choose(t, ABOVE(lengths, places), MINUS(MINUS(lengths, LIKE(places, 1)), places), places);
+  c->out[0] = emit(t, "GatherElements", x->desc.dtype, IN(x, expand_like(t, places, x)), ATTRS(INT("axis", time)));
 }
 
 static void triangle(call *c) {
@@ -194,7 +162,6 @@ static void one_hot(call *c) {
   c->out[0] = choose(t, is_hot, slice(t, values, 0, 1, 1, 1), slice(t, values, 0, 0, 1, 1));
 }
 
-/* The result's shape depends on values, so each new set of them means a new graph. */
 static value *places_of_nonzero(translator *t, value *x) {
   const value *known = evaluate(t, x);
   int64_t dims[] = {sdk_max(x->desc.rank, 1), 0}, *places, found = 0;
@@ -207,11 +174,11 @@ static value *places_of_nonzero(translator *t, value *x) {
   return result;
 }
 
-static void nonzero(call *c) {
+void convert_nonzero(call *c) {
   c->out[0] = places_of_nonzero(c->t, c->in[0]);
 }
 
-static void compress(call *c) {
+void convert_compress(call *c) {
   translator *t = c->t;
   value *places = without_axes(t, places_of_nonzero(t, SHAPED(t, c->in[1], c->in[1]->count)), 1);
   c->out[0] = gather(t, attribute(c, "axis") ? c->in[0] : SHAPED(t, c->in[0], c->in[0]->count), places,
@@ -221,19 +188,16 @@ static void compress(call *c) {
 #define REDUCTION_ATTRIBUTES "reduction=none|add|mul|min|max|mean"
 
 const converter index_converters[] = {
-    {"Compress", compress, .least_inputs = 2, .attributes = "axis:i"},
-    {"EyeLike", triangle, 1, .detail = "eye", .attributes = "dtype:i k:i"},
+    {"EyeLike", triangle, 1, .detail = "eye", .attributes = "dtype:i k:i", .gives = "dtype|0"},
     {"Gather", gather_slices, .least_inputs = 2, .attributes = "axis:i", .takes_ranges = true},
     {"GatherElements", gather_elements, .least_inputs = 2, .attributes = "axis:i", .takes_ranges = true},
     {"GatherND", gather_nd, .least_inputs = 2, .attributes = "batch_dims:i", .takes_ranges = true},
-    {"NonZero", nonzero, .least_inputs = 1},
-    {"OneHot", one_hot, .least_inputs = 3, .attributes = "axis:i"},
-    {"Pad", pad_axes, .least_inputs = 1, .attributes = "mode=constant|reflect|edge|wrap pads:I!<11 value:f<11",
-     .takes_ranges = true},
+    {"OneHot", one_hot, .least_inputs = 3, .attributes = "axis:i", .deciding_inputs = PORT(1), .gives = "2"},
+    {"ReverseSequence", reverse_sequence, .least_inputs = 2, .attributes = "batch_axis#0|1 time_axis#0|1"},
     {"Scatter", scatter_elements, .least_inputs = 3, .attributes = "axis:i", .takes_ranges = true},
     {"ScatterElements", scatter_elements, .least_inputs = 3, .attributes = REDUCTION_ATTRIBUTES " axis:i",
      .takes_ranges = true},
     {"ScatterND", scatter_nd, .least_inputs = 3, .attributes = REDUCTION_ATTRIBUTES, .takes_ranges = true},
-    {"Trilu", triangle, .least_inputs = 1, .attributes = "upper:i", .takes_ranges = true},
+    {"Trilu", triangle, .least_inputs = 1, .attributes = "upper:i", .takes_ranges = true, .deciding_inputs = PORT(1)},
     {0},
 };

@@ -1,11 +1,5 @@
-/* The attention ops of the domain com.microsoft. */
+/* GroupQueryAttention of com.microsoft, and its rotary embedding. */
 #include "frontends/onnx/ops/heads.h"
-
-static void refuse_inputs(const call *c, int first, int end, const char *what) {
-  for (int i = first; i < end && (size_t)i < c->input_count; i++)
-    if (c->in[i])
-      refuse(c->t, GRAFT_UNSUPPORTED, "%s is not supported (input number %d)", what, i + 1);
-}
 
 /* The rows of the two caches at [batch or 1, length] places, which each layer wants alike. */
 static rotation rotation_at(translator *t, value *const *caches, value *places, int64_t half, bool interleaves) {
@@ -159,10 +153,6 @@ static void group_query_attention(call *c) {
   translator *t = c->t;
   if (!c->in[LAST_KEYS] || !c->in[TOTAL])
     refuse(t, GRAFT_INVALID_OP, "needs seqlens_k and total_sequence_length");
-  refuse_inputs(c, SCALES, QUERY_NORM, "a quantized cache");
-  refuse_inputs(c, QUERY_LENGTHS, QUERY_LENGTHS + 1, "query_seqlens");
-  if (int_attribute(c, "sliding_window_cache", 0) || int_attribute(c, "kv_cache_bit_width", 0))
-    refuse(t, GRAFT_UNSUPPORTED, "a cache that is quantized or has only a window is not supported");
   require_rank(t, c->in[QUERY], 3, 3, "the query");
   const dim count = dim_of(c->in[QUERY], 1), total = single_size(t, c->in[TOTAL], "total_sequence_length");
   value *last = cast(t, SIZED(t, c->in[LAST_KEYS], dim_of(c->in[QUERY], 0)), GRAFT_S32);
@@ -188,83 +178,12 @@ static void group_query_attention(call *c) {
     c->out[3] = slice_from(t, ungrouped(t, shares), 3, FIXED(0), total);
 }
 
-/* ---- MultiHeadAttention ---- */
-
-enum { PROJECTION_BIAS = VALUE + 1, PADDING_MASK, SCORE_BIAS, EARLIER_KEYS, SHARED_LENGTH = EARLIER_KEYS + 2 };
-
-/* From [batch, length, heads, parts, size] to [batch, length, heads * size]. */
-static value *unpacked_part(translator *t, value *packed, int number) {
-  return SIZED(t, gather(t, packed, integers(t, &(int64_t){number}, 0, 1), 3), dim_of(packed, 0), dim_of(packed, 1),
-               dim_times(t, dim_of(packed, 2), dim_of(packed, 4)));
-}
-
-/* Keys and values that come by heads have their bias already. */
-static value *projected_part(const call *c, int which) {
-  translator *t = c->t;
-  const int port = c->in[QUERY]->desc.rank == 5                        ? QUERY
-                   : which && c->in[KEY] && c->in[KEY]->desc.rank == 5 ? KEY
-                                                                       : which;
-  value *x = c->in[port], *bias = c->in[PROJECTION_BIAS];
-  if (!x)
-    refuse(t, GRAFT_INVALID_OP, "it lacks its key or its value");
-  x = x->desc.rank == 5 ? unpacked_part(t, x, which - port) : x;
-  if (bias && x->desc.rank == 3) {
-    const int64_t size = pinned(t, dim_of(x, 2));
-    require_rank(t, bias, 1, 1, "the bias");
-    x = PLUS(x, slice(t, bias, 0, which == VALUE ? bias->count - size : which * size, 1, size));
-  }
-  return by_heads(t, x, int_attribute(c, "num_heads", 0), "num_heads");
-}
-
-/* A mask has the number of each sequence's keys, perhaps followed by where they start, or else a flag for each. */
-static value *is_seen_by_mask(translator *t, value *mask, const value *scores) {
-  const dim batch = dim_of(scores, 0);
-  require_rank(t, mask, 1, 3, "key_padding_mask");
-  if (mask->desc.rank > 1) {
-    const dim rows = mask->desc.rank == 3 ? dim_of(mask, 1) : FIXED(1), keys = dim_of(mask, mask->desc.rank - 1);
-    return ABOVE(SIZED(t, mask, dim_of(mask, 0), FIXED(1), FIXED(1), rows, keys), LIKE(mask, 0));
-  }
-  if (!is_same(t, dim_of(mask, 0), batch))
-    refuse(t, GRAFT_UNSUPPORTED, "a key_padding_mask with offsets is not supported");
-  return NOT(compare(t, "greater_equal", positions(t, 1, dims_of(t, scores) + 4, 0),
-                     along(t, cast(t, mask, GRAFT_S32), 0, 5)));
-}
-
-static void multi_head_attention(call *c) {
-  translator *t = c->t;
-  refuse_inputs(c, SHARED_LENGTH, SHARED_LENGTH + 2, "a buffer that the past and the present share");
-  value *queries = projected_part(c, QUERY);
-  for (int i = KEY; i <= VALUE; i++) {
-    value *earlier = c->in[EARLIER_KEYS + i - KEY], *fresh = projected_part(c, i);
-    c->out[i] = earlier ? concat(t, IN(earlier, fresh), 2, 2) : fresh;
-  }
-  const graft_dtype dtype = queries->desc.dtype;
-  const int64_t heads = queries->desc.dims[1];
-  value *scores = scaled_scores(t, queries, c->out[KEY], real_attribute(c, "scale", 0));
-  const dim *dims = dims_of(t, scores);
-  if (c->in[SCORE_BIAS])
-    scores = PLUS(scores, by_groups(t, cast(t, c->in[SCORE_BIAS], GRAFT_F32), heads));
-  if (c->in[PADDING_MASK])
-    scores = PLUS(scores, choose(t, is_seen_by_mask(t, c->in[PADDING_MASK], scores), LIKE(scores, 0),
-                                 LIKE(scores, real_attribute(c, "mask_filter_value", -10000))));
-  if (int_attribute(c, "unidirectional", 0) == 1 && !dim_is(dims[3], 1)) {
-    const dim past = c->in[EARLIER_KEYS] ? dim_of(c->in[EARLIER_KEYS], 2) : FIXED(0);
-    scores = where_not_below(t, diagonal_of(t, dims[3], size_value(t, past, GRAFT_S32)), positions(t, 1, dims + 4, 0),
-                             scores);
-  }
-  value *shares = shares_of(t, scores, dtype);
-  c->out[0] =
-      heads_joined(t, ungrouped(t, emit(t, "MatMul", dtype, IN(shares, by_groups(t, c->out[VALUE], heads)), NULL)));
-  c->out[3] = ungrouped(t, cast(t, scores, dtype));
-}
-
 const converter microsoft_attention_converters[] = {
     {"GroupQueryAttention", group_query_attention, .least_inputs = 1, .takes_ranges = true,
      .attributes = "num_heads:i! kv_num_heads:i! scale:f softcap:f causal:i local_window_size:i do_rotary:i "
                    "rotary_interleaved:i smooth_softmax:i qk_output:i qk_norm_epsilon:f q_norm_epsilon:f "
-                   "k_norm_epsilon:f sliding_window_cache:i kv_cache_bit_width:i k_quant_type=NONE v_quant_type=NONE"},
-    {"MultiHeadAttention", multi_head_attention, .least_inputs = 1, .takes_ranges = true,
-     .attributes = "num_heads:i! scale:f mask_filter_value:f unidirectional:i"},
+                   "k_norm_epsilon:f sliding_window_cache#0 kv_cache_bit_width#0 k_quant_type=NONE v_quant_type=NONE",
+     .deciding_inputs = PORT(TOTAL), .lacking_inputs = PORT(SCALES) | PORT(SCALES + 1) | PORT(QUERY_LENGTHS)},
     {"RotaryEmbedding", rotary_embedding, .least_inputs = 4, .takes_ranges = true,
      .attributes = "interleaved:i num_heads:i rotary_embedding_dim:i is_packed_batching:i scale:f"},
     {0},

@@ -12,18 +12,18 @@ static void layer_norm(call *c) {
   c->out[0] = normalise(t, c->in[0], axis, epsilon_of(c), is_centred, c->in[1], is_centred ? c->in[2] : NULL);
   if (c->output_count == 1 || !is_centred)
     return;
-  value *x = cast(t, c->in[0], GRAFT_F32), *mean = c->out[1] = reduce(t, "ReduceMean", x, ~0U << axis);
+  value *x = widened(t, c->in[0]), *mean = reduce(t, "ReduceMean", x, ~0U << axis);
   value *variance = reduce(t, "ReduceMean", apply(t, "Square", MINUS(x, mean)), ~0U << axis);
-  c->out[2] = apply(t, "Reciprocal", apply(t, "Sqrt", PLUS(variance, LIKE(x, epsilon_of(c)))));
+  const graft_dtype stashed = dtype_attribute(c, "stash_type", GRAFT_F32);
+  c->out[1] = cast(t, mean, stashed);
+  c->out[2] = cast(t, apply(t, "Reciprocal", apply(t, "Sqrt", PLUS(variance, LIKE(x, epsilon_of(c))))), stashed);
 }
 
 static void batch_norm(call *c) {
-  value *const *in = c->in;
-  if (int_attribute(c, "training_mode", 0) || !int_attribute(c, "spatial", 1))
-    refuse(c->t, GRAFT_UNSUPPORTED, "training mode, and spatial = 0, are not supported");
-  c->out[0] = emit(c->t, "BatchNormInference", in[0]->desc.dtype,
-                   IN(in[0], cast(c->t, in[1], GRAFT_F32), cast(c->t, in[2], GRAFT_F32), cast(c->t, in[3], GRAFT_F32),
-                      cast(c->t, in[4], GRAFT_F32)),
+  value *in[] = {c->in[0], NULL, NULL, NULL, NULL, NULL};
+  for (int i = 1; i <= 4; i++)
+    in[i] = cast(c->t, c->in[i], wide_type(in[0]));
+  c->out[0] = emit(c->t, "BatchNormInference", in[0]->desc.dtype, in,
                    ATTRS(REAL("epsilon", epsilon_of(c)), TEXT("data_format", "NCX")));
 }
 
@@ -76,25 +76,25 @@ static void local_response_norm(call *c) {
                            INT("pads_end", size / 2), INT("exclude_pad", false)));
   value *base = PLUS(TIMES(reshape(t, mean, x->desc.rank, dims), LIKE(x, real_attribute(c, "alpha", 1e-4F))),
                      LIKE(x, real_attribute(c, "bias", 1)));
-  c->out[0] = TIMES(x, emit(t, "Pow", x->desc.dtype, IN(base), ATTRS(REAL("beta", -real_attribute(c, "beta", 0.75)))));
+  c->out[0] = TIMES(x, raised(t, base, -real_attribute(c, "beta", 0.75)));
 }
 
 const converter norm_converters[] = {
     {"BatchNormalization", batch_norm, .least_inputs = 5,
-     .attributes = "epsilon:f momentum:f spatial:i training_mode:i"},
+     .attributes = "epsilon:f momentum:f spatial#1 training_mode#0", .gives = "0 -"},
     {"GroupNormalization", group_norm, .least_inputs = 3, .attributes = "epsilon:f num_groups:i! stash_type:i"},
     {"InstanceNormalization", group_norm, .least_inputs = 3, .attributes = "epsilon:f"},
     {"LRN", local_response_norm, .least_inputs = 1, .attributes = "alpha:f beta:f bias:f size:i!",
      .computes_wide = true},
     {"LayerNormalization", layer_norm, 2, .detail = "centred", .attributes = "axis:i epsilon:f stash_type:i",
-     .takes_ranges = true},
+     .takes_ranges = true, .gives = "1 stash_type|float"},
     {"LpNormalization", lp_norm, .least_inputs = 1, .attributes = "axis:i p:i", .computes_wide = true,
      .takes_ranges = true},
     {"MeanVarianceNormalization", mean_variance_norm, .least_inputs = 1, .attributes = "axes:I epsilon:f",
      .computes_wide = true},
     {"RMSNormalization", layer_norm, .least_inputs = 2, .attributes = "axis:i epsilon:f stash_type:i",
-     .takes_ranges = true},
+     .takes_ranges = true, .gives = "1"},
     {"SimplifiedLayerNormalization", layer_norm, .least_inputs = 2, .attributes = "axis:i epsilon:f stash_type:i",
-     .takes_ranges = true},
+     .takes_ranges = true, .gives = "1 -"},
     {0},
 };

@@ -13,38 +13,21 @@
 #define PARAMETER(name, otherwise) real_attribute(c, name, otherwise)
 #define IS_WHOLE sdk_is_integer(x->desc.dtype)
 
-static value *with_alpha(translator *t, const char *kind, value *x, double alpha) {
-  return emit(t, kind, x->desc.dtype, IN(x), ATTRS(REAL("alpha", alpha)));
-}
-
 static value *is_infinite(const call *c, const char *attr, double infinity) {
   translator *t = c->t;
-  return compare(t, "equal", cast(t, c->in[0], GRAFT_F32),
-                 scalar(t, GRAFT_F32, int_attribute(c, attr, 1) ? infinity : NAN));
+  return compare(t, "equal", cast(t, c->in[0], wide_type(c->in[0])),
+                 scalar(t, wide_type(c->in[0]), int_attribute(c, attr, 1) ? infinity : NAN));
 }
 
 FORMULA(same_name, apply(t, detail_of(c), x))
 FORMULA(magnitude, absolute(t, x))
 FORMULA(negate, negated(t, x))
-FORMULA(relu, IS_WHOLE ? combine(t, "maximum", x, LIKE(x, 0)) : apply(t, "ReLU", x))
 FORMULA(sign, choose(t, ABOVE(x, LIKE(x, 0)), LIKE(x, 1), choose(t, ABOVE(LIKE(x, 0), x), LIKE(x, -1), x)))
 FORMULA(round_up, negated(t, apply(t, "Floor", negated(t, x))))
 FORMULA(tangent, OVER(apply(t, "Sin", x), apply(t, "Cos", x)))
-FORMULA(leaky_relu, with_alpha(t, "LeakyReLU", x, PARAMETER("alpha", 0.01F)))
-FORMULA(elu, with_alpha(t, "Elu", x, PARAMETER("alpha", 1)))
-FORMULA(selu, TIMES(with_alpha(t, "Elu", x, PARAMETER("alpha", 1.6732632F)), LIKE(x, PARAMETER("gamma", 1.050701F))))
-FORMULA(celu, TIMES(with_alpha(t, "Elu", OVER(x, LIKE(x, PARAMETER("alpha", 1))), 1), LIKE(x, PARAMETER("alpha", 1))))
-FORMULA(thresholded_relu, choose(t, ABOVE(x, LIKE(x, PARAMETER("alpha", 1))), x, LIKE(x, 0)))
-FORMULA(hard_sigmoid, emit(t, "HardSigmoid", x->desc.dtype, IN(x),
-                           ATTRS(REAL("alpha", PARAMETER("alpha", 0.2F)), REAL("beta", PARAMETER("beta", 0.5F)))))
-FORMULA(softsign, OVER(x, PLUS(apply(t, "Abs", x), LIKE(x, 1))))
-FORMULA(swish, TIMES(x, apply(t, "Sigmoid", TIMES(x, LIKE(x, PARAMETER("alpha", 1))))))
-FORMULA(gelu,
-        emit(t, "GELU", x->desc.dtype, IN(x),
-             ATTRS(TEXT("mode", is(text_attribute(c, "approximate", "none"), "tanh") ? "gelu_tanh" : "gelu_erf"))))
-FORMULA(is_nan, NOT(compare(t, "equal", x, x)))
 FORMULA(logical_not, NOT(x))
-FORMULA(bitwise_not, combine(t, "xor", x, LIKE(x, x->desc.dtype == GRAFT_U8 ? UINT8_MAX : -1)))
+FORMULA(is_nan, NOT(compare(t, "equal", x, x)))
+FORMULA(bitwise_not, combine(t, "xor", x, LIKE(x, sdk_is_unsigned(x->desc.dtype) ? INFINITY : -1)))
 
 /* x + amount. For integers, that is rounded towards zero. */
 static value *moved_by(translator *t, value *x, double amount) {
@@ -94,6 +77,20 @@ static void dropout(call *c) {
   c->out[1] = expand_like(t, scalar(t, c->opset < 10 ? c->in[0]->desc.dtype : GRAFT_BOOLEAN, 1), c->in[0]);
 }
 
+static bool is_constant_other_than_zero(const model *owner, int32_t slot) {
+  const onnx_node *producer = slot == NO_SLOT ? NULL : owner->slots[slot].producer;
+  const weight *known = producer ? producer->tensor : slot == NO_SLOT ? NULL : owner->fixed[slot];
+  return known && (!producer || is(producer->converter->type, "Constant")) && sdk_elements(&known->desc) == 1 &&
+         sdk_load(known->desc.dtype, known->data, 0) != 0;
+}
+
+static graft_status check_dropout(const model *owner, const onnx_node *node) {
+  if (is_constant_other_than_zero(owner, node_input(node, 2)) &&
+      (node_input(node, 1) == NO_SLOT || is_constant_other_than_zero(owner, node->inputs[1])))
+    return FAIL(GRAFT_UNSUPPORTED, "training mode is not supported");
+  return GRAFT_OK;
+}
+
 static void convert_type(call *c) {
   graft_dtype dtype = detail_of(c) ? c->in[1]->desc.dtype : dtype_attribute(c, "to", GRAFT_DTYPE_UNDEFINED);
   value *x = c->in[0];
@@ -105,42 +102,30 @@ static void convert_type(call *c) {
 const converter pointwise_converters[] = {
     {"Abs", magnitude, .least_inputs = 1, .takes_ranges = true},
     {"BitwiseNot", bitwise_not, .least_inputs = 1, .takes_ranges = true},
-    {"Cast", convert_type, .least_inputs = 1, .attributes = "to:i! saturate:i round_mode:s", .takes_ranges = true},
-    {"CastLike", convert_type, 2, .detail = "like", .attributes = "saturate:i round_mode:s", .takes_ranges = true},
+    {"Cast", convert_type, .least_inputs = 1, .attributes = "to:i! saturate:i round_mode:s", .takes_ranges = true,
+     .gives = "to", .computes_sizes = true},
+    {"CastLike", convert_type, 2, .detail = "like", .attributes = "saturate:i round_mode:s", .takes_ranges = true,
+     .gives = "1"},
     {"Ceil", round_up, .least_inputs = 1, .takes_ranges = true},
-    {"Celu", celu, .least_inputs = 1, .attributes = "alpha:f", .computes_wide = true, .takes_ranges = true},
     {"Clip", clip, .least_inputs = 1, .attributes = "min:f<11 max:f<11", .takes_ranges = true},
     {"Cos", same_name, 1, .detail = "Cos", .takes_ranges = true},
-    {"Dropout", dropout, .least_inputs = 1, .attributes = "ratio:f<12 seed:i", .takes_ranges = true},
-    {"Elu", elu, .least_inputs = 1, .attributes = "alpha:f", .takes_ranges = true},
+    {"Dropout", dropout, .least_inputs = 1, .attributes = "ratio:f<12 seed:i", .takes_ranges = true,
+     .deciding_inputs = PORT(1) | PORT(2), .gives = "0 bool", .check = check_dropout},
     {"Erf", same_name, 1, .detail = "Erf", .takes_ranges = true},
     {"Exp", same_name, 1, .detail = "Exp", .takes_ranges = true},
     {"Floor", same_name, 1, .detail = "Floor", .takes_ranges = true},
-    {"Gelu", gelu, .least_inputs = 1, .attributes = "approximate=none|tanh", .takes_ranges = true},
-    {"HardSigmoid", hard_sigmoid, .least_inputs = 1, .attributes = "alpha:f beta:f", .takes_ranges = true},
-    {"HardSwish", same_name, 1, .detail = "HardSwish", .takes_ranges = true},
-    {"IsInf", is_inf, .least_inputs = 1, .attributes = "detect_negative:i detect_positive:i", .takes_ranges = true},
-    {"IsNaN", is_nan, .least_inputs = 1, .takes_ranges = true},
-    {"LeakyRelu", leaky_relu, .least_inputs = 1, .attributes = "alpha:f", .takes_ranges = true},
+    {"IsInf", is_inf, .least_inputs = 1, .attributes = "detect_negative:i detect_positive:i", .takes_ranges = true,
+     .gives = "bool"},
+    {"IsNaN", is_nan, .least_inputs = 1, .takes_ranges = true, .gives = "bool"},
     {"Log", same_name, 1, .detail = "Log", .takes_ranges = true},
-    {"Mish", same_name, 1, .detail = "Mish", .takes_ranges = true},
     {"Neg", negate, .least_inputs = 1, .takes_ranges = true},
     {"Not", logical_not, .least_inputs = 1, .takes_ranges = true},
     {"Reciprocal", same_name, 1, .detail = "Reciprocal", .takes_ranges = true},
-    {"Relu", relu, .least_inputs = 1, .takes_ranges = true},
     {"Round", same_name, 1, .detail = "Round", .takes_ranges = true},
-    {"Selu", selu, .least_inputs = 1, .attributes = "alpha:f gamma:f", .computes_wide = true, .takes_ranges = true},
     {"Shrink", shrink, .least_inputs = 1, .attributes = "bias:f lambd:f", .computes_wide = true, .takes_ranges = true},
-    {"Sigmoid", same_name, 1, .detail = "Sigmoid", .takes_ranges = true},
     {"Sign", sign, .least_inputs = 1, .takes_ranges = true},
     {"Sin", same_name, 1, .detail = "Sin", .takes_ranges = true},
-    {"Softplus", same_name, 1, .detail = "SoftPlus", .takes_ranges = true},
-    {"Softsign", softsign, .least_inputs = 1, .computes_wide = true, .takes_ranges = true},
     {"Sqrt", same_name, 1, .detail = "Sqrt", .takes_ranges = true},
-    {"Swish", swish, .least_inputs = 1, .attributes = "alpha:f", .computes_wide = true, .takes_ranges = true},
     {"Tan", tangent, .least_inputs = 1, .computes_wide = true, .takes_ranges = true},
-    {"Tanh", same_name, 1, .detail = "Tanh", .takes_ranges = true},
-    {"ThresholdedRelu", thresholded_relu, .least_inputs = 1, .attributes = "alpha:f", .computes_wide = true,
-     .takes_ranges = true},
     {0},
 };

@@ -13,7 +13,7 @@ static value *scaled(translator *t, value *x, double factor, const char *name) {
   return cast(t, TIMES(cast(t, x, GRAFT_S64), scalar(t, GRAFT_S64, factor)), x->desc.dtype);
 }
 
-static void gemm(call *c) {
+void convert_gemm(call *c) {
   translator *t = c->t;
   double alpha = real_attribute(c, "alpha", 1), beta = real_attribute(c, "beta", 1);
   value *a = c->in[0], *b = c->in[1], *bias = beta != 0 ? c->in[2] : NULL, *result;
@@ -27,7 +27,7 @@ static void gemm(call *c) {
   if (sdk_is_integer(dtype))
     result = matmul(t, a, transposes_b ? swap_last_axes(t, b) : b);
   else
-    result = emit(t, "MatMul", is_plain ? dtype : GRAFT_F32, IN(a, b, is_plain ? bias : NULL),
+    result = emit(t, "MatMul", is_plain ? dtype : wide_type(a), IN(a, b, is_plain ? bias : NULL),
                   ATTRS(INT("transpose_b", transposes_b)));
   result = scaled(t, result, alpha, "alpha");
   c->out[0] = cast(t, bias && !is_plain ? PLUS(result, scaled(t, widened(t, bias), beta, "beta")) : result, dtype);
@@ -208,7 +208,7 @@ static void einsum(call *c) {
 
 const converter product_converters[] = {
     {"Einsum", einsum, .least_inputs = 1, .attributes = "equation:s!", .takes_ranges = true},
-    {"Gemm", gemm, .least_inputs = 2, .attributes = "alpha:f beta:f transA:i transB:i", .takes_ranges = true},
+    {"Gemm", convert_gemm, .least_inputs = 2, .attributes = GEMM_ATTRIBUTES, .takes_ranges = true},
     {"MatMul", multiply, .least_inputs = 2, .takes_ranges = true},
     {0},
 };

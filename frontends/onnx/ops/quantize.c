@@ -2,11 +2,6 @@
  * take on the integers. */
 #include "frontends/onnx/ops/ops.h"
 
-/* How scales and zero points lie over a tensor. */
-typedef struct granularity {
-  int64_t axis, block;
-} granularity;
-
 static granularity granularity_of(const call *c) {
   return (granularity){int_attribute(c, "axis", 1), int_attribute(c, "block_size", 0)};
 }
@@ -55,7 +50,7 @@ static bool is_all_zero(const value *known) {
   return true;
 }
 
-static value *dequantize(translator *t, value *x, value *scale, value *zero, granularity how) {
+value *dequantize(translator *t, value *x, value *scale, value *zero, granularity how) {
   graft_dtype dtype = scale->desc.dtype;
   bool is_small = sdk_is_integer(x->desc.dtype) && sdk_bits(x->desc.dtype) <= 8;
   if (is_byte(x) && are_known(scale, zero, how))
@@ -83,8 +78,8 @@ value *dequantize_blocks(translator *t, value *x, value *scale, value *zero, int
 }
 
 /* ONNX rounds before it adds the zero point, and graft's Quantize afterwards. */
-static value *quantize(translator *t, value *x, value *scale, value *zero, granularity how, graft_dtype dtype,
-                       bool saturates) {
+value *quantize(translator *t, value *x, value *scale, value *zero, granularity how, graft_dtype dtype,
+                bool saturates) {
   bool makes_bytes = dtype == GRAFT_S8 || dtype == GRAFT_U8;
   if (makes_bytes && x->desc.dtype == GRAFT_F32 && are_known(scale, zero, how) && is_all_zero(zero))
     return with_known_parameters(t, "Quantize", dtype, x, scale, NULL, how.axis);
@@ -95,28 +90,44 @@ static value *quantize(translator *t, value *x, value *scale, value *zero, granu
     steps = PLUS(steps, spread(t, cast(t, zero, GRAFT_F32), x, how));
   if (makes_bytes)
     return with_known_parameters(t, "Quantize", dtype, steps, LIKE(steps, 1), NULL, 0);
-  return cast(t, saturates ? saturated(t, steps, dtype) : steps, dtype);
+  value *result = cast(t, saturates ? saturated(t, steps, dtype) : steps, dtype);
+  if (dtype == GRAFT_S16 || dtype == GRAFT_U16) /* mostly it is only dequantized again */
+    result->as_float = clamp(t, steps, dtype == GRAFT_S16 ? INT16_MIN : 0, dtype == GRAFT_S16 ? INT16_MAX : UINT16_MAX);
+  return result;
 }
 
-static void quantize_linear(call *c) {
+void convert_quantize(call *c) {
   graft_dtype dtype = c->in[2] ? c->in[2]->desc.dtype : dtype_attribute(c, "output_dtype", GRAFT_U8);
   value *scale = cast(c->t, c->in[1], dtype_attribute(c, "precision", c->in[1]->desc.dtype));
   c->out[0] = quantize(c->t, c->in[0], scale, c->in[2], granularity_of(c), dtype, int_attribute(c, "saturate", 1));
 }
 
-static void dequantize_linear(call *c) {
+void convert_dequantize(call *c) {
   value *scale = cast(c->t, c->in[1], dtype_attribute(c, "output_dtype", c->in[1]->desc.dtype));
+  c->stays_in_graph = sdk_bits(c->in[0]->desc.dtype) != 16;
   c->out[0] = dequantize(c->t, c->in[0], scale, c->in[2], granularity_of(c));
 }
 
-static void dynamic_quantize(call *c) {
-  translator *t = c->t;
-  value *x = c->in[0];
+/* Gives the bytes, their scale and their zero point. */
+static void quantize_dynamically(translator *t, value *x, value **out) {
   value *low = reshape(t, clamp(t, reduce(t, "ReduceMin", x, ~0U), -INFINITY, 0), 0, NULL);
   value *high = reshape(t, clamp(t, reduce(t, "ReduceMax", x, ~0U), 0, INFINITY), 0, NULL);
-  c->out[1] = choose(t, compare(t, "equal", high, low), LIKE(x, 1), OVER(MINUS(high, low), LIKE(x, UINT8_MAX)));
-  c->out[2] = quantize(t, MINUS(LIKE(x, 0), low), c->out[1], NULL, (granularity){0}, GRAFT_U8, true);
-  c->out[0] = quantize(t, x, c->out[1], c->out[2], (granularity){0}, GRAFT_U8, true);
+  out[1] = choose(t, compare(t, "equal", high, low), LIKE(x, 1), OVER(MINUS(high, low), LIKE(x, UINT8_MAX)));
+  out[2] = quantize(t, MINUS(LIKE(x, 0), low), out[1], NULL, (granularity){0}, GRAFT_U8, true);
+  out[0] = quantize(t, x, out[1], out[2], (granularity){0}, GRAFT_U8, true);
+}
+
+static void dynamic_quantize(call *c) {
+  quantize_dynamically(c->t, c->in[0], c->out);
+}
+
+/* The products of one input, as of Q, K and V, share it. */
+value *dynamically_rounded(translator *t, value *x) {
+  value **rounded = remembered(t, (memo_key){"rounded", .values = {x}}), *parts[3];
+  if (*rounded)
+    return *rounded;
+  quantize_dynamically(t, x, parts);
+  return *rounded = dequantize(t, parts[0], parts[1], parts[2], (granularity){0});
 }
 
 static value *centred(translator *t, value *x, value *zero, int64_t axis) {
@@ -143,27 +154,31 @@ static void integer_convolution(call *c) {
   c->out[0]->as_float = whole;
 }
 
-static void requantized_product(call *c) {
+void convert_requantized_product(call *c) {
   translator *t = c->t;
   value *const *in = c->in;
   bool is_convolution = detail_of(c);
   value *scales[] = {cast(t, in[1], GRAFT_F32), cast(t, in[4], GRAFT_F32), cast(t, in[6], GRAFT_F32)};
   value *a = dequantize(t, in[0], scales[0], in[2], (granularity){-2, 0}),
         *b = dequantize(t, in[3], scales[1], in[5], (granularity){is_convolution ? 0 : -1, 0});
-  value *bias = in[8] ? TIMES(cast(t, in[8], GRAFT_F32), TIMES(scales[0], scales[1])) : NULL;
+  value *bias = in[8] ? derived_once(c, 0, TIMES(cast(t, in[8], GRAFT_F32), TIMES(scales[0], scales[1])),
+                                     PORT(1) | PORT(4) | PORT(8))
+                      : NULL;
   c->out[0] = quantize(t, is_convolution ? convolve(c, a, b, bias) : matmul(t, a, b), scales[2], in[7],
                        (granularity){-2, 0}, in[7]->desc.dtype, true);
 }
 
 const converter quantize_converters[] = {
-    {"ConvInteger", integer_convolution, .least_inputs = 2, .attributes = CONV_ATTRIBUTES},
-    {"DequantizeLinear", dequantize_linear, 2, .stays_in_graph = true,
-     .attributes = "axis:i block_size:i output_dtype:i", .takes_ranges = true},
-    {"DynamicQuantizeLinear", dynamic_quantize, .least_inputs = 1, .takes_ranges = true},
-    {"MatMulInteger", integer_product, .least_inputs = 2, .takes_ranges = true},
-    {"QLinearConv", requantized_product, 8, .detail = "convolution", .attributes = CONV_ATTRIBUTES},
-    {"QLinearMatMul", requantized_product, .least_inputs = 8, .takes_ranges = true},
-    {"QuantizeLinear", quantize_linear, .least_inputs = 2,
-     .attributes = "axis:i block_size:i output_dtype:i precision:i saturate:i", .takes_ranges = true},
+    {"ConvInteger", integer_convolution, .least_inputs = 2, .attributes = CONV_ATTRIBUTES, .gives = "int32"},
+    {"DequantizeLinear", convert_dequantize, 2, .attributes = "axis:i block_size:i output_dtype:i",
+     .takes_ranges = true, .gives = "output_dtype|1"},
+    {"DynamicQuantizeLinear", dynamic_quantize, .least_inputs = 1, .takes_ranges = true, .gives = "uint8 float uint8"},
+    {"MatMulInteger", integer_product, .least_inputs = 2, .takes_ranges = true, .gives = "int32"},
+    {"QLinearConv", convert_requantized_product, 8, .detail = "convolution", .attributes = CONV_ATTRIBUTES,
+     .gives = "7"},
+    {"QLinearMatMul", convert_requantized_product, .least_inputs = 8, .takes_ranges = true, .gives = "7"},
+    {"QuantizeLinear", convert_quantize, .least_inputs = 2,
+     .attributes = "axis:i block_size:i output_dtype:i precision:i saturate:i", .takes_ranges = true,
+     .gives = "2|output_dtype|uint8"},
     {0},
 };

@@ -90,45 +90,51 @@ static value *hardmax(translator *t, value *x, int axis) {
 }
 
 /* Before opset 13, all axes from `axis` on count as one. */
-static void softmax(call *c) {
+void convert_softmax(call *c) {
   translator *t = c->t;
   graft_desc shape = c->in[0]->desc, flat = shape;
-  int axis = axis_in(t, int_attribute(c, "axis", c->opset < 13 ? 1 : -1), shape.rank);
+  int axis = axis_in(t, int_attribute(c, "axis", c->opset < 13 && !attribute(c, "opset") ? 1 : -1), shape.rank);
   if (c->opset < 13) {
     flat.dims[axis] = sdk_count(&shape, axis, shape.rank);
     flat.rank = axis + 1;
   }
   value *x = reshape(t, c->in[0], flat.rank, flat.dims);
-  x = detail_of(c) ? emit(t, detail_of(c), shape.dtype, IN(x), ATTRS(INT("axis", axis))) : hardmax(t, x, axis);
+  const char *type = c->node->converter->type;
+  x = is(type, "Hardmax")
+          ? hardmax(t, x, axis)
+          : emit(t, is(type, "LogSoftmax") ? type : "SoftMax", shape.dtype, IN(x), ATTRS(INT("axis", axis)));
   c->out[0] = reshape(t, x, shape.rank, shape.dims);
 }
 
-#define REDUCE_ATTRIBUTES "axes:I<18 keepdims:i noop_with_empty_axes:i"
+#define REDUCTION(type, until, ...)                                                                                    \
+  {                                                                                                                    \
+    type, reduce_axes, 1, .attributes = "axes:I<" until " keepdims:i noop_with_empty_axes:i",                          \
+                          .deciding_inputs = PORT(1), .takes_ranges = true, __VA_ARGS__                                \
+  }
 
 const converter reduction_converters[] = {
     {"ArgMax", place_of_extreme, 1, .detail = "largest", .attributes = "axis:i keepdims:i select_last_index:i",
-     .takes_ranges = true},
+     .takes_ranges = true, .gives = "int64"},
     {"ArgMin", place_of_extreme, .least_inputs = 1, .attributes = "axis:i keepdims:i select_last_index:i",
-     .takes_ranges = true},
-    {"CumProd", cumulate, 2, .detail = "multiply", .attributes = "exclusive:i reverse:i", .takes_ranges = true},
-    {"CumSum", cumulate, 2, .detail = "add", .attributes = "exclusive:i reverse:i", .takes_ranges = true},
-    {"Hardmax", softmax, .least_inputs = 1, .attributes = "axis:i"},
-    {"LogSoftmax", softmax, 1, .detail = "LogSoftmax", .attributes = "axis:i", .takes_ranges = true},
-    {"ReduceL1", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .takes_ranges = true},
-    {"ReduceL2", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .takes_ranges = true},
-    {"ReduceLogSum", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .computes_wide = true,
-     .takes_ranges = true},
-    {"ReduceLogSumExp", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .computes_wide = true,
-     .takes_ranges = true},
-    {"ReduceMax", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .takes_ranges = true},
-    {"ReduceMean", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .takes_ranges = true},
-    {"ReduceMin", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .takes_ranges = true},
-    {"ReduceProd", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .takes_ranges = true},
-    {"ReduceSum", reduce_axes, .least_inputs = 1, .attributes = "axes:I<13 keepdims:i noop_with_empty_axes:i",
-     .takes_ranges = true},
-    {"ReduceSumSquare", reduce_axes, .least_inputs = 1, .attributes = REDUCE_ATTRIBUTES, .computes_wide = true,
-     .takes_ranges = true},
-    {"Softmax", softmax, 1, .detail = "SoftMax", .attributes = "axis:i", .takes_ranges = true},
-    {"TopK", top_k, .least_inputs = 1, .attributes = "axis:i k:i!<10 largest:i sorted:i", .takes_ranges = true},
+     .takes_ranges = true, .gives = "int64"},
+    {"CumProd", cumulate, 2, .detail = "multiply", .attributes = "exclusive:i reverse:i", .takes_ranges = true,
+     .deciding_inputs = PORT(1)},
+    {"CumSum", cumulate, 2, .detail = "add", .attributes = "exclusive:i reverse:i", .takes_ranges = true,
+     .deciding_inputs = PORT(1)},
+    {"Hardmax", convert_softmax, .least_inputs = 1, .attributes = "axis:i"},
+    {"LogSoftmax", convert_softmax, 1, .attributes = "axis:i", .takes_ranges = true},
+    REDUCTION("ReduceL1", "18", .computes_wide = false),
+    REDUCTION("ReduceL2", "18", .computes_wide = false),
+    REDUCTION("ReduceLogSum", "18", .computes_wide = true),
+    REDUCTION("ReduceLogSumExp", "18", .computes_wide = true),
+    REDUCTION("ReduceMax", "18", .computes_wide = false),
+    REDUCTION("ReduceMean", "18", .computes_wide = false),
+    REDUCTION("ReduceMin", "18", .computes_wide = false),
+    REDUCTION("ReduceProd", "18", .computes_wide = false),
+    REDUCTION("ReduceSum", "13", .computes_wide = false),
+    REDUCTION("ReduceSumSquare", "18", .computes_wide = true),
+    {"Softmax", convert_softmax, 1, .attributes = "axis:i", .takes_ranges = true},
+    {"TopK", top_k, .least_inputs = 1, .attributes = "axis:i k:i!<10 largest:i sorted:i", .takes_ranges = true,
+     .deciding_inputs = PORT(1), .gives = "0 int64"},
     {0},
 };

@@ -117,7 +117,8 @@ static bool is_interpolation(const axis_plan *plan, sdk_resampling mode) {
 static value *try_interpolate(const call *c, value *x, const axis_plan *plans) {
   sdk_resampling mode = {is(mode_of(c), "nearest"), is(transformation_of(c), "align_corners")};
   int64_t sizes[GRAFT_MAX_RANK];
-  if (x->desc.rank < 3 || x->desc.rank > 5 || plans[0].changes || plans[1].changes || sdk_is_integer(x->desc.dtype))
+  if (x->desc.rank < 3 || x->desc.rank > 5 || plans[0].changes || plans[1].changes || sdk_is_integer(x->desc.dtype) ||
+      x->desc.dtype == GRAFT_F64)
     return NULL;
   for (int i = 2; i < x->desc.rank; i++) {
     sizes[i - 2] = plans[i].out;
@@ -133,13 +134,13 @@ static value *try_interpolate(const call *c, value *x, const axis_plan *plans) {
 static value *resize_axis(const call *c, value *x, int axis, const axis_plan *plan) {
   translator *t = c->t;
   value *sum = NULL;
-  float *data;
+  void *data;
   for (int64_t tap = 0; tap < plan->taps; tap++) {
     value *part = gather(t, x, integers(t, plan->indices + tap * plan->out, 1, plan->out), axis);
-    value *weights = value_to_fill(t, GRAFT_F32, 1, &plan->out, &data);
+    value *weights = value_to_fill(t, wide_type(x), 1, &plan->out, &data);
     for (int64_t i = 0; i < plan->out; i++)
-      data[i] = (float)plan->weights[tap * plan->out + i];
-    part = plan->taps > 1 ? TIMES(cast(t, part, GRAFT_F32), along(t, weights, axis, x->desc.rank)) : part;
+      sdk_store(wide_type(x), data, i, plan->weights[tap * plan->out + i]);
+    part = plan->taps > 1 ? TIMES(cast(t, part, wide_type(x)), along(t, weights, axis, x->desc.rank)) : part;
     sum = sum ? PLUS(sum, part) : part;
   }
   return sum;
@@ -271,7 +272,8 @@ const converter resize_converters[] = {
                    "coordinate_transformation_mode=half_pixel|half_pixel_symmetric|pytorch_half_pixel|align_corners|"
                    "asymmetric|tf_half_pixel_for_nn|tf_crop_and_resize "
                    "keep_aspect_ratio_policy=stretch|not_larger|not_smaller mode=nearest|linear|bilinear|cubic "
-                   "nearest_mode=round_prefer_floor|round_prefer_ceil|floor|ceil"},
-    {"Upsample", resize, 1, .attributes = "mode=nearest|linear|bilinear|cubic scales:F<9"},
+                   "nearest_mode=round_prefer_floor|round_prefer_ceil|floor|ceil",
+     .deciding_inputs = PORT(1) | PORT(2) | PORT(3)},
+    {"Upsample", resize, 1, .attributes = "mode=nearest|linear|bilinear|cubic scales:F<9", .deciding_inputs = PORT(1)},
     {0},
 };

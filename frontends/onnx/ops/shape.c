@@ -2,17 +2,7 @@
 #include "frontends/onnx/ops/ops.h"
 
 static value *tensor_attribute(const call *c) {
-  const Onnx__Attribute *found = attribute(c, "value");
-  weight *loaded = c->node->tensor;
-  if (!found || !found->tensor)
-    return NULL;
-  if (!loaded) { /* this reports why */
-    model_lock(c->t->owner);
-    graft_status status = weight_load(c->t->owner, found->tensor, &loaded);
-    mutex_unlock(&c->t->owner->lock);
-    check(c->t, status);
-  }
-  return value_of_weight(c->t, loaded);
+  return c->node->tensor ? value_of_weight(c->t, c->node->tensor) : NULL;
 }
 
 static void constant(call *c) {
@@ -53,13 +43,20 @@ static void size(call *c) {
   c->out[0] = size_value(c->t, dim_product(c->t, dims_of(c->t, c->in[0]), 0, c->in[0]->desc.rank), GRAFT_S64);
 }
 
+static bool is_whole_number(const value *x) {
+  return x->data && x->count == 1 && fabs(real_at(x, 0)) <= INT32_MAX / 2 && real_at(x, 0) == floor(real_at(x, 0));
+}
+
 /* NULL unless its ends vary with the lengths, and its step is 1. */
 static value *range_of_sizes(const call *c) {
   translator *t = c->t;
-  if ((!c->in[0]->sizes && !c->in[1]->sizes) || !dim_is(single_size(t, c->in[2], "delta"), 1))
+  value *ends[2];
+  for (int i = 0; i < 2; i++)
+    ends[i] = is_whole_number(c->in[i]) ? c->in[i] : exact_sizes(t, c->in[i]);
+  if (!ends[0] || !ends[1] || (ends[0]->data && ends[1]->data) || real_at(single(t, c->in[2], "delta"), 0) != 1)
     return NULL;
-  const dim start = single_size(t, c->in[0], "start");
-  const dim count = dim_max(t, dim_minus(t, single_size(t, c->in[1], "limit"), start), FIXED(0));
+  const dim start = single_size(t, ends[0], "start");
+  const dim count = dim_max(t, dim_minus(t, single_size(t, ends[1], "limit"), start), FIXED(0));
   if (llabs(start.number) > INT32_MAX / 2)
     return NULL;
   return cast(t, counting_from(t, size_value(t, start, GRAFT_S32), count), c->in[0]->desc.dtype);
@@ -88,7 +85,7 @@ static void range(call *c) {
       sdk_store(dtype, data, i, real_at(start, 0) + (double)i * real_at(delta, 0));
 }
 
-static void identity(call *c) {
+void convert_identity(call *c) {
   c->out[0] = c->in[0];
 }
 
@@ -259,34 +256,38 @@ static void depth_to_space(call *c) {
   c->out[0] = SHAPED(t, x, old[0], old[1] / area, sdk_times(old[2], block), sdk_times(old[3], block));
 }
 
-static void branch(call *c) {
-  const onnx_graph *taken = c->node->branches[real_at(single(c->t, c->in[0], "the condition"), 0) == 0];
-  if (!c->node->branches[0] || !c->node->branches[1] || taken->output_count != c->output_count)
-    refuse(c->t, GRAFT_INVALID_OP, "needs two branches with %zu outputs", c->output_count);
+void convert_if(call *c) {
+  const onnx_graph *taken = c->node->graphs[real_at(single(c->t, c->in[0], "the condition"), 0) == 0];
   memcpy(c->out, translate_graph(c->t, taken), c->output_count * sizeof(value *));
 }
 
 const converter shape_converters[] = {
-    {"Concat", join, .least_inputs = 1, .attributes = "axis:i!", .takes_ranges = true},
+    {"Concat", join, .least_inputs = 1, .attributes = "axis:i!", .takes_ranges = true, .computes_sizes = true},
     {"Constant", constant, .least_inputs = 0,
-     .attributes = "value:t value_float:f value_floats:F value_int:i value_ints:I"},
-    {"ConstantOfShape", constant_of_shape, 1, .is_view = true, .attributes = "value:t", .takes_ranges = true},
+     .attributes = "value:t value_float:f value_floats:F value_int:i value_ints:I",
+     .gives = "value|value_float|value_floats|int64"},
+    {"ConstantOfShape", constant_of_shape, 1, .is_view = true, .attributes = "value:t", .takes_ranges = true,
+     .deciding_inputs = PORT(0), .gives = "value|float"},
     {"DepthToSpace", depth_to_space, .least_inputs = 1, .attributes = "blocksize:i! mode=DCR|CRD"},
-    {"Expand", broadcast_to, 2, .is_view = true, .takes_ranges = true},
+    {"Expand", broadcast_to, 2, .is_view = true, .takes_ranges = true, .deciding_inputs = PORT(1)},
     {"Flatten", flatten, .least_inputs = 1, .attributes = "axis:i", .takes_ranges = true},
-    {"Identity", identity, 1, .is_view = true, .takes_ranges = true},
-    {"If", branch, .least_inputs = 1, .attributes = "then_branch:g! else_branch:g!", .takes_ranges = true},
-    {"Range", range, .least_inputs = 3, .attributes = "stash_type:i", .takes_ranges = true},
-    {"Reshape", reshape_by_list, .least_inputs = 2, .attributes = "allowzero:i", .takes_ranges = true},
-    {"Shape", shape, .least_inputs = 1, .attributes = "start:i end:i", .takes_ranges = true},
-    {"Size", size, .least_inputs = 1, .takes_ranges = true},
+    {"Range", range, .least_inputs = 3, .attributes = "stash_type:i", .takes_ranges = true,
+     .deciding_inputs = PORT(0) | PORT(1) | PORT(2)},
+    {"Reshape", reshape_by_list, .least_inputs = 2, .attributes = "allowzero:i", .takes_ranges = true,
+     .deciding_inputs = PORT(1), .computes_sizes = true},
+    {"Shape", shape, .least_inputs = 1, .attributes = "start:i end:i", .takes_ranges = true, .gives = "int64",
+     .reads_only_shape = true},
+    {"Size", size, .least_inputs = 1, .takes_ranges = true, .gives = "int64", .reads_only_shape = true},
     {"Slice", slice_by_bounds, 1, .is_view = true, .attributes = "axes:I<10 starts:I!<10 ends:I!<10",
-     .takes_ranges = true},
+     .takes_ranges = true, .deciding_inputs = PORT(1) | PORT(2) | PORT(3) | PORT(4)},
     {"SpaceToDepth", depth_to_space, 1, .detail = "back", .attributes = "blocksize:i! mode=DCR|CRD"},
-    {"Split", split, 1, .is_view = true, .attributes = "axis:i split:I<13 num_outputs:i", .takes_ranges = true},
-    {"Squeeze", squeeze, .least_inputs = 1, .attributes = "axes:I<13", .takes_ranges = true},
-    {"Tile", tile, .least_inputs = 2, .takes_ranges = true},
+    {"Split", split, 1, .is_view = true, .attributes = "axis:i split:I<13 num_outputs:i", .takes_ranges = true,
+     .deciding_inputs = PORT(1)},
+    {"Squeeze", squeeze, .least_inputs = 1, .attributes = "axes:I<13", .takes_ranges = true, .deciding_inputs = PORT(1),
+     .computes_sizes = true},
+    {"Tile", tile, .least_inputs = 2, .takes_ranges = true, .deciding_inputs = PORT(1)},
     {"Transpose", permute, 1, .is_view = true, .attributes = "perm:I", .takes_ranges = true},
-    {"Unsqueeze", unsqueeze, .least_inputs = 1, .attributes = "axes:I!<13", .takes_ranges = true},
+    {"Unsqueeze", unsqueeze, .least_inputs = 1, .attributes = "axes:I!<13", .takes_ranges = true,
+     .deciding_inputs = PORT(1), .computes_sizes = true},
     {0},
 };

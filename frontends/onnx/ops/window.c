@@ -1,14 +1,5 @@
-/* Convolutions and pooling. */
-#include "frontends/onnx/ops/ops.h"
-
-typedef struct window {
-  int rank;
-  int64_t kernel[3], strides[3], dilations[3], before[3], after[3];
-} window;
-
-#define SLIDE(w)                                                                                                       \
-  INTS("strides", (w).strides, (w).rank), INTS("dilations", (w).dilations, (w).rank),                                  \
-      INTS("pads_begin", (w).before, (w).rank), INTS("pads_end", (w).after, (w).rank), TEXT("data_format", "NCX")
+/* Windows, and convolutions. */
+#include "frontends/onnx/ops/window.h"
 
 /* Part `part` of an attribute that has `parts` values for each spatial axis. */
 static void read_sizes(const call *c, const char *name, int rank, int part, int parts, int64_t least, int64_t *out) {
@@ -22,7 +13,7 @@ static void read_sizes(const call *c, const char *name, int rank, int part, int 
   }
 }
 
-static int64_t extent_of(const window *self, int axis) {
+int64_t extent_of(const window *self, int axis) {
   return sdk_times(self->kernel[axis] - 1, self->dilations[axis]) + 1;
 }
 
@@ -36,7 +27,7 @@ static bool pads_to_same(const call *c) {
   return strncmp(text_attribute(c, "auto_pad", ""), "SAME", 4) == 0;
 }
 
-static window window_of(const call *c, const value *x, const value *filter) {
+window window_of(const call *c, const value *x, const value *filter) {
   window self = {.rank = x->desc.rank - 2};
   if (self.rank > 3)
     refuse(c->t, GRAFT_UNSUPPORTED, "more than 3 spatial axes are not supported");
@@ -49,7 +40,7 @@ static window window_of(const call *c, const value *x, const value *filter) {
   read_sizes(c, "pads", self.rank, 0, 2, 0, self.before);
   read_sizes(c, "pads", self.rank, 1, 2, 0, self.after);
   for (int i = 0; i < self.rank; i++) {
-    int64_t size = x->desc.dims[2 + i];
+    const int64_t size = pads_to_same(c) && self.strides[i] > 1 ? pinned(c->t, dim_of(x, 2 + i)) : x->desc.dims[2 + i];
     if (filter && list_attribute(c, "kernel_shape").count && self.kernel[i] != filter->desc.dims[2 + i])
       refuse(c->t, GRAFT_INVALID_SHAPE, "kernel_shape differs from the weight, %s",
              graft_desc_format(&filter->desc).text);
@@ -63,6 +54,13 @@ static window window_of(const call *c, const value *x, const value *filter) {
       self.before[i] = self.after[i] = 0;
   }
   return self;
+}
+
+int64_t window_count(translator *t, const window *self, int axis, int64_t size) {
+  const int64_t room = size + self->before[axis] + self->after[axis] - extent_of(self, axis);
+  if (room < 0)
+    refuse(t, GRAFT_INVALID_SHAPE, "its window is larger than an axis of %" PRId64 " with its padding", size);
+  return room / self->strides[axis] + 1;
 }
 
 static value *slide_filter(const call *c, const window *w, value *x, value *filter, value *bias) {
@@ -136,7 +134,7 @@ static void transposed_convolution(call *c) {
   if (wanted.count && wanted.count != w.rank && wanted.count != x->desc.rank)
     refuse(c->t, GRAFT_INVALID_SHAPE, "output_shape has %" PRId64 " values for %d spatial axes", wanted.count, w.rank);
   for (int i = 0; i < w.rank && (wanted.count || pads_to_same(c)); i++) {
-    int64_t spread = sdk_times(x->desc.dims[2 + i], w.strides[i]);
+    int64_t spread = sdk_times(pinned(c->t, dim_of(x, 2 + i)), w.strides[i]);
     int64_t size = wanted.count ? sdk_min(sdk_max(wanted.at[wanted.count - w.rank + i], 0), INT32_MAX) : spread;
     int64_t total = spread - w.strides[i] + extent_of(&w, i) + extra[i] - size;
     share_padding(c, &w, i, sdk_max(total, 0));
@@ -147,72 +145,39 @@ static void transposed_convolution(call *c) {
                          TEXT("weights_format", "IOX")));
 }
 
-/* With ceil_mode, a last window may pass the padding, unless it would start in it. Gives by how much. */
-static int64_t overhang(const call *c, const window *w, int axis, int64_t size) {
-  int64_t room = size + w->before[axis] + w->after[axis] - extent_of(w, axis), stride = w->strides[axis];
-  int64_t last_start = room > 0 ? sdk_round_up(room, stride) : 0;
-  return int_attribute(c, "ceil_mode", 0) && last_start < size + w->before[axis] ? last_start - room : 0;
-}
-
-static value *pooling(const call *c, value *x, const char *kind, bool counts_padding, bool counts_overhang) {
-  translator *t = c->t;
-  window w = window_of(c, x, NULL);
-  int64_t beyond[3];
-  bool pads_first = false;
-  for (int i = 0; i < w.rank; i++) {
-    beyond[i] = overhang(c, &w, i, x->desc.dims[2 + i]);
-    pads_first |= beyond[i] && counts_padding && !counts_overhang;
-  }
-  for (int i = 0; i < w.rank; i++) {
-    if (pads_first) {
-      x = pad(t, x, 2 + i, w.before[i], w.after[i], LIKE(x, 0));
-      w.before[i] = w.after[i] = 0;
-    }
-    w.after[i] += beyond[i];
-  }
-  graft_attr attrs[] = {SLIDE(w),
-                        INTS("kernel", w.kernel, w.rank),
-                        INT(is(kind, "AvgPool") ? "exclude_pad" : NULL, pads_first || !counts_padding),
-                        {0}};
-  return emit(t, kind, x->desc.dtype, IN(x), attrs);
-}
-
-static void max_pool(call *c) {
-  graft_dtype dtype = c->in[0]->desc.dtype;
-  c->out[0] = cast(
-      c->t, pooling(c, cast(c->t, c->in[0], sdk_bits(dtype) == 8 ? GRAFT_F32 : dtype), "MaxPool", false, false), dtype);
-}
-
-static void average_pool(call *c) {
-  c->out[0] = pooling(c, c->in[0], "AvgPool", int_attribute(c, "count_include_pad", 0), false);
-}
-
-static void lp_pool(call *c) {
+/* The samples before the input are the state, or zeros. */
+static void causal_convolution(call *c) {
   translator *t = c->t;
   value *x = c->in[0];
-  window w = window_of(c, x, NULL);
-  double exponent = (double)int_attribute(c, "p", 2), taps = 1;
-  for (int i = 0; i < w.rank; i++)
-    taps *= (double)w.kernel[i];
-  x = pooling(c, emit(t, "Pow", x->desc.dtype, IN(apply(t, "Abs", x)), ATTRS(REAL("beta", exponent))), "AvgPool", true,
-              true);
-  c->out[0] = emit(t, "Pow", x->desc.dtype, IN(TIMES(x, LIKE(x, taps))), ATTRS(REAL("beta", 1 / exponent)));
+  require_rank(t, x, 3, 3, "the input");
+  require_rank(t, c->in[1], 3, 3, "the weight");
+  const window w = {
+      1, {c->in[1]->desc.dims[2]}, {1}, {sdk_min(sdk_max(int_attribute(c, "dilation", 1), 0), INT32_MAX)}, {0}, {0}};
+  const int64_t history = extent_of(&w, 0) - 1, length = x->desc.dims[2];
+  if (c->in[3] && (c->in[3]->desc.rank != 3 || c->in[3]->desc.dims[2] != history))
+    refuse(t, GRAFT_INVALID_SHAPE, "past_state is %s, and needs %" PRId64 " samples",
+           graft_desc_format(&c->in[3]->desc).text, history);
+  value *all = c->in[3] ? concat(t, IN(c->in[3], x), 2, 2) : pad(t, x, 2, history, 0, LIKE(x, 0));
+  c->out[1] = slice(t, all, 2, length, 1, history);
+  if (x->count)
+    x = emit(t, "Convolution", x->desc.dtype, IN(all, c->in[1], c->in[2]),
+             ATTRS(SLIDE(w), INT("groups", x->desc.dims[1]), TEXT("weights_format", "OIX")));
+  c->out[0] = is(text_attribute(c, "activation", "none"), "none") ? x : activated(t, x, "Swish", NAN, NAN);
 }
 
-static void global_pool(call *c) {
-  c->out[0] = reduce(c->t, detail_of(c), c->in[0], ~3U);
+graft_status check_window(const model *owner, const onnx_node *node) {
+  (void)owner;
+  const Onnx__Attribute *kernel = node_attribute(node, "kernel_shape");
+  return kernel && kernel->n_integers > 3 ? FAIL(GRAFT_UNSUPPORTED, "more than 3 spatial axes are not supported")
+                                          : GRAFT_OK;
 }
-
-#define POOL_ATTRIBUTES WINDOW_ATTRIBUTES "ceil_mode:i kernel_shape:I!"
 
 const converter window_converters[] = {
-    {"AveragePool", average_pool, .least_inputs = 1, .attributes = POOL_ATTRIBUTES " count_include_pad:i"},
-    {"Conv", convolution, .least_inputs = 2, .attributes = CONV_ATTRIBUTES},
+    {"CausalConvWithState", causal_convolution, 2, .attributes = "activation=none|silu|swish dilation:i",
+     .computes_wide = true},
+    {"Conv", convolution, .least_inputs = 2, .attributes = CONV_ATTRIBUTES, .check = check_window,
+     .takes_ranges = true},
     {"ConvTranspose", transposed_convolution, .least_inputs = 2,
-     .attributes = CONV_ATTRIBUTES " output_padding:I output_shape:I"},
-    {"GlobalAveragePool", global_pool, 1, .detail = "ReduceMean"},
-    {"GlobalMaxPool", global_pool, 1, .detail = "ReduceMax"},
-    {"LpPool", lp_pool, .least_inputs = 1, .attributes = POOL_ATTRIBUTES " p:i", .computes_wide = true},
-    {"MaxPool", max_pool, .least_inputs = 1, .attributes = POOL_ATTRIBUTES " storage_order:i"},
+     .attributes = CONV_ATTRIBUTES " output_padding:I output_shape:I", .check = check_window, .takes_ranges = true},
     {0},
 };

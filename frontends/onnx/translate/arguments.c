@@ -2,20 +2,15 @@
 #include "frontends/onnx/translate/convert.h"
 
 const Onnx__Attribute *attribute(const call *c, const char *name) {
-  for (size_t i = 0; i < c->node->proto->n_attributes; i++)
-    if (is(text_of(c->node->proto->attributes[i]->name), name))
-      return c->node->proto->attributes[i];
-  return NULL;
+  return node_attribute(c->node, name);
 }
 
 int64_t int_attribute(const call *c, const char *name, int64_t otherwise) {
-  const Onnx__Attribute *found = attribute(c, name);
-  return found ? found->integer : otherwise;
+  return node_integer(c->node, name, otherwise);
 }
 
 double real_attribute(const call *c, const char *name, double otherwise) {
-  const Onnx__Attribute *found = attribute(c, name);
-  return found ? found->real : otherwise;
+  return node_real(c->node, name, otherwise);
 }
 
 const char *text_attribute(const call *c, const char *name, const char *otherwise) {
@@ -30,9 +25,9 @@ list list_attribute(const call *c, const char *name) {
 
 graft_dtype dtype_attribute(const call *c, const char *name, graft_dtype otherwise) {
   int64_t type = int_attribute(c, name, 0);
-  if (type || !otherwise)
-    check(c->t, dtype_from_onnx(type, &otherwise));
-  return otherwise;
+  if ((type || !otherwise) && !element_dtype(type))
+    refuse(c->t, GRAFT_UNSUPPORTED, "the type %s is not supported", element_name(type));
+  return type ? element_dtype(type) : otherwise;
 }
 
 list list_of(translator *t, value *source) {

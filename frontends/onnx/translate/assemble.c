@@ -93,7 +93,8 @@ static graft_status export_range(translator *t, operation *const *ops, size_t co
     return FAIL_MEMORY();
   range->extents = copy_of(extents, t->next_id, sizeof *extents);
   range->caches = copy_of(range->caches, range->cache_count, sizeof *range->caches);
-  return range->extents && range->caches ? GRAFT_OK : FAIL_MEMORY();
+  range->element_extents = copy_of(t->element_extents, t->region->source.input_count, sizeof *extents);
+  return range->extents && range->caches && range->element_extents ? GRAFT_OK : FAIL_MEMORY();
 }
 
 /* Masks come last, so that what recognises patterns of ops meets none. */
@@ -138,7 +139,7 @@ static graft_status run_context(const sub_model *self, graft_context *context, c
   return graft_context_run(context);
 }
 
-static graft_status open_host(model *owner) {
+graft_status open_host(model *owner) {
   model_lock(owner);
   owner->owns_host |= !owner->host;
   graft_status status = owner->host ? GRAFT_OK : graft_engine_create(GRAFT_ENGINE_CPU, 0, &owner->host);
@@ -167,7 +168,7 @@ static void note_inputs(translator *t, const operation *op) {
       continue;
     if (!t->inputs[id].data && sdk_elements(&t->inputs[id].desc))
       refuse(t, GRAFT_INVALID_ARGUMENT, "it needs the values of input %s, which is bound to NULL",
-             t->owner->source.names[id]);
+             t->region->source.names[id]);
     t->needs_value[id] = true;
   }
 }
@@ -182,7 +183,7 @@ static void pin_symbols(translator *t, operation *const *ops, size_t count) {
 }
 
 value *evaluate(translator *t, value *wanted) {
-  const graph_source *whole = &t->owner->source;
+  const graph_source *whole = &t->region->source;
   void *data;
   if (symbols_of(wanted))
     pin(t, symbols_of(wanted));

@@ -113,7 +113,7 @@ static value *earliest_row(translator *t, value *so_far, value *starts) {
 }
 
 value *list_caches(translator *t, value *const *results) {
-  const graph_source *source = &t->owner->source;
+  const graph_source *source = &t->region->source;
   source_range *range = &t->range;
   bool *is_taken = allocate(t, source->input_count, sizeof *is_taken);
   value *first_row = NULL, *last_starts = NULL;

@@ -11,7 +11,11 @@ typedef struct call {
   int64_t opset;
   value **in, **out;
   size_t input_count, output_count;
+  bool stays_in_graph; /* for the converter to set: also on constants, as backends gain from seeing it */
 } call;
+
+#define PORT(number) (1U << (number))
+struct host_call;
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the tables leave out fields from the end */
 typedef struct converter {
@@ -20,19 +24,25 @@ typedef struct converter {
   int least_inputs;
   const char *detail; /* for the function, if it serves several types */
   /* All that the node may have, separated by spaces. One is NAME:TYPE, with the type f, i, s, t (a tensor), g (a
-   * graph), F or I (lists), or NAME=CHOICE|CHOICE. Then "!" if it is required, and "<N" if it is gone from opset N on.
-   */
+   * graph), p (a type), F, I or S (lists); or NAME=CHOICE|CHOICE for strings, or NAME#CHOICE|CHOICE for integers. Then
+   * "!" if it is required, and "<N" if it is gone from opset N on. */
   const char *attributes;
-  graft_status (*check_attributes)(const Onnx__Node *node); /* unless NULL, takes the place of that list */
-  bool computes_wide;  /* it has several steps, so it gets f16 and bf16 as f32, and only its results are rounded */
-  bool is_view;        /* it costs backends nothing, so a large constant result is not stored */
-  bool takes_ranges;   /* it is right for sizes that vary; any other has them pinned first */
-  bool stays_in_graph; /* also on constants, as backends gain from seeing it */
+  /* The type of each output, and of any further ones, separated by spaces; by default that of the first input. One has
+   * alternatives, such as 2|dtype|float, of which the first that the node has counts: an input's number, an attribute,
+   * or a type. "[" in front makes a sequence of that, "?" an optional, "*" takes what an optional holds, and "=" any
+   * kind of value as it is. "-" is an output that graft lacks. */
+  const char *gives;
+  unsigned deciding_inputs; /* a PORT() for each whose values the translation needs */
+  unsigned lacking_inputs;  /* likewise, for those that graft lacks */
+  /* Unless NULL, sees at load to all that these lists cannot say. */
+  graft_status (*check)(const model *owner, const onnx_node *node);
+  graft_status (*interpret)(struct host_call *c); /* in place of `convert`, or where that cannot do */
+  bool computes_wide;    /* it has several steps, so it gets f16 and bf16 as f32, and only its results are rounded */
+  bool is_view;          /* it costs backends nothing, so a large constant result is not stored */
+  bool takes_ranges;     /* it is right for sizes that vary; any other has them pinned first */
+  bool reads_only_shape; /* of its input */
+  bool computes_sizes;   /* on integers it works with sizes that vary, and its result is no smaller than an input */
 } converter;
-
-static inline bool is(const char *text, const char *other) {
-  return strcmp(text, other) == 0;
-}
 
 static inline bool is_made_by(const value *x, const char *kind) {
   return !x->data && x->producer && is(x->producer->kind, kind);
@@ -41,6 +51,11 @@ static inline bool is_made_by(const value *x, const char *kind) {
 static inline const char *detail_of(const call *c) {
   return c->node->converter->detail;
 }
+
+/* translate.c */
+/* A value that follows from some inputs, with a PORT() for each. If those are weights, it becomes one too, under this
+ * number within the node. */
+value *derived_once(const call *c, int number, value *x, unsigned sources);
 
 /* arguments.c */
 typedef struct list {
@@ -92,6 +107,7 @@ void cancel_factors(dim *a, int64_t a_count, dim *b, int64_t b_count);
 /* movement.c */
 value *transpose(translator *t, value *x, const int64_t *order);
 value *swap_last_axes(translator *t, value *x);
+value *with_axis_moved(translator *t, value *x, int from, int to);
 value *expand_to(translator *t, value *x, int64_t rank, const dim *dims);
 value *expand(translator *t, value *x, int64_t rank, const int64_t *dims);
 value *expand_like(translator *t, value *x, const value *model);
@@ -128,11 +144,16 @@ value *attention_product(translator *t, value *a, value *b);
 
 /* formulas.c */
 __attribute__((returns_nonnull)) value *cast(translator *t, value *x, graft_dtype dtype);
+/* The type in which the inner steps of an op on x are done. */
+static inline graft_dtype wide_type(const value *x) {
+  return x->desc.dtype == GRAFT_F64 ? GRAFT_F64 : GRAFT_F32;
+}
 /* As f32 if it is f16 or bf16. `x` may be NULL. */
 value *widened(translator *t, value *x);
 value *apply(translator *t, const char *kind, value *x);
 /* `operation` is one of IntegerArithmetic's, and also serves floats where they have it. */
 value *combine(translator *t, const char *operation, value *a, value *b);
+value *raised(translator *t, value *x, double exponent);
 value *negated(translator *t, value *x);
 value *absolute(translator *t, value *x);
 value *compare(translator *t, const char *relation, value *a, value *b);

@@ -37,13 +37,13 @@ typedef struct symbol_table {
   bool has_changed;
 } symbol_table;
 
-void symbols_find(symbol_table *self, const model *owner, const source_request *request);
+void symbols_find(symbol_table *self, const region *where, const source_request *request);
 /* A bit for each that still varies. */
 unsigned symbols_free(const symbol_table *self);
 void symbols_start_attempt(symbol_table *self);
 void symbols_pin(symbol_table *self, unsigned symbols, const onnx_node *node);
-/* The symbol of an input's axis, or -1. */
-int symbol_at(const translator *t, uint32_t input, int axis);
+/* The symbol of an input's size, or -1. */
+int symbol_at(const translator *t, uint32_t input, int number);
 /* These three start the translation again. */
 _Noreturn void pin(translator *t, unsigned symbols);
 /* From now on the difference is 0, as it is for the present inputs. */
@@ -97,6 +97,8 @@ value *value_of_sizes(translator *t, graft_dtype dtype, int64_t rank, const int6
 value *size_value(translator *t, dim size, graft_dtype dtype);
 /* The elements of a value that is known or has sizes. */
 const dim *sizes_in(translator *t, const value *x);
+/* The sizes that a value is, also as floats; or NULL. */
+value *exact_sizes(translator *t, value *x);
 /* The op's result, if that is sizes or known, or else NULL. */
 value *fold_sizes(translator *t, operation *op);
 /* The value, or for one that has sizes, the ops that give those in a run. */

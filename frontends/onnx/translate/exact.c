@@ -25,7 +25,7 @@ value *exact_byte_product(translator *t, value *a, value *b, graft_dtype dtype) 
 /* Long multiplication in base 256. What would pass the type's width is left out. */
 value *exact_product(translator *t, value *a, value *b) {
   enum { MOST_DIGITS = 8 };
-  graft_dtype dtype = a->desc.dtype, sum_dtype = dtype == GRAFT_S64 ? GRAFT_S64 : GRAFT_S32;
+  graft_dtype dtype = a->desc.dtype, sum_dtype = sdk_bits(dtype) == 64 ? GRAFT_S64 : GRAFT_S32;
   int digit_count = (int)sdk_bits(dtype) / 8;
   value *digits[2][MOST_DIGITS], *sum = NULL;
   if (b->desc.dtype != dtype || !digit_count || dtype == GRAFT_BOOLEAN)
@@ -46,12 +46,16 @@ value *exact_product(translator *t, value *a, value *b) {
 }
 
 long double precise_at(const value *known, int64_t index) {
+  if (known->desc.dtype == GRAFT_U64)
+    return (long double)(uint64_t)integer_at(known, index);
   return sdk_is_integer(known->desc.dtype) ? (long double)integer_at(known, index) : real_at(known, index);
 }
 
 void store_precise(graft_dtype dtype, void *data, int64_t index, long double number) {
   if (dtype == GRAFT_S64 && fabsl(number) < 0x1p63L)
     sdk_store_integer(dtype, data, index, (int64_t)number);
+  else if (dtype == GRAFT_U64 && number >= 0 && number < 0x1p64L)
+    sdk_store_integer(dtype, data, index, (int64_t)(uint64_t)number);
   else
     sdk_store(dtype, data, index, (double)truncl(number));
 }
@@ -89,13 +93,14 @@ value *exact_mean(translator *t, value *x, unsigned axes) {
   int64_t count = 1;
   for (int i = 0; i < x->desc.rank; i++)
     count *= axes & 1U << i ? pinned(t, dim_of(x, i)) : 1;
-  value *wide = cast(t, x, GRAFT_S64), *divisor = integers(t, &count, 0, 1), *zero = LIKE(wide, 0);
+  const graft_dtype whole = x->desc.dtype == GRAFT_U64 ? GRAFT_U64 : GRAFT_S64;
+  value *wide = cast(t, x, whole), *divisor = cast(t, integers(t, &count, 0, 1), whole), *zero = LIKE(wide, 0);
   value *rests = reduce(t, "ReduceSum", combine(t, "remainder", wide, divisor), axes);
   value *mean = PLUS(reduce(t, "ReduceSum", OVER(wide, divisor), axes), OVER(rests, divisor));
   value *rest = combine(t, "remainder", rests, divisor);
   value *too_high = combine(t, "and", ABOVE(mean, zero), ABOVE(zero, rest));
   value *too_low = combine(t, "and", ABOVE(zero, mean), ABOVE(rest, zero));
-  return cast(t, PLUS(MINUS(mean, cast(t, too_high, GRAFT_S64)), cast(t, too_low, GRAFT_S64)), x->desc.dtype);
+  return cast(t, PLUS(MINUS(mean, cast(t, too_high, whole)), cast(t, too_low, whole)), x->desc.dtype);
 }
 
 value *precise_reduction(translator *t, irrational_fold fold, value *x, unsigned axes) {

@@ -1,4 +1,5 @@
 /* Shape arithmetic, worked out while translating. It is done for each new shape, so it has to cost next to nothing. */
+#include "base/geometry.h"
 #include "frontends/onnx/translate/translate.h"
 
 static void move_element(const value *from, int64_t index, void *out, int64_t place) {
@@ -51,6 +52,16 @@ static bool fold_slice(const operation *op, void *out) {
   return true;
 }
 
+static bool fold_transpose(const operation *op, void *out) {
+  graft_desc moved = op->inputs[0]->desc;
+  int order[GRAFT_MAX_RANK];
+  sdk_transpose_order(&op->attributes, moved.rank, order);
+  sdk_permute(&moved, order);
+  for (int64_t i = 0; i < op->result->count; i++)
+    move_element(op->inputs[0], sdk_offset(&moved, 0, moved.rank, i), out, i);
+  return true;
+}
+
 /* Expand, and Select. */
 static bool fold_choice(const operation *op, void *out) {
   for (int64_t i = 0; i < op->result->count; i++) {
@@ -78,8 +89,9 @@ static bool fold_integers(const operation *op, void *out) {
     return false;
   for (int64_t i = 0; i < op->result->count; i++)
     sdk_store_integer(op->result->desc.dtype, out, i,
-                      sdk_integer_apply(which, integer_at(op->inputs[0], broadcast_source(op, 0, i)),
-                                        integer_at(op->inputs[1], broadcast_source(op, 1, i))));
+                      sdk_integer_apply_as(op->inputs[0]->desc.dtype, which,
+                                           integer_at(op->inputs[0], broadcast_source(op, 0, i)),
+                                           integer_at(op->inputs[1], broadcast_source(op, 1, i))));
   return true;
 }
 
@@ -112,6 +124,14 @@ static double whole_below(double a, double unused __attribute__((unused))) {
   return floor(a);
 }
 
+static double larger(double a, double b) {
+  return a > b || isnan(a) ? a : b;
+}
+
+static double smaller(double a, double b) {
+  return a < b || isnan(a) ? a : b;
+}
+
 static double reciprocal(double a, double unused __attribute__((unused))) {
   return 1 / a;
 }
@@ -137,12 +157,15 @@ static const folder folders[] = {
     {"Floor", .formula = whole_below},
     {"Gather", .fold = fold_gather},
     {"IntegerArithmetic", .fold = fold_integers},
+    {"Maximum", .formula = larger},
+    {"Minimum", .formula = smaller},
     {"Multiply", .formula = product},
     {"Pow", .formula = pow},
     {"Reciprocal", .formula = reciprocal},
     {"Select", .fold = fold_choice},
     {"Slice", .fold = fold_slice},
     {"Sqrt", .formula = root},
+    {"StaticTranspose", .fold = fold_transpose},
     {"Subtract", .formula = difference},
     {"TypeCast", .fold = fold_cast},
 };

@@ -10,11 +10,22 @@ value *cast(translator *t, value *x, graft_dtype dtype) {
     return x;
   if (x->as_float && dtype == GRAFT_F32)
     return x->as_float;
-  return emit(t, is_wide_float(dtype) && is_wide_float(x->desc.dtype) ? "TypeCast" : "Cast", dtype, IN(x), NULL);
+  if (x->as_sizes && (dtype == GRAFT_S64 || dtype == GRAFT_S32) && exact_sizes(t, x))
+    return emit(t, "Cast", dtype, IN(x->as_sizes), NULL);
+  value *result =
+      emit(t, is_wide_float(dtype) && is_wide_float(x->desc.dtype) ? "TypeCast" : "Cast", dtype, IN(x), NULL);
+  result->as_sizes = x->sizes && dtype == wide_type(result) ? x : NULL;
+  return result;
 }
 
 value *widened(translator *t, value *x) {
-  return x && is_wide_float(x->desc.dtype) ? cast(t, x, GRAFT_F32) : x;
+  return x && is_wide_float(x->desc.dtype) ? cast(t, x, wide_type(x)) : x;
+}
+
+value *raised(translator *t, value *x, double exponent) {
+  if (x->desc.dtype == GRAFT_F64 && (float)exponent != exponent)
+    return combine(t, "power", x, LIKE(x, exponent));
+  return emit(t, "Pow", x->desc.dtype, IN(x), ATTRS(REAL("beta", exponent)));
 }
 
 value *apply(translator *t, const char *kind, value *x) {
@@ -41,7 +52,7 @@ value *negated(translator *t, value *x) {
 value *absolute(translator *t, value *x) {
   if (!sdk_is_integer(x->desc.dtype))
     return apply(t, "Abs", x);
-  return x->desc.dtype == GRAFT_U8 ? x : combine(t, "maximum", x, negated(t, x));
+  return sdk_is_unsigned(x->desc.dtype) ? x : combine(t, "maximum", x, negated(t, x));
 }
 
 value *compare(translator *t, const char *relation, value *a, value *b) {
@@ -53,6 +64,8 @@ value *choose(translator *t, value *condition, value *a, value *b) {
 }
 
 value *clamp(translator *t, value *x, double low, double high) {
+  if (x->desc.dtype == GRAFT_F64) /* attributes are f32 */
+    return combine(t, "minimum", combine(t, "maximum", x, LIKE(x, low)), LIKE(x, high));
   return emit(t, "Clamp", x->desc.dtype, IN(x), ATTRS(REAL("min", low), REAL("max", high)));
 }
 
@@ -72,9 +85,18 @@ static double neutral_of(const char *kind, graft_dtype dtype) {
 static value *reduce_integers(translator *t, const char *kind, value *x, int axis) {
   bool is_sum = is(kind, "ReduceSum"), is_largest = is(kind, "ReduceMax");
   const graft_desc shape = x->desc;
+  if (!is_sum && !is_largest && !is(kind, "ReduceMin") && !is(kind, "ReduceProd"))
+    refuse(t, GRAFT_INVALID_TYPE, "it takes floats, and no %s", graft_dtype_name(shape.dtype));
   const int64_t length = shape.dims[axis];
   dim *dims = dims_of(t, x);
   dims[axis] = FIXED(1);
+  if ((x->data || x->sizes) && length && length <= GRAFT_MAX_RANK && x->count <= MOST_FOLDED) { /* as of a shape */
+    const char *operation = is_sum ? "add" : is_largest ? "maximum" : is(kind, "ReduceMin") ? "minimum" : "multiply";
+    value *result = slice(t, x, axis, 0, 1, 1);
+    for (int64_t i = 1; i < length; i++)
+      result = combine(t, operation, result, slice(t, x, axis, i, 1, 1));
+    return result;
+  }
   if (!length && (is_sum || is(kind, "ReduceProd")))
     return expand_to(t, LIKE(x, !is_sum), shape.rank, dims);
   if (!length)
@@ -84,8 +106,6 @@ static value *reduce_integers(translator *t, const char *kind, value *x, int axi
                  emit(t, "Cumulate", shape.dtype, IN(x),
                       ATTRS(INT("axis", axis), TEXT("operation", is_sum ? "add" : "multiply"))),
                  axis, length - 1, 1, 1);
-  if (!is_largest && !is(kind, "ReduceMin"))
-    refuse(t, GRAFT_UNSUPPORTED, "the type %s is not supported", graft_dtype_name(shape.dtype));
   value *place = emit(t, "TopK", GRAFT_S64, IN(x), ATTRS(INT("axis", axis), INT("k", 1), INT("largest", is_largest)));
   return emit(t, "GatherElements", shape.dtype, IN(x, place), ATTRS(INT("axis", axis)));
 }
@@ -109,7 +129,7 @@ value *reduce(translator *t, const char *kind, value *x, unsigned axes) {
     count = axes & 1U << i ? dim_times(t, count, dim_of(x, i)) : count;
   const bool divides = count.formula && is(kind, "ReduceMean");
   if (divides) /* first, so that the sum stays in range */
-    x = OVER(widened(t, x), cast(t, size_value(t, count, GRAFT_S32), GRAFT_F32));
+    x = OVER(widened(t, x), cast(t, size_value(t, count, GRAFT_S32), wide_type(x)));
   for (int i = 0; i < x->desc.rank; i++)
     x = axes & 1U << i ? filled(t, x, i, neutral_of(kind, dtype)) : x;
   return cast(t, reduce_fixed(t, divides ? "ReduceSum" : kind, x, axes), dtype);

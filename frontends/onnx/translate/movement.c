@@ -12,6 +12,14 @@ value *swap_last_axes(translator *t, value *x) {
   return x->desc.rank < 2 ? x : transpose(t, x, order);
 }
 
+value *with_axis_moved(translator *t, value *x, int from, int to) {
+  graft_desc order = x->desc;
+  for (int i = 0; i < order.rank; i++)
+    order.dims[i] = i;
+  sdk_move_axis(&order, from, to);
+  return from == to ? x : transpose(t, x, order.dims);
+}
+
 value *expand_to(translator *t, value *x, int64_t rank, const dim *dims) {
   const value *wanted = value_of_dims(t, x->desc.dtype, rank, dims);
   const int64_t whole_rank = sdk_max(rank, x->desc.rank);

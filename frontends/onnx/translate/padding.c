@@ -47,6 +47,11 @@ void mask_padding(translator *t, operation *op) {
     mask_product(t, op);
   else if (is(op->kind, "SoftMax") || is(op->kind, "LogSoftmax"))
     mask_softmax(t, op);
+  else if (is(op->kind, "ConvTranspose") ||
+           (is(op->kind, "Convolution") && graft_node_int(&op->attributes, "pads_end")))
+    op->inputs[0] = filled(t, op->inputs[0], 2, 0);
+  else if (is(op->kind, "RoiAlign"))
+    op->inputs[2] = filled(t, op->inputs[2], 0, 0);
   else if (is(op->kind, "Gather") || is(op->kind, "GatherElements"))
     for (int axis = 0; axis < op->inputs[1]->desc.rank; axis++)
       op->inputs[1] = filled(t, op->inputs[1], axis, 0);

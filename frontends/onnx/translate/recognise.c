@@ -158,6 +158,8 @@ static value *find_affine(translator *t, value *scaled, value *beta) {
 }
 
 value *recognise(translator *t, value *result) {
+  if (result->desc.dtype == GRAFT_F64) /* its constants would be rounded */
+    return result;
   value *const *sum = inputs_if(result, "Add"), *const *product = inputs_if(result, "Multiply"),
                *const *quotient = inputs_if(result, "Divide");
   value *const *root = quotient ? inputs_if(quotient[1], "Sqrt") : NULL;

@@ -131,6 +131,33 @@ static void gathering_elements(translator *t, operation *op, int rank, dim *dims
   check_indices(t, op, dim_of(data, axis));
 }
 
+/* One line of samples, for which backends skip the padding. Its length follows if the stride divides what varies. */
+static void convolution(translator *t, operation *op, int rank, dim *dims) {
+  const value *x = op->inputs[0];
+  const int64_t stride = graft_node_int_at(&op->attributes, "strides", 0, 1);
+  for (uint32_t i = 0; i < op->input_count; i++)
+    require_fixed(t, op->inputs[i], 0, op->inputs[i]->desc.rank - (!i && rank == 3 && dim_is(dim_of(x, 0), 1)));
+  dim steps = dim_times(t, dim_of(x, 2), FIXED(stride));
+  const dim varying = dim_minus(t, dim_of(x, 2), FIXED(dim_of(x, 2).formula->terms.constant));
+  const bool has_bytes = is_made_by(x, "Dequantize") || is_made_by(x, "DynamicDequantize"); /* a mask would hide them */
+  if (has_bytes || (is(op->kind, "Convolution") && !dim_divide(t, varying, FIXED(stride), &steps)))
+    pinned(t, dim_of(x, 2));
+  dims[2] = dim_plus(t, steps, FIXED(dims[2].number - actual(steps)));
+}
+
+static void recurrence(translator *t, operation *op, int rank, dim *dims) {
+  (void)rank;
+  require_fixed(t, op->inputs[1], 0, 3);
+  dims[0] = dim_plus(t, dim_of(op->inputs[0], 0), dim_of(op->inputs[2], 0));
+  dims[1] = dim_of(op->inputs[0], 1);
+}
+
+static void regions(translator *t, operation *op, int rank, dim *dims) {
+  require_fixed(t, op->inputs[0], 0, rank);
+  require_fixed(t, op->inputs[1], 1, 2);
+  is_same(t, dims[0] = dim_of(op->inputs[1], 0), dim_of(op->inputs[2], 0));
+}
+
 typedef void size_rule(translator *t, operation *op, int rank, dim *dims);
 
 static size_rule *rule_for(const char *kind) {
@@ -148,6 +175,9 @@ static size_rule *rule_for(const char *kind) {
       {" StaticTranspose ", permutation},
       {" MatMul ", product},
       {" ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum TopK ", keep_varying},
+      {" Convolution ConvTranspose ", convolution},
+      {" Recurrent ", recurrence},
+      {" RoiAlign ", regions},
       {" Concat ", concatenation},
       {" Gather ", gathering},
       {" GatherElements ", gathering_elements},

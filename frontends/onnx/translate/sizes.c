@@ -30,6 +30,15 @@ const dim *sizes_in(translator *t, const value *x) {
   return sizes;
 }
 
+value *exact_sizes(translator *t, value *x) {
+  enum { LARGEST_EXACT = 1 << 24 };
+  for (int64_t i = 0; x->as_sizes && i < x->count; i++)
+    if (!is_at_least(t, FIXED(LARGEST_EXACT), x->as_sizes->sizes[i]) ||
+        !is_at_least(t, x->as_sizes->sizes[i], FIXED(-LARGEST_EXACT)))
+      return NULL;
+  return x->sizes ? x : x->as_sizes;
+}
+
 static value *scalar_of(translator *t, formula *size) {
   if (!size->scalar) {
     size->scalar = value_create(t, GRAFT_S32, 0, NULL);
@@ -123,7 +132,8 @@ value *fold_sizes(translator *t, operation *op) {
     sizes = compute_sizes(t, op);
   else if (is(op->kind, "Gather"))
     sizes = move_sizes(t, op, 0, 1);
-  else if (is(op->kind, "Select") || is(op->kind, "Concat") || is(op->kind, "Slice") || is(op->kind, "Expand"))
+  else if (is(op->kind, "Select") || is(op->kind, "Concat") || is(op->kind, "Slice") || is(op->kind, "Expand") ||
+           is(op->kind, "StaticTranspose"))
     sizes = move_sizes(t, op, is(op->kind, "Select"), op->input_count);
   return sizes ? value_of_sizes(t, result->dtype, result->rank, result->dims, sizes) : NULL;
 }

@@ -6,61 +6,75 @@
 /* Ranges are never narrower than those that end at these sizes. */
 enum { LEAST_BATCH = 4, LEAST_LENGTH = 16, LEAST_CACHE = 256, LARGEST_SIZE = 1 << 24 };
 
-static const char *name_of(const model *owner, uint32_t input, int axis) {
-  const Onnx__Shape *shape = owner->inputs[input]->type->tensor->shape;
-  return shape && (size_t)axis < shape->n_dims ? text_of(shape->dims[axis]->symbol) : "";
+static bool is_part(const region *where) {
+  return where != &where->owner->whole;
 }
 
-/* Axes share a symbol if they have one name and, for now, one size. */
-static int find(const symbol_table *self, const model *owner, uint32_t input, int axis, int64_t size) {
-  const char *name = name_of(owner, input, axis);
-  const graft_desc *declared = &owner->source.ports[input];
-  for (int i = 0; i < self->count && (declared->rank < 0 || declared->dims[axis] < 0); i++)
-    if (self->actuals[i] == size && strcmp(self->symbols[i].name, name) == 0 &&
-        (*name || self->symbols[i].place.axis == axis))
+static const char *name_of(const region *where, uint32_t input, int number) {
+  const Onnx__Shape *shape = is_part(where) ? NULL : declared_shape(where->owner->inputs[input]->type);
+  return shape && (size_t)number < shape->n_dims ? text_of(shape->dims[number]->symbol) : "";
+}
+
+static bool may_vary(const region *where, const source_input *given, uint32_t input, int number) {
+  const graft_desc *declared = &where->source.ports[input];
+  return sdk_bits(given->desc.dtype) >= 8 &&
+         (number >= FIRST_ELEMENT || declared->rank < 0 || declared->dims[number] < 0);
+}
+
+/* Sizes share a symbol if they have one name and are equal for now. Those of a part have no names, and need only vary.
+ */
+static int find(const symbol_table *self, const region *where, const source_input *given, uint32_t input, int number) {
+  const char *name = name_of(where, input, number);
+  const int64_t size = source_input_size(&given->desc, given->data, number);
+  const bool varies = given->varying_sizes >> number & 1;
+  for (int i = 0; i < self->count && may_vary(where, given, input, number); i++) {
+    const bool is_alike = is_part(where) || number >= FIRST_ELEMENT
+                              ? varies
+                              : is(self->symbols[i].name, name) && (*name || self->symbols[i].place.number == number);
+    if (is_alike && self->actuals[i] == size)
       return i;
+  }
   return -1;
 }
 
-int symbol_at(const translator *t, uint32_t input, int axis) {
-  const graft_desc *given = &t->inputs[input].desc;
-  return sdk_bits(given->dtype) < 8 ? -1 : find(t->symbols, t->owner, input, axis, given->dims[axis]);
+int symbol_at(const translator *t, uint32_t input, int number) {
+  return find(t->symbols, t->region, &t->inputs[input], input, number);
 }
 
 static int64_t power_of_two_from(int64_t size) {
   return INT64_C(1) << (64 - __builtin_clzll((uint64_t)size - 1));
 }
 
-/* Where padding costs time, a range is an eighth to a quarter of its sizes. */
-static void set_range(source_symbol *place, int64_t size, bool is_padding_cheap) {
-  const int64_t least = place->axis ? LEAST_LENGTH : LEAST_BATCH, whole = power_of_two_from(sdk_max(size, least));
+/* Where padding costs time, a range is an eighth to a quarter of its sizes. Counts that follow from values scatter more
+ * than a caller's lengths, so a part's ranges reach further down. */
+static void set_range(source_symbol *place, int64_t size, bool is_padding_cheap, bool scatters) {
+  const int64_t least = place->number || scatters ? LEAST_LENGTH : LEAST_BATCH,
+                whole = power_of_two_from(sdk_max(size, least));
   const int64_t step = !is_padding_cheap ? sdk_max(whole / 8, least / 2) : whole > least ? whole / 2 : whole;
   place->most = sdk_round_up(size, step);
-  place->least = sdk_max(place->most - step + 1, 2);
+  place->least = sdk_max(is_padding_cheap && scatters ? whole / 16 : place->most - step + 1, 2);
 }
 
-static void add(symbol_table *self, const model *owner, const source_request *request, uint32_t input, int axis) {
-  const int64_t size = request->inputs[input].desc.dims[axis];
-  const int number = self->count++;
-  symbol *added = &self->symbols[number];
-  *added = (symbol){{input, axis, size, size}, name_of(owner, input, axis), {.constant = size}, false, NULL};
+static void add(symbol_table *self, const region *where, const source_request *request, uint32_t input, int number) {
+  const int64_t size = source_input_size(&request->inputs[input].desc, request->inputs[input].data, number);
+  symbol *added = &self->symbols[self->count];
+  *added = (symbol){{input, number, size, size}, name_of(where, input, number), {.constant = size}, false, NULL};
   if (size >= 2 && size <= LARGEST_SIZE) {
-    added->meaning = symbolic_symbol(number);
-    set_range(&added->place, size, request->is_padding_cheap);
+    added->meaning = symbolic_symbol(self->count);
+    set_range(&added->place, size, request->is_padding_cheap, is_part(where));
   }
-  self->actuals[number] = size;
-  self->capacities[number] = added->place.most;
+  self->actuals[self->count] = size;
+  self->capacities[self->count++] = added->place.most;
 }
 
-void symbols_find(symbol_table *self, const model *owner, const source_request *request) {
+void symbols_find(symbol_table *self, const region *where, const source_request *request) {
   self->count = 0;
-  for (uint32_t i = 0; i < owner->source.input_count; i++) {
+  for (uint32_t i = 0; i < where->source.input_count; i++) {
     const source_input *given = &request->inputs[i];
-    const graft_desc *declared = &owner->source.ports[i];
-    for (int axis = 0; given->is_bound && axis < given->desc.rank && self->count < MOST_SYMBOLS; axis++)
-      if (given->varying_axes >> axis & 1 && (declared->rank < 0 || declared->dims[axis] < 0) &&
-          sdk_bits(given->desc.dtype) >= 8 && find(self, owner, i, axis, given->desc.dims[axis]) < 0)
-        add(self, owner, request, i, axis);
+    for (int number = 0; given->varying_sizes >> number && self->count < MOST_SYMBOLS; number++)
+      if (given->varying_sizes >> number & 1 && may_vary(where, given, i, number) &&
+          find(self, where, given, i, number) < 0)
+        add(self, where, request, i, number);
   }
 }
 
@@ -140,7 +154,8 @@ static void describe(const translator *t, int number, char *text, size_t room) {
   if (*self->name)
     snprintf(name, sizeof name, "%.100s", self->name);
   else
-    snprintf(name, sizeof name, "axis %d of %.100s", self->place.axis, t->owner->source.names[self->place.input]);
+    snprintf(name, sizeof name, "%s %d of %.100s", self->place.number < FIRST_ELEMENT ? "axis" : "element",
+             self->place.number % FIRST_ELEMENT, t->region->source.names[self->place.input]);
   if ((symbols_free(table) & ~t->read_symbols) >> number & 1)
     snprintf(text, room, "%s: any, as nothing reads it\n", name);
   else if (symbols_free(table) >> number & 1)

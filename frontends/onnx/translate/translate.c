@@ -58,8 +58,9 @@ static value *value_in(translator *t, int32_t slot) {
     return NULL;
   if (!t->slots[slot])
     t->slots[slot] = value_of_weight(t, t->owner->fixed[slot]);
-  if ((uint32_t)slot < t->input_count)
-    t->read_symbols |= symbols_of(&t->given[slot]);
+  const uintptr_t input = ((uintptr_t)t->slots[slot] - (uintptr_t)t->inputs_now) / sizeof(value);
+  if (input < t->input_count)
+    t->read_symbols |= symbols_of(&t->given[input]);
   return t->slots[slot];
 }
 
@@ -76,16 +77,28 @@ static weight *lasting_weight(model *owner, const value *known) {
   return kept;
 }
 
+static weight *keep_in(translator *t, weight *_Atomic *place, const value *known) {
+  model_lock(t->owner);
+  if (!*place)
+    *place = lasting_weight(t->owner, known);
+  mutex_unlock(&t->owner->lock);
+  if (!*place)
+    refuse(t, GRAFT_OUT_OF_MEMORY, "out of memory");
+  return *place;
+}
+
 /* Later translations then skip the node, and share the result's packed copies. */
 static void keep(translator *t, int32_t slot, const value *known) {
-  model *owner = t->owner;
-  model_lock(owner);
-  if (!owner->fixed[slot])
-    owner->fixed[slot] = lasting_weight(owner, known);
-  mutex_unlock(&owner->lock);
-  if (!owner->fixed[slot])
-    refuse(t, GRAFT_OUT_OF_MEMORY, "out of memory");
+  keep_in(t, &t->owner->fixed[slot], known);
   t->slots[slot] = NULL;
+}
+
+value *derived_once(const call *c, int number, value *x, unsigned sources) {
+  weight *_Atomic *place = &((onnx_node *)c->node)->derived[number];
+  for (size_t i = 0; sources >> i; i++)
+    if (sources >> i & 1 && c->in[i] && !c->in[i]->is_fixed)
+      return x;
+  return value_of_weight(c->t, *place ? *place : keep_in(c->t, place, evaluate(c->t, x)));
 }
 
 /* Results that are the same for all inputs are computed once, unless they are large views, or much larger than what
@@ -137,7 +150,7 @@ static void translate_node(translator *t, const onnx_node *node) {
                .opset = node->opset,
                .input_count = node->proto->n_inputs,
                .output_count = node->proto->n_outputs};
-  bool is_fixed = !node->branches[0] && !node->converter->stays_in_graph;
+  bool is_fixed = !node->graphs[0];
   t->node = node;
   self.in = allocate(t, self.input_count + self.output_count + 2 * (size_t)SPARE, sizeof(value *));
   self.out = self.in + self.input_count + SPARE;
@@ -145,9 +158,6 @@ static void translate_node(translator *t, const onnx_node *node) {
     self.in[i] = value_in(t, node->inputs[i]);
     is_fixed &= !self.in[i] || self.in[i]->is_fixed;
   }
-  for (int i = 0; i < node->converter->least_inputs; i++)
-    if (!self.in[i])
-      refuse(t, GRAFT_INVALID_OP, "needs %d inputs, and lacks number %d", node->converter->least_inputs, i + 1);
   convert(&self);
   t->node = node;
   for (size_t i = 0; i < self.output_count; i++) {
@@ -156,7 +166,7 @@ static void translate_node(translator *t, const onnx_node *node) {
     if (!self.out[i])
       refuse(t, GRAFT_UNSUPPORTED, "its output number %zu is not supported", i + 1);
     t->slots[node->outputs[i]] = self.out[i];
-    if (is_fixed) {
+    if (is_fixed && !self.stays_in_graph) {
       settle_fixed(t, &self, node->outputs[i], self.out[i]);
     } else if (self.out[i]->is_fixed) { /* it was chosen by something that varies */
       t->slots[node->outputs[i]] = memcpy(allocate(t, 1, sizeof(value)), self.out[i], sizeof(value));
@@ -198,31 +208,63 @@ value **translate_graph(translator *t, const onnx_graph *graph) {
 }
 /* NOLINTEND(misc-no-recursion) */
 
+static dim input_size(translator *t, uint32_t input, int number, int64_t size) {
+  const int found = symbol_at(t, input, number);
+  return found < 0 ? FIXED(size) : dim_of_terms(t, &t->symbols->symbols[found].meaning);
+}
+
 static value *input_value(translator *t, uint32_t input) {
   const graft_desc *desc = &t->inputs[input].desc;
-  dim *dims = fixed_dims(t, desc->dims, desc->rank);
-  for (int axis = 0; axis < desc->rank; axis++) {
-    const int number = symbol_at(t, input, axis);
-    if (number >= 0)
-      dims[axis] = dim_of_terms(t, &t->symbols->symbols[number].meaning);
-  }
+  dim dims[GRAFT_MAX_RANK];
+  for (int axis = 0; axis < desc->rank; axis++)
+    dims[axis] = input_size(t, input, axis, desc->dims[axis]);
   t->next_id = input;
   return value_of_dims(t, desc->dtype, desc->rank, dims);
 }
 
-static void translate_model(translator *t, source_graph *out) {
-  const graph_source *source = &t->owner->source;
-  size_t count = source->output_count;
-  t->slots = allocate(t, t->owner->slot_count, sizeof(value *));
-  t->given = allocate(t, source->input_count, sizeof *t->given);
+/* A few integers that decide shapes are known from the start, and may vary as lengths do. */
+static value *input_as_sizes(translator *t, uint32_t input) {
+  const source_input *given = &t->inputs[input];
+  const graft_desc *desc = &given->desc;
+  dim sizes[MOST_INPUT_SIZES - FIRST_ELEMENT];
+  if (!(t->region->source.flags[input] & PORT_DECIDES_SHAPES) || t->given[input].axes ||
+      !source_has_elements(desc, given->data))
+    return NULL;
+  for (int i = 0; i < t->given[input].count; i++) {
+    const int64_t size = sdk_load_integer(desc->dtype, given->data, desc->rank ? i * desc->strides[0] : 0);
+    sizes[i] = input_size(t, input, FIRST_ELEMENT + i, size);
+    t->element_extents[input].of_axis[i] = sizes[i].formula ? extent_number(t, sizes[i].formula) : 0;
+  }
+  value *result = value_of_sizes(t, desc->dtype, desc->rank, desc->dims, sizes);
+  t->needs_value[input] = true;
+  t->read_symbols |= symbols_of(result);
+  return result;
+}
+
+static void take_inputs(translator *t) {
+  const graph_source *source = &t->region->source;
+  t->inputs_now = allocate(t, source->input_count, 2 * sizeof(value));
+  t->given = t->inputs_now + source->input_count;
+  t->element_extents = allocate(t, source->input_count, sizeof *t->element_extents);
   for (uint32_t i = 0; i < source->input_count; i++)
     if (t->inputs[i].is_bound) {
       t->input_count = i + 1;
-      t->given[i] = *(t->slots[i] = input_value(t, i));
+      t->given[i] = t->inputs_now[i] = *input_value(t, i);
     }
   t->overrides_default = t->input_count > source->input_count - source->optional_count;
   t->next_id = source->input_count + source->output_count;
-  value **results = translate_graph(t, &t->owner->main), *first_row = list_caches(t, results);
+  for (uint32_t i = 0; i < t->input_count; i++) {
+    value *sizes = t->inputs[i].is_bound ? input_as_sizes(t, i) : NULL;
+    t->slots[t->region->graph.inputs[i]] = sizes || !t->inputs[i].is_bound ? sizes : &t->inputs_now[i];
+  }
+}
+
+static void translate_region(translator *t, source_graph *out) {
+  const graph_source *source = &t->region->source;
+  size_t count = source->output_count;
+  t->slots = allocate(t, t->owner->slot_count, sizeof(value *));
+  take_inputs(t);
+  value **results = translate_graph(t, &t->region->graph), *first_row = list_caches(t, results);
   operation **outputs = allocate(t, count + 1, sizeof(operation *));
   for (uint32_t i = 0; i < source->output_count; i++) {
     uint32_t port = source->input_count + i;
@@ -238,19 +280,22 @@ static void translate_model(translator *t, source_graph *out) {
 
 static void translate_or_fail(translator *t, source_graph *out) {
   if (!setjmp(t->failure))
-    translate_model(t, out);
+    translate_region(t, out);
 }
 
 /* Each attempt but the last settles something about a symbol. What fails with sizes that vary is tried without them:
  * the fault may be at their capacity, and if not, the message will have the caller's own sizes. */
-graft_status model_specialize(graph_source *source, const source_request *request, source_graph *out) {
-  model *owner = (model *)source;
+graft_status region_specialize(graph_source *source, const source_request *request, source_graph *out) {
+  const region *self = (region *)source;
   symbol_table symbols;
   graft_status status;
-  GRAFT_TRY(model_check_inputs(owner, request->inputs));
-  symbols_find(&symbols, owner, request);
+  for (uint32_t i = 0; i < source->input_count; i++)
+    if (request->inputs[i].is_bound)
+      GRAFT_TRY(port_check_shape(source, i, &request->inputs[i].desc));
+  symbols_find(&symbols, self, request);
   do {
-    translator t = {.owner = owner,
+    translator t = {.owner = self->owner,
+                    .region = self,
                     .request = request,
                     .inputs = request->inputs,
                     .needs_value = out->needs_value,

@@ -35,6 +35,7 @@ typedef struct value {
   struct operation *producer;
   struct value *known;    /* its twin with data, once that was needed; or for `sizes`, that with a producer */
   struct value *as_float; /* unless NULL, the same whole numbers in f32, before they were made exact */
+  struct value *as_sizes; /* unless NULL, it is those, cast to a float */
   struct value *reshaped; /* unless NULL, the same elements in another shape, from which it was made */
   struct value *grouped;  /* grouping.c's */
   unsigned symbols;       /* of a host scalar that gets a size */
@@ -52,6 +53,7 @@ typedef struct operation {
 
 typedef struct translator {
   model *owner;
+  const region *region;
   const source_request *request;
   const source_input *inputs;
   uint32_t input_count;   /* up to the last one that is bound */
@@ -59,8 +61,9 @@ typedef struct translator {
   bool *needs_value;
   struct symbol_table *symbols; /* outlives this attempt */
   struct formula *formulas;
-  unsigned read_symbols; /* those of the inputs that some node or output has read */
-  value *given;          /* the inputs, as they were before any node */
+  unsigned read_symbols;          /* those of the inputs that some node or output has read */
+  value *inputs_now, *given;      /* the inputs, and the same as they were before any node */
+  graft_extents *element_extents; /* as in the range */
   source_range range;
   struct cache_write *cache_writes;
   struct memo *memos;
@@ -73,7 +76,7 @@ typedef struct translator {
 } translator;
 
 /* translate.c */
-graft_status model_specialize(graph_source *source, const source_request *request, source_graph *out);
+graft_status region_specialize(graph_source *source, const source_request *request, source_graph *out);
 _Noreturn void refuse(translator *t, graft_status status, const char *format, ...) GRAFT_PRINTF(3, 4);
 /* Leaves with the present message unless all is well. */
 void check(translator *t, graft_status status);
@@ -90,7 +93,7 @@ typedef struct memo_key {
 value **remembered(translator *t, memo_key key);
 
 static inline bool is_input(const translator *t, const value *x) {
-  return x->desc.id < t->owner->source.input_count;
+  return x->desc.id < t->region->source.input_count;
 }
 
 /* values.c */
@@ -143,6 +146,8 @@ enum { MOST_FOLDED = 1024 };
 int64_t broadcast_source(const operation *op, int port, int64_t number);
 
 /* assemble.c */
+/* Sees that the model has its `host`. */
+graft_status open_host(model *owner);
 /* Fills the graph, the constants and the range for the ops that these need. */
 void assemble(translator *t, operation *const *outputs, size_t count, source_graph *out);
 /* A known twin of any value, from running the ops that give it. The translation then holds only for the inputs' present

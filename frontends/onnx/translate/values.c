@@ -66,6 +66,7 @@ value *scalar(translator *t, graft_dtype dtype, double number) {
 typedef union element {
   int64_t s64;
   int32_t s32;
+  double f64;
   float f32;
   uint16_t half;
 } element;

@@ -4,7 +4,7 @@
 
 graft_dtype gemm_left_type(gemm_type kind) {
   if (kind >= S16_PAIRS)
-    return kind < U8_S8_QUADS ? SDK_S16 : GRAFT_U8;
+    return kind < U8_S8_QUADS ? GRAFT_S16 : GRAFT_U8;
   return kind == BF16_PAIRS ? GRAFT_BF16 : GRAFT_F32;
 }
 

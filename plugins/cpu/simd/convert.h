@@ -7,7 +7,7 @@
 INLINE int element_bits(graft_dtype dtype) {
   if (dtype == GRAFT_F32 || dtype == GRAFT_S32)
     return 32;
-  if (dtype == GRAFT_BF16 || dtype == GRAFT_F16 || dtype == SDK_S16)
+  if (dtype == GRAFT_BF16 || dtype == GRAFT_F16 || dtype == GRAFT_S16)
     return 16;
   return dtype == GRAFT_S4 || dtype == GRAFT_U4 ? 4 : 8;
 }
@@ -102,7 +102,7 @@ INLINE void v_store_as(graft_dtype dtype, void *to, vf x) {
     v_narrow_16(to, (vi)(v_round_bf16(x) >> 16));
   else if (dtype == GRAFT_F16)
     v_store_f16(to, x);
-  else if (dtype == SDK_S16)
+  else if (dtype == GRAFT_S16)
     v_narrow_16(to, v_to_int(v_saturate(dtype, x)));
   else if (dtype == GRAFT_S8 || dtype == GRAFT_U8 || dtype == GRAFT_BOOLEAN)
     v_narrow_8(to, v_to_int(dtype == GRAFT_BOOLEAN ? x : v_saturate(dtype, x)));

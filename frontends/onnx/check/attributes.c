@@ -1,6 +1,7 @@
 /* Holds a node's attributes to those that its converter knows, so that none is ignored or misread. */
-#include "frontends/onnx/ops/ops.h"
+#include "frontends/onnx/check/check.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* One word of a converter's `attributes`. */
@@ -13,14 +14,16 @@ typedef struct rule {
 } rule;
 
 /* By their numbers in the format. */
-static const char type_letters[] = "?fistgFI";
-static const char *const type_names[] = {"",         "a float", "an integer",       "a string",
-                                         "a tensor", "a graph", "a list of floats", "a list of integers"};
+static const char type_letters[] = "?fistgFIS????p";
+static const char *const type_names[] = {
+    "",        "a float",          "an integer",         "a string",          "a tensor",
+    "a graph", "a list of floats", "a list of integers", "a list of strings", [13] = "a type"};
 
 static rule parse_rule(const char *text) {
-  rule self = {.name = text, .name_length = strcspn(text, ":="), .type = 's', .end_opset = INT64_MAX};
+  rule self = {.name = text, .name_length = strcspn(text, ":=#"), .end_opset = INT64_MAX};
   const char *rest = text + self.name_length + 1;
-  if (text[self.name_length] == '=') {
+  if (text[self.name_length] != ':') {
+    self.type = text[self.name_length] == '#' ? 'i' : 's';
     self.choices = rest;
     rest += self.choices_length = strcspn(rest, "!< ");
   } else {
@@ -49,9 +52,12 @@ static graft_status check_value(const rule *self, const Onnx__Attribute *given) 
   int32_t type = (int32_t)(strchr(type_letters, self->type) - type_letters);
   if (given->type && given->type != type)
     return FAIL(GRAFT_INVALID_OP, "its attribute \"%s\" must be %s", given->name, type_names[type]);
-  if (self->choices && !is_choice(self, text_of(given->text)))
-    return FAIL(GRAFT_UNSUPPORTED, "its attribute \"%s\" is \"%.60s\", and graft knows %.*s", given->name,
-                text_of(given->text), (int)self->choices_length, self->choices);
+  char number[24];
+  snprintf(number, sizeof number, "%" PRId64, given->integer);
+  const char *text = self->type == 'i' ? number : text_of(given->text);
+  if (self->choices && !is_choice(self, text))
+    return FAIL(GRAFT_UNSUPPORTED, "its attribute \"%s\" is \"%.60s\", and graft knows %.*s", given->name, text,
+                (int)self->choices_length, self->choices);
   return GRAFT_OK;
 }
 
@@ -78,8 +84,8 @@ static graft_status check_given(const onnx_node *node, const Onnx__Attribute *gi
 
 graft_status attributes_check(const onnx_node *node) {
   uint32_t seen = 0;
-  if (node->converter->check_attributes)
-    return node->converter->check_attributes(node->proto);
+  if (is(node->converter->type, CUSTOM_OP))
+    return GRAFT_OK;
   for (size_t i = 0; i < node->proto->n_attributes; i++)
     if (!is_annotation(node->proto->attributes[i]))
       GRAFT_TRY(check_given(node, node->proto->attributes[i], &seen));
