@@ -51,13 +51,17 @@ sdk_window sdk_window_of(const graft_node *node, int rank, const graft_desc *lar
 
 sdk_resampling sdk_resampling_of(const graft_node *node) {
   return (sdk_resampling){graft_node_is(node, "mode", "nearest"),
-                          graft_node_is(node, "coordinate_transformation_mode", "align_corners")};
+                          graft_node_is(node, "coordinate_transformation_mode", "align_corners"),
+                          graft_node_int(node, "rounds_positions")};
 }
 
 sdk_sample sdk_sample_at(sdk_resampling mode, int64_t position, int64_t in_size, int64_t out_size) {
   double at = ((double)position + 0.5) * (double)in_size / (double)out_size - 0.5;
   if (mode.aligns_corners)
     at = (double)position * (double)(in_size - 1) / (double)sdk_max(out_size - 1, 1);
+  if (mode.rounds_positions)
+    at = mode.aligns_corners ? (float)position * (float)(in_size - 1) / (float)sdk_max(out_size - 1, 1)
+                             : ((float)position + 0.5F) / ((float)out_size / (float)in_size) - 0.5F;
   at = fmin(fmax(mode.is_nearest ? floor(at + 0.5) : at, 0), (double)(in_size - 1));
   return (sdk_sample){{(int64_t)floor(at), (int64_t)ceil(at)}, at - floor(at)};
 }

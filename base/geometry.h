@@ -26,7 +26,7 @@ typedef struct sdk_sample {
   double weight;
 } sdk_sample;
 typedef struct sdk_resampling {
-  bool is_nearest, aligns_corners;
+  bool is_nearest, aligns_corners, rounds_positions;
 } sdk_resampling;
 sdk_resampling sdk_resampling_of(const graft_node *node);
 sdk_sample sdk_sample_at(sdk_resampling mode, int64_t position, int64_t in_size, int64_t out_size);

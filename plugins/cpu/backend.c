@@ -13,8 +13,10 @@ static graft_status accept(void *state, void *device, const graft_view *match) {
   (void)state;
   (void)device;
   const graft_node *node = match->nodes[0];
-  if (sdk_has(node, SDK_WALKS_LINES) && !graft_node_is(node, "operation", "replace"))
-    return host->fail(GRAFT_UNSUPPORTED, "it has no kernel for %s", node->kind);
+  const graft_dtype dtype = match->tensors[node->outputs[0]].dtype;
+  if (sdk_is(node, "ScatterElements") && !graft_node_is(node, "operation", "replace") && dtype != GRAFT_F32 &&
+      !sdk_is_integer(dtype))
+    return host->fail(GRAFT_UNSUPPORTED, "it would round each step of %s to %s", node->kind, host->dtype_name(dtype));
   return sdk_can_lower(host, match, node);
 }
 

@@ -4,6 +4,7 @@
 #include "plugins/cpu/conv/conv.h"
 #include "plugins/cpu/move/move.h"
 #include "plugins/cpu/norm/norm.h"
+#include "plugins/cpu/recurrent/recurrent.h"
 #include "sdk/lower/lower.h"
 
 #include <stdlib.h>
@@ -29,7 +30,11 @@ static graft_status emit(void *backend, const ir_node *anchor, sdk_chain *chain)
   case IR_GATHER:
     return emit_gather(build, anchor, chain);
   case IR_LINES:
-    return emit_scatter(build, anchor, chain);
+    return anchor->arg_count > 1 ? emit_scatter(build, anchor, chain) : emit_lines(build, anchor, chain);
+  case IR_RECURRENT:
+    return emit_recurrent(build, anchor, chain);
+  case IR_ALIGN:
+    return emit_align(build, anchor, chain);
   case IR_INTEGER:
     return emit_integers(build, anchor, chain);
   case IR_CONCAT:

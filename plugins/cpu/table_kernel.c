@@ -3,6 +3,7 @@
 #include "plugins/cpu/conv/kernels.h"
 #include "plugins/cpu/gemm/kernels.h"
 #include "plugins/cpu/norm/kernels.h"
+#include "plugins/cpu/recurrent/kernels.h"
 #include "plugins/cpu/simd/vector.h"
 
 static const elementwise_kernels elementwise = {
@@ -37,6 +38,7 @@ static const conv_kernels conv = {
     .window = KERNEL(window),
     .slide = KERNEL(slide),
     .spread = KERNEL(spread),
+    .align = KERNEL(align),
 };
 
 static const norm_kernels norm = {
@@ -51,6 +53,11 @@ static const norm_kernels norm = {
 };
 
 processor KERNEL(processor)(void) {
-  return (processor){
-      .lanes = LANES, .tile = KERNEL(tile), .elementwise = &elementwise, .norm = &norm, .gemm = &gemm, .conv = &conv};
+  return (processor){.lanes = LANES,
+                     .tile = KERNEL(tile),
+                     .elementwise = &elementwise,
+                     .norm = &norm,
+                     .gemm = &gemm,
+                     .conv = &conv,
+                     .cell = KERNEL(cell)};
 }

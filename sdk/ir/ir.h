@@ -41,10 +41,12 @@ typedef enum ir_kind {
   IR_REDUCE, /* [kept..., reduced...] to [kept...] */
   IR_CONCAT,
   /* No chain follows these. */
-  IR_SPREAD, /* a pooling's gradient, of the small image and for the maximum the pooling's input */
-  IR_GATHER, /* of data and indices */
-  IR_LINES,  /* Cumulate, GatherElements, ScatterElements or TopK, as `origin` says */
-  IR_INTEGER /* `operation` on one or two arguments of its shape, converted to its type */
+  IR_SPREAD,    /* a pooling's gradient, of the small image and for the maximum the pooling's input */
+  IR_GATHER,    /* of data and indices */
+  IR_LINES,     /* Cumulate, GatherElements, ScatterElements or TopK, as `origin` says */
+  IR_RECURRENT, /* with the inputs of its `origin` */
+  IR_ALIGN,     /* RoiAlign, of an image, regions in f32 and the images' numbers */
+  IR_INTEGER    /* `operation` on one or two arguments of its shape, converted to its type */
 } ir_kind;
 
 typedef enum ir_conv { IR_TO_SMALL, IR_TO_LARGE, IR_TO_FILTER } ir_conv; /* the last takes [large, small] */
@@ -83,7 +85,7 @@ typedef struct ir_rows {
 } ir_rows;
 
 typedef struct ir_indexing {
-  const graft_node *origin; /* of IR_SLICE, IR_GATHER and IR_LINES */
+  const graft_node *origin; /* of IR_SLICE, and of the kinds from IR_GATHER to IR_ALIGN */
   int axis;                 /* of IR_CONCAT, IR_GATHER and IR_LINES */
   sdk_integer_op operation; /* of IR_INTEGER */
 } ir_indexing;

@@ -55,6 +55,14 @@ static void pooling(lowering *op) {
                                        is_gradient ? &source->desc : &node->frame, NULL);
 }
 
+static void align_regions(lowering *op) {
+  ir_node *args[] = {ir_cast(op->ir, image_of(op, 0), GRAFT_F32), ir_cast(op->ir, op->in[1], GRAFT_F32), op->in[2]};
+  ir_node *node = op->out[0] = ir_add(op->ir, IR_ALIGN, op->shape, 3, args);
+  node->desc.dtype = GRAFT_F32;
+  node->frame = sdk_image(op->node, sdk_probe(op->shape));
+  node->indexing.origin = op->node;
+}
+
 const lower_rule movement_rules[] = {
     {"AvgPool", pooling, IR_AVERAGE},
     {"AvgPoolBackward", pooling, IR_AVERAGE},
@@ -70,6 +78,7 @@ const lower_rule movement_rules[] = {
     {"InterpolateBackward", pooling, IR_RESAMPLE},
     {"MaxPool", pooling, IR_LARGEST},
     {"MaxPoolBackward", pooling, IR_LARGEST},
+    {"RoiAlign", align_regions, 0},
     {"StaticTranspose", transpose, 0},
     {0},
 };

@@ -110,7 +110,18 @@ static void correlate(lowering *op) {
   node->product.window = sdk_window_of(op->node, op->shape->rank, &large, &small, &node->frame);
 }
 
+/* The weights keep their type, and the lengths are integers. */
+static void recurrent(lowering *op) {
+  for (uint32_t i = 0; i < op->node->input_count; i += 2)
+    op->in[i] = ir_cast(op->ir, op->in[i], GRAFT_F32);
+  ir_node *node = op->out[0] = ir_add(op->ir, IR_RECURRENT, op->shape, op->node->input_count, op->in);
+  node->desc.dtype = GRAFT_F32;
+  node->frame = sdk_probe(op->shape);
+  node->indexing.origin = op->node;
+}
+
 const lower_rule product_rules[] = {
+    {"Recurrent", recurrent, 0},
     {"ConvTranspose", convolve, IR_TO_LARGE},
     {"ConvTransposeBackwardData", convolve, IR_TO_SMALL},
     {"ConvTransposeBackwardWeights", correlate, 1},

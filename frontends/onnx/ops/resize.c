@@ -37,6 +37,20 @@ static double source_position(const call *c, const axis_plan *plan, double at) {
   return (plan->crop[0] + (plan->crop[1] - plan->crop[0]) * (steps ? at / steps : 0.5)) * (in - 1);
 }
 
+/* ONNX Runtime and PyTorch weigh by a position in f32, whose error grows with the length. A model's results are
+ * compared with theirs. */
+static double weighing_position(const call *c, const axis_plan *plan, int64_t number) {
+  const char *how = transformation_of(c);
+  const float at = (float)number, scale = (float)plan->scale;
+  if (c->in[0]->desc.dtype != GRAFT_F32 || plan->out == 1 || sdk_max(plan->in, plan->out) > 1 << 23)
+    return source_position(c, plan, (double)number);
+  if (is(how, "half_pixel") || is(how, "pytorch_half_pixel"))
+    return (at + 0.5F) / scale - 0.5F;
+  if (is(how, "align_corners"))
+    return at * (float)(plan->in - 1) / (float)(plan->out - 1);
+  return is(how, "asymmetric") ? at / scale : source_position(c, plan, (double)number);
+}
+
 /* The fraction that a float was rounded from, as 1/3 or 4/5: the first of its convergents that rounds to it. With the
  * float itself, a position that should be whole may fall just short, and into the pixel before. */
 static double intended_scale(double given) {
@@ -86,7 +100,7 @@ static void find_taps(const call *c, axis_plan *plan) {
   plan->weights = allocate(c->t, (size_t)(plan->taps * plan->out), sizeof *plan->weights);
   plan->is_outside = allocate(c->t, (size_t)plan->out, sizeof *plan->is_outside);
   for (int64_t i = 0; i < plan->out; i++) {
-    double at = source_position(c, plan, (double)i), sum = 0;
+    double at = is_nearest ? source_position(c, plan, (double)i) : weighing_position(c, plan, i), sum = 0;
     plan->is_outside[i] = is(transformation_of(c), "tf_crop_and_resize") && !(at >= 0 && at <= last);
     for (int64_t tap = 0; tap < plan->taps; tap++) {
       double index = is_nearest ? nearest(c, plan, at) : floor(at) - reach + 1 + (double)tap;
@@ -114,8 +128,8 @@ static bool is_interpolation(const axis_plan *plan, sdk_resampling mode) {
   return true;
 }
 
-static value *try_interpolate(const call *c, value *x, const axis_plan *plans) {
-  sdk_resampling mode = {is(mode_of(c), "nearest"), is(transformation_of(c), "align_corners")};
+static value *try_interpolate(const call *c, value *x, const axis_plan *plans, bool rounds_positions) {
+  sdk_resampling mode = {is(mode_of(c), "nearest"), is(transformation_of(c), "align_corners"), rounds_positions};
   int64_t sizes[GRAFT_MAX_RANK];
   if (x->desc.rank < 3 || x->desc.rank > 5 || plans[0].changes || plans[1].changes || sdk_is_integer(x->desc.dtype) ||
       x->desc.dtype == GRAFT_F64)
@@ -128,7 +142,8 @@ static value *try_interpolate(const call *c, value *x, const axis_plan *plans) {
   return emit(c->t, "Interpolate", x->desc.dtype, IN(x),
               ATTRS(INTS("sizes", sizes, x->desc.rank - 2), TEXT("mode", mode.is_nearest ? "nearest" : "linear"),
                     TEXT("data_format", "NCX"),
-                    TEXT("coordinate_transformation_mode", mode.aligns_corners ? "align_corners" : "half_pixel")));
+                    TEXT("coordinate_transformation_mode", mode.aligns_corners ? "align_corners" : "half_pixel"),
+                    INT(rounds_positions ? "rounds_positions" : NULL, true)));
 }
 
 static value *resize_axis(const call *c, value *x, int axis, const axis_plan *plan) {
@@ -189,7 +204,8 @@ static value *resample(const call *c, value *x, const axis_plan *plans) {
   if (weighs_integers && sdk_bits(dtype) > 8)
     return resize_precisely(t, x, plans);
   x = weighs_integers ? cast(t, x, GRAFT_F32) : x;
-  value *whole = try_interpolate(c, x, plans);
+  value *whole = try_interpolate(c, x, plans, false);
+  whole = whole ? whole : try_interpolate(c, x, plans, true);
   for (int i = x->desc.rank - 1; i >= 0 && !whole; i--)
     x = plans[i].changes ? resize_axis(c, x, i, &plans[i]) : x;
   x = whole ? whole : x;

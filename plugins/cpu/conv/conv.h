@@ -11,6 +11,9 @@ bool conv_is_depthwise(const ir_node *anchor);
 /* An anchor whose source is nested. */
 graft_status emit_conv_and_slide(builder *build, const ir_node *anchor, const sdk_chain *out);
 
+/* align.c */
+graft_status emit_align(builder *build, const ir_node *anchor, sdk_chain *out);
+
 /* banded.c */
 /* Marks the convolutions whose only reader slides over them, and which are then never stored whole. */
 void nest_bands(builder *build);

@@ -37,6 +37,20 @@ typedef struct spread_args {
   int64_t gradient_stride, rows, taps, channels;
 } spread_args;
 
+/* One bin of a RoiAlign: each line of its taps meets each column, with the product of their weights. */
+typedef struct axis_tap {
+  int64_t offset; /* in floats */
+  float weight;
+} axis_tap;
+typedef struct align_args {
+  const float *image;
+  const axis_tap *taps[2];
+  int64_t counts[2], channels;
+  bool takes_largest;
+  float start; /* of the sum or the maximum */
+  float *out;
+} align_args;
+
 enum { WINOGRAD_POINTS = 36 };
 
 /* Sums of squares over all channels: of a patch's pixels, and of each of the four in its centre. */
@@ -57,6 +71,7 @@ typedef struct conv_kernels {
   void (*window)(const window_args *args);
   void (*slide)(const slide_args *args);
   void (*spread)(const spread_args *args);
+  void (*align)(const align_args *args);
 } conv_kernels;
 
 #ifdef ISA
@@ -69,6 +84,7 @@ void KERNEL(winograd_output)(const float *sums, int64_t plane, int64_t columns, 
 void KERNEL(window)(const window_args *args);
 void KERNEL(slide)(const slide_args *args);
 void KERNEL(spread)(const spread_args *args);
+void KERNEL(align)(const align_args *args);
 #endif
 
 #endif

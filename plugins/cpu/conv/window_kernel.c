@@ -111,3 +111,32 @@ void KERNEL(spread)(const spread_args *args) {
       }
     }
 }
+
+INLINE void align_channels(const align_args *args, int64_t channel, int vectors, int64_t count) {
+  vf results[WIDE];
+  UNROLLED
+  for (int v = 0; v < vectors; v++)
+    results[v] = v_all(args->start);
+  for (const axis_tap *line = args->taps[0]; line < args->taps[0] + args->counts[0]; line++)
+    for (const axis_tap *column = args->taps[1]; column < args->taps[1] + args->counts[1]; column++) {
+      const float *source = args->image + line->offset + column->offset + channel;
+      const vf weight = v_all(line->weight * column->weight);
+      UNROLLED
+      for (int64_t v = 0; v < vectors; v++) {
+        const vf x = v_load_up_to(source + v * LANES, count);
+        results[v] = args->takes_largest ? v_max(x * weight, results[v]) : v_fma(x, weight, results[v]);
+      }
+    }
+  UNROLLED
+  for (int64_t v = 0; v < vectors; v++)
+    v_store_up_to(args->out + channel + v * LANES, results[v], count);
+}
+
+void KERNEL(align)(const align_args *given) {
+  const align_args args = *given;
+  int64_t c = 0;
+  for (; c + (int64_t)WIDE * LANES <= args.channels; c += (int64_t)WIDE * LANES)
+    align_channels(&args, c, WIDE, LANES);
+  for (; c < args.channels; c += LANES)
+    align_channels(&args, c, 1, args.channels - c);
+}

@@ -9,16 +9,8 @@ typedef struct gather_step {
   const graft_node *origin;
 } gather_step;
 
-int64_t index_at(graft_dtype dtype, const char *address) {
-  int64_t wide;
-  int32_t narrow;
-  if (dtype == GRAFT_S64)
-    return *(int64_t *)memcpy(&wide, address, sizeof wide);
-  return *(int32_t *)memcpy(&narrow, address, sizeof narrow);
-}
-
-graft_status check_index(const graft_node *origin, int64_t index, int64_t length) {
-  if (index >= -length && index < length)
+graft_status check_index(const graft_node *origin, int64_t index, int64_t lowest, int64_t length) {
+  if (index >= lowest && index < length)
     return GRAFT_OK;
   return host->fail(GRAFT_INVALID_ARGUMENT,
                     "op %" PRIu64 " (%s \"%.200s\"): index %" PRId64 " is out of range for an axis of %" PRId64,
@@ -65,7 +57,8 @@ static graft_status run_gather(const step *base, execution *now) {
   call.picks = sdk_elements(&call.used);
   call.count = self->count / self->picks * call.picks;
   for (int64_t i = 0; i < call.picks; i++)
-    GRAFT_TRY(check_index(self->origin, pick_at(self, now->buffers, pick_number(&call, i)), self->length));
+    GRAFT_TRY(
+        check_index(self->origin, pick_at(self, now->buffers, pick_number(&call, i)), -self->length, self->length));
   run_tasks(now, sdk_ceil_div(call.count, self->task_count), gather_task, &call);
   return GRAFT_OK;
 }

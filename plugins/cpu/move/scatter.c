@@ -1,61 +1,133 @@
-/* A scatter that replaces elements, which is also how rows get into a KV cache. */
+/* ScatterElements, which is also how rows get into a KV cache, and GatherElements. Each has a small tensor of its
+ * indices' shape, and a large one in which those choose the place along one axis. */
 #include "plugins/cpu/move/move.h"
+
+#include <math.h>
 
 typedef struct scatter_step {
   step base;
   const step *copy;    /* of the data, as a list */
   int32_t data_buffer; /* unless -1: the copy is needless if this is where the result's buffer is */
-  sdk_ref indices, updates, out;
-  graft_extents extents; /* of the updates */
+  sdk_ref indices, small, large;
+  graft_extents extents; /* of the small one */
   int axis;
-  bool moves_rows; /* an index holds for all of a last axis that is contiguous */
+  bool gathers;
+  sdk_integer_op operation;
   const graft_node *origin;
 } scatter_step;
 
-/* A task has all updates of some lines, which keeps their order. */
+/* A row is the last axis. A scatter's task has all updates of some lines, which keeps their order. */
 typedef struct scatter_call {
   const scatter_step *self;
-  graft_desc shape; /* of the updates in use; without the last axis if rows are moved */
-  int64_t count, task_count;
+  graft_desc shape; /* of the small tensor in use */
+  int64_t rows, task_rows;
 } scatter_call;
 
-static const char *element_of(const sdk_ref *ref, char *const *buffers, const int64_t *place, int rank) {
+/* One row in each of the tensors. The strides are in bytes. */
+typedef struct row_walk {
+  const char *indices;
+  char *small, *large;
+  graft_dtype index_type;
+  int64_t count, length, index_stride, small_stride, large_stride, axis_stride;
+} row_walk;
+
+static char *row_of(const sdk_ref *ref, char *const *buffers, const int64_t *place) {
   int64_t offset = 0;
-  for (int i = 0; i < rank; i++)
+  for (int i = 0; i < ref->desc.rank - 1; i++)
     offset += place[i] * ref->desc.strides[i];
   return dense_address(ref, buffers, offset);
 }
 
-static void find_place(const graft_desc *shape, int64_t number, int64_t *out_place) {
-  for (int i = shape->rank - 1; i >= 0; number /= shape->dims[i--])
-    out_place[i] = number % shape->dims[i];
+static int64_t stride_bytes(const sdk_ref *ref, int axis) {
+  return ref->desc.strides[axis] * (sdk_bits(ref->desc.dtype) / 8);
+}
+
+static row_walk walk_of(const scatter_step *self, const graft_desc *shape, char *const *buffers, int64_t row) {
+  const int last = shape->rank - 1;
+  int64_t place[GRAFT_MAX_RANK];
+  for (int i = last - 1; i >= 0; row /= shape->dims[i--])
+    place[i] = row % shape->dims[i];
+  row_walk walk = {row_of(&self->indices, buffers, place),
+                   row_of(&self->small, buffers, place),
+                   NULL,
+                   self->indices.desc.dtype,
+                   shape->dims[last],
+                   self->large.desc.dims[self->axis],
+                   stride_bytes(&self->indices, last),
+                   stride_bytes(&self->small, last),
+                   self->axis == last ? 0 : stride_bytes(&self->large, last),
+                   stride_bytes(&self->large, self->axis)};
+  place[self->axis] = 0;
+  walk.large = row_of(&self->large, buffers, place);
+  return walk;
+}
+
+static inline char *chosen_element(const row_walk *walk, int64_t i) {
+  const int64_t index = index_at(walk->index_type, walk->indices + i * walk->index_stride);
+  return walk->large + i * walk->large_stride + (index + (index < 0 ? walk->length : 0)) * walk->axis_stride;
+}
+
+static inline void move_row(row_walk walk, bool gathers, size_t bytes) {
+  for (int64_t i = 0; i < walk.count; i++) {
+    char *small = walk.small + i * walk.small_stride, *large = chosen_element(&walk, i);
+    memcpy(gathers ? small : large, gathers ? large : small, bytes);
+  }
+}
+
+static void combine_reals(row_walk walk, sdk_integer_op operation) {
+  for (int64_t i = 0; i < walk.count; i++) {
+    any_float *total = (any_float *)chosen_element(&walk, i);
+    const float a = *total, b = *(const any_float *)(walk.small + i * walk.small_stride);
+    if (operation == SDK_WHOLE_ADD || operation == SDK_WHOLE_MULTIPLY)
+      *total = operation == SDK_WHOLE_ADD ? a + b : a * b;
+    else
+      *total = isnan(a) || (operation == SDK_WHOLE_MAXIMUM ? a > b : a < b) ? a : b;
+  }
+}
+
+static void combine_integers(row_walk walk, sdk_integer_op operation, graft_dtype dtype) {
+  for (int64_t i = 0; i < walk.count; i++) {
+    char *total = chosen_element(&walk, i);
+    sdk_store_integer(dtype, total, 0,
+                      sdk_integer_apply(operation, sdk_load_integer(dtype, total, 0),
+                                        sdk_load_integer(dtype, walk.small + i * walk.small_stride, 0)));
+  }
+}
+
+static void walk_row(const scatter_step *self, row_walk walk) {
+  const graft_dtype dtype = self->large.desc.dtype;
+  int64_t bytes = sdk_bits(dtype) / 8;
+  if (self->operation == SDK_WHOLE_SAME && !walk.index_stride && walk.small_stride == bytes &&
+      walk.large_stride == bytes) {
+    bytes *= walk.count;
+    walk.count = 1;
+  }
+  if (self->operation != SDK_WHOLE_SAME && dtype == GRAFT_F32)
+    combine_reals(walk, self->operation);
+  else if (self->operation != SDK_WHOLE_SAME)
+    combine_integers(walk, self->operation, dtype);
+  else if (bytes == sizeof(float))
+    move_row(walk, self->gathers, sizeof(float));
+  else
+    move_row(walk, self->gathers, (size_t)bytes);
 }
 
 static void scatter_task(const void *context, int64_t task, worker *thread) {
   const scatter_call *call = context;
-  const scatter_step *self = call->self;
-  const int rank = call->shape.rank;
-  const size_t bytes =
-      (size_t)(self->moves_rows ? self->updates.desc.dims[rank] : 1) * sdk_bits(self->out.desc.dtype) / 8;
-  int64_t place[GRAFT_MAX_RANK];
-  for (int64_t i = task * call->task_count; i < sdk_min((task + 1) * call->task_count, call->count); i++) {
-    find_place(&call->shape, i, place);
-    const char *update = element_of(&self->updates, thread->buffers, place, rank);
-    const int64_t index = index_at(self->indices.desc.dtype, element_of(&self->indices, thread->buffers, place, rank));
-    place[self->axis] = index + (index < 0 ? self->out.desc.dims[self->axis] : 0);
-    memcpy((char *)element_of(&self->out, thread->buffers, place, rank), update, bytes);
-  }
+  for (int64_t row = task * call->task_rows; row < sdk_min((task + 1) * call->task_rows, call->rows); row++)
+    walk_row(call->self, walk_of(call->self, &call->shape, thread->buffers, row));
 }
 
 static graft_status check_indices(const scatter_step *self, graft_desc shape, char *const *buffers) {
-  int64_t place[GRAFT_MAX_RANK];
   for (int i = 0; i < shape.rank; i++)
     shape.dims[i] = self->indices.desc.strides[i] ? shape.dims[i] : 1;
-  for (int64_t i = 0, count = sdk_elements(&shape); i < count; i++) {
-    find_place(&shape, i, place);
-    GRAFT_TRY(check_index(self->origin,
-                          index_at(self->indices.desc.dtype, element_of(&self->indices, buffers, place, shape.rank)),
-                          self->out.desc.dims[self->axis]));
+  for (int64_t row = 0, rows = sdk_count(&shape, 0, shape.rank - 1); row < rows; row++) {
+    const row_walk walk = walk_of(self, &shape, buffers, row);
+    for (int64_t i = 0; i < walk.count; i++) {
+      const int64_t index = index_at(walk.index_type, walk.indices + i * walk.index_stride);
+      if (index < -walk.length || index >= walk.length)
+        return check_index(self->origin, index, -walk.length, walk.length);
+    }
   }
   return GRAFT_OK;
 }
@@ -63,21 +135,37 @@ static graft_status check_indices(const scatter_step *self, graft_desc shape, ch
 static graft_status run_scatter(const step *base, execution *now) {
   const scatter_step *self = (const scatter_step *)base;
   const bool is_in_place =
-      self->data_buffer >= 0 && now->buffers[self->data_buffer] == now->buffers[self->out.buffer->number];
-  scatter_call call = {.self = self, .shape = self->updates.desc};
+      self->data_buffer >= 0 && now->buffers[self->data_buffer] == now->buffers[self->large.buffer->number];
+  scatter_call call = {.self = self, .shape = self->small.desc};
+  const int last = call.shape.rank - 1;
   shape_fit(&call.shape, &self->extents, now);
-  call.shape.rank -= self->moves_rows;
-  call.count = sdk_elements(&self->updates.desc) ? sdk_elements(&call.shape) : 0;
-  if (call.count)
+  call.rows = sdk_elements(&call.shape) ? sdk_count(&call.shape, 0, last) : 0;
+  if (call.rows)
     GRAFT_TRY(check_indices(self, call.shape, now->buffers));
   GRAFT_TRY(run_steps(is_in_place ? NULL : self->copy, now));
-  if (!call.count)
+  if (!call.rows)
     return GRAFT_OK;
-  const int64_t lines = sdk_count(&call.shape, self->axis, call.shape.rank);
-  call.task_count =
-      sdk_round_up(sdk_ceil_div(TASK_ELEMENTS, self->moves_rows ? self->updates.desc.dims[call.shape.rank] : 8), lines);
-  run_tasks(now, sdk_ceil_div(call.count, call.task_count), scatter_task, &call);
+  call.task_rows = sdk_round_up(sdk_ceil_div(TASK_ELEMENTS, call.shape.dims[last] + 8),
+                                self->gathers ? 1 : sdk_count(&call.shape, self->axis, last));
+  run_tasks(now, sdk_ceil_div(call.rows, call.task_rows), scatter_task, &call);
   return GRAFT_OK;
+}
+
+/* Makes the rows as long as the layouts allow. */
+static void join_last_axes(scatter_step *self) {
+  graft_desc *descs[] = {&self->indices.desc, &self->small.desc, &self->large.desc};
+  for (int last = descs[0]->rank - 1;
+       last - 1 > self->axis && !self->extents.of_axis[last] && !self->extents.of_axis[last - 1]; last--) {
+    const int64_t count = descs[0]->dims[last];
+    for (int i = 0; i < 3; i++)
+      if (descs[i]->strides[last - 1] != descs[i]->strides[last] * count)
+        return;
+    for (int i = 0; i < 3; i++) {
+      descs[i]->dims[last - 1] *= count;
+      descs[i]->strides[last - 1] = descs[i]->strides[last];
+      descs[i]->rank--;
+    }
+  }
 }
 
 static graft_status strided_argument(builder *build, ir_node *arg, sdk_ref *out_ref) {
@@ -92,7 +180,7 @@ static graft_status strided_argument(builder *build, ir_node *arg, sdk_ref *out_
 static graft_status plan_copy(builder *build, const ir_node *anchor, scatter_step *self) {
   sdk_chain copy;
   step **link = build->link, *first = NULL;
-  if (!sdk_placement_copy(&build->ir, anchor, &self->out, &copy))
+  if (!sdk_placement_copy(&build->ir, anchor, &self->large, &copy))
     return GRAFT_OK;
   self->data_buffer = sdk_chain_is_plain_copy(&copy) ? (int32_t)copy.operands->buffer->number : -1;
   build->link = &first;
@@ -105,16 +193,19 @@ static graft_status plan_copy(builder *build, const ir_node *anchor, scatter_ste
 graft_status emit_scatter(builder *build, const ir_node *anchor, sdk_chain *out) {
   scatter_step self = {.base.run = run_scatter,
                        .data_buffer = -1,
-                       .out = out->target,
-                       .extents = anchor->args[2]->extents,
+                       .small = out->target,
+                       .large = out->target,
                        .axis = anchor->indexing.axis,
+                       .gathers = anchor->arg_count == 2,
+                       .operation = sdk_integer_op_named(graft_node_attr(anchor->indexing.origin, "operation").data),
                        .origin = anchor->indexing.origin};
-  const int last = self.out.desc.rank - 1;
+  self.extents = self.gathers ? out->extents : anchor->args[2]->extents;
   GRAFT_TRY(strided_argument(build, anchor->args[1], &self.indices));
-  GRAFT_TRY(strided_argument(build, anchor->args[2], &self.updates));
-  GRAFT_TRY(plan_copy(build, anchor, &self));
-  self.moves_rows = self.axis != last && !self.indices.desc.strides[last] && self.out.desc.strides[last] == 1 &&
-                    self.updates.desc.strides[last] == 1;
-  NAME_STEP(self, "scatter %" PRId64, sdk_elements(&self.updates.desc));
+  GRAFT_TRY(self.gathers ? strided_argument(build, anchor->args[0], &self.large)
+                         : strided_argument(build, anchor->args[2], &self.small));
+  if (!self.gathers)
+    GRAFT_TRY(plan_copy(build, anchor, &self));
+  join_last_axes(&self);
+  NAME_STEP(self, "%s %" PRId64, self.gathers ? "gather elements" : "scatter", sdk_elements(&self.small.desc));
   return add_step(build, &self.base, sizeof self, 0);
 }

@@ -138,6 +138,8 @@ graft_status gpu_accept(void *state, void *device, const graft_view *match) {
   const gpu_limits *limits = &((const gpu_device *)device)->limits;
   const graft_node *node = match->nodes[0];
   bool is_wide = sdk_has(node, SDK_NEEDS_INT64);
+  if (sdk_has(node, SDK_STAYS_WHOLE))
+    return GPU_FAIL(GRAFT_UNSUPPORTED, "it has no kernel for %s", node->kind);
   for (uint32_t i = 0; i < match->input_count; i++) {
     const graft_desc *desc = &match->tensors[match->inputs[i]];
     size_t bytes = 0;

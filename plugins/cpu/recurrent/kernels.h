@@ -1,0 +1,28 @@
+/* The kernel of a recurrent cell. */
+#ifndef GRAFT_CPU_RECURRENT_KERNELS_H
+#define GRAFT_CPU_RECURRENT_KERNELS_H
+
+#include "base/recurrence.h"
+#include "plugins/cpu/runtime/processor.h"
+
+enum { CELL_UNITS = 64 };
+
+/* Up to CELL_UNITS units of one sequence, for one step. */
+typedef struct cell_args {
+  sdk_cell cell;
+  bool only_resets; /* SDK_GRU's first half, which gives the state times the reset gate */
+  const sdk_activation *functions;
+  float clip;
+  int64_t count, size;
+  const float *inputs, *extras; /* their gates are `size` apart; the second may be NULL */
+  const float *sums;            /* local, [gate][CELL_UNITS]: the products with the state */
+  const float *state;
+  float *memory; /* of an LSTM */
+  float *out;
+} cell_args;
+
+#ifdef ISA
+void KERNEL(cell)(const cell_args *args);
+#endif
+
+#endif
