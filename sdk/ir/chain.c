@@ -50,6 +50,13 @@ void sdk_ref_view(sdk_ref *ref, const sdk_axes *axes) {
   }
 }
 
+bool sdk_ref_is_uniform(const sdk_ref *ref) {
+  for (int i = 0; i < ref->desc.rank; i++)
+    if (ref->desc.strides[i] && ref->desc.dims[i] > 1)
+      return false;
+  return ref->buffer;
+}
+
 bool sdk_ref_has_blocks(const sdk_ref *ref) {
   for (int i = 0; i < ref->desc.rank; i++)
     if (ref->block[i] > 1)

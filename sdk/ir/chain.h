@@ -29,6 +29,8 @@ typedef struct sdk_ref {
 sdk_ref sdk_ref_to(struct sdk_buffer *buffer, const graft_desc *desc);
 void sdk_ref_view(sdk_ref *ref, const sdk_axes *axes);
 bool sdk_ref_has_blocks(const sdk_ref *ref);
+/* Whether it is one number in memory for all elements. */
+bool sdk_ref_is_uniform(const sdk_ref *ref);
 /* Whether both are the same elements at the same places. */
 bool sdk_ref_same(const sdk_ref *a, const sdk_ref *b);
 /* These two are for a ref without blocks. Splitting gives the axes [parts, size / parts]. */

@@ -95,7 +95,7 @@ typedef struct ir_fusion {
   uint32_t position, reader_count;
   uint32_t use_count;           /* of the readers that are not dropped */
   const struct ir_node *leader; /* the latest anchor whose result only this node needs */
-  bool follows_anchor, is_stored, is_nested;
+  bool follows_anchor, is_stored, is_nested, only_passes;
   const struct ir_node *context; /* the stored node or the view under which all its readers see it */
   ir_group *group, own_group;
   sdk_ref hint; /* where it had best be stored: a buffer, strides, or both. An output has one from the start. */

@@ -46,8 +46,12 @@ ir_node *quantize_expand(ir_graph *ir, const graft_node *node, ir_node *paramete
 static void convert(lowering *op) {
   ir_node *scales = quantize_expand(op->ir, op->node, quantize_scales(op->ir, op->node));
   ir_node *zero_points = quantize_expand(op->ir, op->node, quantize_zero_points(op->ir, op->node));
-  op->out[0] =
-      rule_variant(op) ? PLUS(OVER(op->in[0], scales), zero_points) : TIMES(MINUS(op->in[0], zero_points), scales);
+  if (!rule_variant(op)) {
+    op->out[0] = TIMES(MINUS(op->in[0], zero_points), scales);
+    return;
+  }
+  ir_node *steps = OVER(op->in[0], scales);
+  op->out[0] = PLUS(graft_node_int(op->node, "rounds_first") ? APPLY(RINT, steps) : steps, zero_points);
 }
 
 const lower_rule quantize_rules[] = {

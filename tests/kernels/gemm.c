@@ -29,20 +29,15 @@ static void *random_block(block shape) {
 }
 
 static overflows *room_for_overflows(block shape) {
-  return room((int64_t)(sizeof(overflows) + MOST_PANELS * sizeof(overflow_place) * (size_t)shape.units) +
-                  block_elements(shape),
-              1);
-}
-
-static void *copy_of(const void *data, int64_t bytes) {
-  return memcpy(room(bytes, 1), data, (size_t)bytes);
+  return room((int64_t)(sizeof(overflows) + MOST_PANELS * sizeof(uint32_t) * (size_t)shape.units), 1);
 }
 
 static const char *const *random_rows(gemm_type type, int64_t count, int64_t units) {
   const char **table = room(count, sizeof *table);
   const bool is_bytes = left_types[type] == GRAFT_U8;
-  const char *data =
-      whole_numbers(left_types[type], count * units * gemm_unit(type), is_bytes ? 0 : -4, is_bytes ? 255 : 4);
+  char *data = whole_numbers(left_types[type], count * units * gemm_unit(type), is_bytes ? 0 : -4, is_bytes ? (int)choose(1, 1, 2) * 128 - 1 : 4);
+  for (int64_t i = is_bytes ? choose(0, 0, count) : 0; i > 0; i--) /* a few pairs that overflow among small ones */
+    memset(data + 2 * random_within(0, 2 * count * units - 1), UINT8_MAX, 2);
   for (int64_t i = 0; i < count; i++)
     table[i] = data + (count - 1 - i) * units * 4;
   return table;
@@ -51,7 +46,7 @@ static const char *const *random_rows(gemm_type type, int64_t count, int64_t uni
 static double product_at(const gemm_args *args, const void *weights, int64_t row, int64_t column) {
   const block shape = {args->kind, args->panel_depth, args->columns};
   const int64_t depth = args->depth * gemm_unit(args->kind);
-  double sum = args->correction ? args->correction[column] : 0;
+  double sum = args->column_sums ? -args->column_sums[column] * args->zero_point : 0;
   if (args->partial)
     sum += sdk_load(args->kind >= S16_PAIRS ? GRAFT_S32 : GRAFT_F32, args->partial, row * cpu.tile.strip + column);
   for (int64_t k = 0; k < args->taps * depth; k++)
@@ -64,7 +59,7 @@ static bool check_multiply(int type) {
   if (!cpu.tile.multiply[type])
     return false;
   const bool is_typed = choose(type >= U8_S8_QUADS, 0, 1);
-  gemm_args args = {.kind = type, .rows = choose(48, 1, 33), .taps = choose(1, 1, 3), .depth = choose(128, 1, 9)};
+  gemm_args args = {.kind = type, .rows = choose(48, 1, 33), .taps = choose(1, 1, 3), .depth = choose(128, 1, type == U8_S8_NARROW ? 40 : 9), .zero_point = 3};
   args.columns = is_typed ? cpu.lanes * choose(cpu.tile.strip / cpu.lanes, 1, cpu.tile.strip / cpu.lanes)
                           : choose(cpu.tile.strip, 1, cpu.tile.strip);
   args.panel_depth = args.taps * args.depth;
@@ -74,14 +69,12 @@ static bool check_multiply(int type) {
   const block shape = {type, args.panel_depth, args.columns};
   const void *weights = args.b = args.next = random_block(shape);
   if (type == U8_S8_NARROW) {
-    char *split = copy_of(weights, block_elements(shape));
     overflows *found = room_for_overflows(shape);
-    cpu.gemm->find_overflows(split, args.taps, args.depth, args.columns, found);
-    args.b = split;
-    args.further = found;
+    cpu.gemm->find_overflows(weights, shape.units, args.columns, found);
+    args.risks = found;
   }
   if (type >= U8_S8_QUADS && choose(1, 0, 1))
-    args.correction = whole_numbers(GRAFT_S32, cpu.tile.strip, -999, 999);
+    args.column_sums = whole_numbers(GRAFT_S32, cpu.tile.strip, -999, 999);
   if (choose(0, 0, 1))
     args.partial = whole_numbers(type >= S16_PAIRS ? GRAFT_S32 : GRAFT_F32, args.rows * cpu.tile.strip, -99, 99);
   const any_post_ops end = (is_typed ? random_typed_post_ops : random_post_ops)(args.rows, args.columns);
@@ -96,7 +89,7 @@ static bool check_multiply(int type) {
 }
 
 static bool check_pack(int type) {
-  pack_args args = {.kind = type, .first_unit = choose(0, 0, 2), .units = choose(16, 1, 9), .factor = -3};
+  pack_args args = {.kind = type, .first_unit = choose(0, 0, 2), .units = choose(16, 1, 9)};
   args.columns = choose(cpu.tile.strip, 1, cpu.tile.strip);
   args.block_depth = args.first_unit + args.units + choose(0, 0, 2);
   const block shape = {type, args.block_depth, args.columns};
@@ -104,7 +97,7 @@ static bool check_pack(int type) {
   output *packed = new_output(packed_types[type], block_elements(shape)), *correction = new_output(GRAFT_S32, width);
   args.rows = whole_numbers(GRAFT_F32, args.units * unit * cpu.tile.strip, -128, 127);
   args.block = packed->data;
-  args.correction = type == U8_S8_QUADS ? correction->data : NULL;
+  args.column_sums = type == U8_S8_QUADS ? correction->data : NULL;
   TIMED(cpu.gemm->pack(&args));
   for (int64_t column = 0; column < width; column++) {
     double sum = 0;
@@ -112,8 +105,8 @@ static bool check_pack(int type) {
       sum += args.rows[k * cpu.tile.strip + column];
       expect(packed, packed_at(shape, args.first_unit * unit + k, column), args.rows[k * cpu.tile.strip + column], 0);
     }
-    if (args.correction)
-      expect(correction, column, sdk_load(GRAFT_S32, correction->before, column) + sum * args.factor, 0);
+    if (args.column_sums)
+      expect(correction, column, sdk_load(GRAFT_S32, correction->before, column) + sum, 0);
   }
   return true;
 }
@@ -128,26 +121,21 @@ static bool check_widen(int type) {
   return true;
 }
 
-/* Weights in the first half of the range never overflow, and stay. In a unit with a larger pair, the second ones leave.
- */
+/* Weights in the first half of the range never overflow. 252 is the largest byte that 130 can be multiplied by. */
 static bool check_find_overflows(int unused) {
   (void)unused;
   const block shape = {U8_S8_NARROW, choose(128, 1, 9), choose(cpu.tile.strip, 1, cpu.tile.strip)};
   const int64_t unit = random_within(0, shape.units - 1), column = random_within(0, shape.columns - 1);
-  const int64_t panel = column / cpu.tile.panel;
-  output *kept = new_output(GRAFT_S8, block_elements(shape));
-  int8_t *weights = whole_numbers(GRAFT_S8, kept->count, -64, 64);
+  int8_t *weights = whole_numbers(GRAFT_S8, block_elements(shape), -64, 64);
   overflows *found = room_for_overflows(shape);
   weights[packed_at(shape, 4 * unit + 2, column)] = weights[packed_at(shape, 4 * unit + 3, column)] = -65;
-  memcpy(kept->data, weights, (size_t)kept->count);
-  TIMED(cpu.gemm->find_overflows(kept->data, 1, shape.units, shape.columns, found));
-  for (int64_t k = 0; k < 4 * shape.units; k++)
-    for (int64_t c = 0; c < sdk_round_up(shape.columns, cpu.lanes); c++) {
-      const bool leaves = k / 4 == unit && c / cpu.tile.panel == panel && k % 2;
-      expect(kept, packed_at(shape, k, c), leaves ? 0 : weights[packed_at(shape, k, c)], 0);
-    }
-  expect_number((double)found->counts[panel], 1, 0);
-  expect_number((double)found->places[panel * shape.units].offset, 4 * (double)unit, 0);
+  TIMED(cpu.gemm->find_overflows((const char *)weights, shape.units, shape.columns, found));
+  for (int64_t panel = 0; panel * cpu.tile.panel < shape.columns; panel++) {
+    const bool is_there = panel == column / cpu.tile.panel;
+    expect_number((double)found->is_possible[panel], is_there, 0);
+    for (int64_t u = 0; u < shape.units; u++)
+      expect_number(found->limits[panel * shape.units + u], is_there && u == unit ? 0xfcfcffff : UINT32_MAX, 0);
+  }
   return true;
 }
 

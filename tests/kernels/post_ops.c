@@ -33,6 +33,9 @@ any_post_ops random_typed_post_ops(int64_t rows, int64_t columns) {
                         .high = 900,
                         .divisor = 2,
                         .zero_point = 3};
+  end.rounds_first = choose(0, 0, 1);
+  if (sdk_bits(out->dtype) == 8 && choose(0, 0, 1))
+    end.between = (requantization){4, -100, 155, 2, -100};
   float *scales = room(columns, sizeof *scales);
   for (int64_t c = 0; c < columns; c++)
     scales[c] = ldexpf(1, (int)random_within(-6, 0));
@@ -51,11 +54,14 @@ static double after_plain(const post_ops *end, int64_t row, int64_t column, doub
 static double after_typed(const typed_post_ops *end, int64_t row, int64_t column, double x) {
   x *= end->scales ? end->scales[column] : end->scale;
   x += end->bias ? sdk_load(end->bias_dtype, end->bias, column) : 0;
+  if (end->between.step != 0)
+    x = fmin(fmax(rint(x / end->between.step), end->between.low), end->between.high) * end->between.scale;
   if (end->addend)
     x += (sdk_load(end->addend_dtype, end->addend, row * end->addend_stride + column) - end->addend_zero) *
          end->addend_scale;
   x = fmin(fmax(x, end->low), end->high);
-  return sdk_bits(end->out_dtype) == 8 ? x / end->divisor + end->zero_point : x;
+  const double steps = end->rounds_first ? rint(x / end->divisor) : x / end->divisor;
+  return sdk_bits(end->out_dtype) == 8 ? steps + end->zero_point : x;
 }
 
 void expect_after(const any_post_ops *end, int64_t row, int64_t column, double sum, double allowed) {

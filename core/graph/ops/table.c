@@ -128,7 +128,7 @@ static const op_schema schemas[] = {
     {"PReLUBackward", "TTT", "TT", shape_prelu_backward, .attrs = {DATA_FORMAT}},
     {"Pow", "T", "T", shape_same, .attrs = {BETA}},
     {"Power", "TT", "T", shape_broadcast, .attrs = {0}},
-    {"Quantize", "f", "q", shape_quantize, .attrs = {QUANTIZE, SCALES}},
+    {"Quantize", "f", "q", shape_quantize, .attrs = {QUANTIZE, SCALES, ATTR("rounds_first", GRAFT_ATTR_BOOL, .since = 1)}},
     {"RMSNorm", "T|U", "T", shape_layer_norm, .attrs = {FLOAT("epsilon", 1e-5F), NORM_AXIS}},
     {"ReLU", "T", "T", shape_same, .attrs = {0}},
     {"ReLUBackward", "TT", "T", shape_same, .attrs = {USE_DST}},

@@ -26,6 +26,13 @@ static bool is_byte(const value *x) {
   return x->desc.dtype == GRAFT_S8 || x->desc.dtype == GRAFT_U8;
 }
 
+static bool is_all_zero(const value *known) {
+  for (int64_t i = 0; known && i < known->count; i++)
+    if (real_at(known, i) != 0)
+      return false;
+  return true;
+}
+
 /* As attributes, which lets a backend fold them. */
 static value *with_known_parameters(translator *t, const char *kind, graft_dtype dtype, value *x, const value *scale,
                                     const value *zero, int64_t axis) {
@@ -36,18 +43,12 @@ static value *with_known_parameters(translator *t, const char *kind, graft_dtype
   bool is_single = scale->count == 1 && zeros.count <= 1;
   return emit(t, kind, dtype, IN(x),
               ATTRS(REALS("scales", scales, scale->count), INTS("zps", zeros.at, zeros.count), INT("axis", axis),
-                    TEXT("qtype", is_single ? "per_tensor" : "per_channel")));
+                    TEXT("qtype", is_single ? "per_tensor" : "per_channel"),
+ INT(is(kind, "Quantize") && !is_all_zero(zero) ? "rounds_first" : NULL, true)));
 }
 
 static bool are_known(const value *scale, const value *zero, granularity how) {
   return !how.block && scale->data && scale->desc.rank <= 1 && (!zero || (zero->data && zero->desc.rank <= 1));
-}
-
-static bool is_all_zero(const value *known) {
-  for (int64_t i = 0; known && i < known->count; i++)
-    if (real_at(known, i) != 0)
-      return false;
-  return true;
 }
 
 value *dequantize(translator *t, value *x, value *scale, value *zero, granularity how) {
@@ -77,12 +78,12 @@ value *dequantize_blocks(translator *t, value *x, value *scale, value *zero, int
               ATTRS(TEXT("qtype", "per_group"), INTS("group_shape", group, x->desc.rank)));
 }
 
-/* ONNX rounds before it adds the zero point, and graft's Quantize afterwards. */
+/* ONNX rounds before it adds the zero point. */
 value *quantize(translator *t, value *x, value *scale, value *zero, granularity how, graft_dtype dtype,
                 bool saturates) {
   bool makes_bytes = dtype == GRAFT_S8 || dtype == GRAFT_U8;
-  if (makes_bytes && x->desc.dtype == GRAFT_F32 && are_known(scale, zero, how) && is_all_zero(zero))
-    return with_known_parameters(t, "Quantize", dtype, x, scale, NULL, how.axis);
+  if (makes_bytes && x->desc.dtype == GRAFT_F32 && are_known(scale, zero, how))
+    return with_known_parameters(t, "Quantize", dtype, x, scale, is_all_zero(zero) ? NULL : zero, how.axis);
   value *steps = cast(t, OVER(cast(t, x, scale->desc.dtype), spread(t, scale, x, how)), GRAFT_F32);
   if (sdk_is_integer(dtype))
     steps = apply(t, "Round", steps);
@@ -104,7 +105,7 @@ void convert_quantize(call *c) {
 
 void convert_dequantize(call *c) {
   value *scale = cast(c->t, c->in[1], dtype_attribute(c, "output_dtype", c->in[1]->desc.dtype));
-  c->stays_in_graph = sdk_bits(c->in[0]->desc.dtype) != 16;
+  c->stays_in_graph = sdk_bits(c->in[0]->desc.dtype) <= 8;
   c->out[0] = dequantize(c->t, c->in[0], scale, c->in[2], granularity_of(c));
 }
 

@@ -20,7 +20,7 @@ static const sdk_instruction *code_at(const peeler *self, int number) {
 static const sdk_instruction *other_argument(const peeler *self, sdk_opcode opcode) {
   const int *args = code_at(self, self->at)->args;
   if (code_at(self, self->at)->opcode != opcode || self->has_anchor[args[0]] == self->has_anchor[args[1]] ||
-      (opcode == SDK_DIVIDE && self->has_anchor[args[1]]))
+      ((opcode == SDK_DIVIDE || opcode == SDK_SUBTRACT) && self->has_anchor[args[1]]))
     return NULL;
   return code_at(self, args[self->has_anchor[args[0]]]);
 }
@@ -56,6 +56,16 @@ static const operand_map *peel_vector(peeler *self, sdk_opcode opcode) {
   return map;
 }
 
+/* One that is known only at run time. */
+static const operand_map *peel_number(peeler *self, sdk_opcode opcode) {
+  const sdk_instruction *other = other_argument(self, opcode);
+  if (!other || other->opcode != SDK_LOAD || !sdk_ref_is_uniform(&self->source->operands[other->args[0]]) ||
+      self->chain->operands[other->args[0]].dtype != GRAFT_F32)
+    return NULL;
+  peel(self);
+  return &self->chain->operands[other->args[0]];
+}
+
 static void peel_addend(peeler *self, epilogue *found) {
   const sdk_instruction *other = other_argument(self, SDK_ADD);
   if (!other)
@@ -68,6 +78,34 @@ static void peel_addend(peeler *self, epilogue *found) {
   found->form.addend_zero = addend.zero_point;
   found->form.addend_dtype = found->addend->dtype;
   peel(self);
+}
+
+static bool peel_unary(peeler *self, sdk_opcode opcode) {
+  const bool is_there = code_at(self, self->at)->opcode == opcode;
+  self->at = is_there ? code_at(self, self->at)->args[0] : self->at;
+  return is_there;
+}
+
+/* Without a zero point, it does not matter when it rounds. */
+static void peel_requantization(peeler *self, typed_post_ops *form) {
+  peeler trial = *self;
+  requantization found = {.step = 1, .scale = 1};
+  float zero_points[2] = {0};
+  peel_scalar(&trial, SDK_MULTIPLY, &found.scale);
+  peel_scalar(&trial, SDK_SUBTRACT, &zero_points[0]);
+  if (code_at(&trial, trial.at)->dtype != form->out_dtype || !peel_unary(&trial, SDK_NARROW))
+    return;
+  peel_scalar(&trial, SDK_ADD, &zero_points[1]);
+  const bool rounds_first = peel_unary(&trial, SDK_RINT) || zero_points[1] == 0;
+  peel_scalar(&trial, SDK_DIVIDE, &found.step);
+  found.nan = -zero_points[0];
+  found.low = (form->out_dtype == GRAFT_S8 ? INT8_MIN : 0) - zero_points[0];
+  found.high = found.low + UINT8_MAX;
+  if (!rounds_first || zero_points[0] != zero_points[1] || zero_points[0] != rintf(zero_points[0]) || fabsf(found.low) > 1024 ||
+      !(found.step > 0x1p-60F && found.step < 0x1p60F))
+    return;
+  form->between = found;
+  *self = trial;
 }
 
 /* Whether the chain is all within: anchor * scale + bias + (addend - zero) * scale, clamped, / divisor + zero point. */
@@ -88,6 +126,7 @@ static bool recognise(const sdk_chain *source, epilogue *found) {
                            .out_dtype = chain->target->dtype};
   if (sdk_bits(form->out_dtype) == 8) {
     peel_scalar(&self, SDK_ADD, &form->zero_point);
+    form->rounds_first = peel_unary(&self, SDK_RINT);
     peel_scalar(&self, SDK_DIVIDE, &form->divisor);
   }
   if (code_at(&self, self.at)->opcode == SDK_CLAMP) {
@@ -97,10 +136,13 @@ static bool recognise(const sdk_chain *source, epilogue *found) {
   }
   found->bias = peel_vector(&self, SDK_ADD);
   peel_addend(&self, found);
+  if (!found->bias && sdk_bits(form->out_dtype) == 8)
+    peel_requantization(&self, form);
   if (!found->bias)
     found->bias = peel_vector(&self, SDK_ADD);
   found->scales = peel_vector(&self, SDK_MULTIPLY);
-  if (!found->scales)
+  found->scale = found->scales ? NULL : peel_number(&self, SDK_MULTIPLY);
+  if (!found->scales && !found->scale)
     peel_scalar(&self, SDK_MULTIPLY, &form->scale);
   form->bias_dtype = found->bias ? found->bias->dtype : GRAFT_F32;
   return code_at(&self, self.at)->opcode == SDK_ANCHOR && (!found->scales || found->scales->dtype == GRAFT_F32);
@@ -121,7 +163,7 @@ static bool needs_no_types(const epilogue *self) {
   const typed_post_ops *form = &self->form;
   const bool adds_plainly =
       !self->addend || (form->addend_dtype == GRAFT_F32 && form->addend_scale == 1 && form->addend_zero == 0);
-  return form->out_dtype == GRAFT_F32 && form->bias_dtype == GRAFT_F32 && !self->scales && form->scale == 1 &&
+  return form->out_dtype == GRAFT_F32 && form->bias_dtype == GRAFT_F32 && !self->scales && !self->scale && form->scale == 1 &&
          adds_plainly;
 }
 
@@ -156,6 +198,8 @@ typed_post_ops epilogue_typed(const epilogue *self, const worker *thread, const 
   end.out_stride = is_local ? part->result_stride : loop_row_stride(chain, chain->target);
   if (self->scales)
     end.scales = loop_address(chain, self->scales, thread, part->row, part->column);
+  if (self->scale)
+    memcpy(&end.scale, loop_address(chain, self->scale, thread, 0, 0), sizeof end.scale);
   if (self->bias)
     end.bias = loop_address(chain, self->bias, thread, part->row, part->column);
   if (self->addend) {

@@ -45,6 +45,13 @@ typedef struct post_op_types {
   graft_dtype bias, addend, out;
 } post_op_types;
 
+INLINE vf requantized(const requantization *how, graft_dtype dtype, vf x) {
+  if (dtype != GRAFT_U8) /* whose NaN is its lowest */
+    x = v_select(v_is_nan(x), v_all(how->nan * how->step), x);
+  x = v_min(v_max(x, v_all(how->low * how->step)), v_all(how->high * how->step));
+  return v_rint(v_divide_by(x, v_all(how->step), v_all(1 / how->step))) * how->scale;
+}
+
 /* Leaves the results in `sums`, for the caller to convert and store. */
 INLINE void apply_typed_post_ops(const typed_post_ops *end, post_op_types types, tile_span at,
                                  vf sums[][PANEL_VECTORS]) {
@@ -59,14 +66,20 @@ INLINE void apply_typed_post_ops(const typed_post_ops *end, post_op_types types,
     for (int r = 0; r < at.rows; r++)
       sums[r][v] = v_fma(sums[r][v], scale, bias);
   }
+  if (element_bits(types.out) == 8 && end->between.step != 0)
+    EACH_IN(at) sums[r][v] = requantized(&end->between, types.out, sums[r][v]);
   if (end->addend)
     EACH_IN(at) {
       const char *addend = end->addend + element_at(at, r, v, end->addend_stride) * (element_bits(types.addend) / 8);
       sums[r][v] = v_fma(v_load_as(types.addend, addend) - end->addend_zero, v_all(end->addend_scale), sums[r][v]);
     }
   EACH_IN(at) sums[r][v] = v_clamp(sums[r][v], end->low, end->high);
-  if (element_bits(types.out) == 8)
-    EACH_IN(at) sums[r][v] = v_divide_by(sums[r][v], v_all(end->divisor), v_all(1 / end->divisor)) + end->zero_point;
+  if (element_bits(types.out) != 8)
+    return;
+  EACH_IN(at) sums[r][v] = v_divide_by(sums[r][v], v_all(end->divisor), v_all(1 / end->divisor));
+  if (end->rounds_first)
+    EACH_IN(at) sums[r][v] = v_rint(sums[r][v]);
+  EACH_IN(at) sums[r][v] += end->zero_point;
 }
 
 INLINE char *typed_out(const typed_post_ops *end, graft_dtype dtype, tile_span at, int r, int v) {

@@ -56,6 +56,13 @@ typedef struct post_ops {
   float low, high;
 } post_ops;
 
+/* A trip through bytes of the result's type and back: the nearest multiple of `step` from `low` to `high`, in steps,
+ * times `scale`. */
+typedef struct requantization {
+  float step, low, high, scale;
+  float nan; /* in steps */
+} requantization;
+
 /* The same in general, for whole vectors of columns: sum * scale + bias + (addend - addend_zero) * addend_scale, within
  * bounds, and for a result of bytes then / divisor + zero_point. */
 typedef struct typed_post_ops {
@@ -65,6 +72,8 @@ typedef struct typed_post_ops {
   graft_dtype bias_dtype, addend_dtype, out_dtype;
   int64_t addend_stride, out_stride;
   float scale, addend_zero, addend_scale, low, high, divisor, zero_point;
+  bool rounds_first;      /* before the zero point is added */
+  requantization between; /* before the addend is, unless its step is 0 */
 } typed_post_ops;
 
 /* Local sums, and where they are within the post-ops' region. */

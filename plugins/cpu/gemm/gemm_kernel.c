@@ -64,21 +64,107 @@ INLINE void accumulate(gemm_type kind, int rows, int vectors, tile *at, vf sums[
   at->fetch = fetch;
 }
 
-INLINE void add_overflows(int rows, int vectors, const tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
-  const gemm_args *args = at->args;
-  const int64_t panel = at->column / PANEL;
-  const overflow_place *place = args->further->places + panel * args->panel_depth;
-  const char *b = overflow_units(args->further, args->panel_depth) + (at->b - args->b);
-  for (int64_t left = args->further->counts[panel]; left; left--, place++, b += vectors * sizeof(vf))
-    multiply_unit(U8_S8_NARROW, rows, vectors, args->a + place->tap * args->a_tap_stride + at->row,
-                  args->a_offset + place->offset, b, sums);
-}
-
 #define EACH_SUM                                                                                                       \
   UNROLLED                                                                                                             \
   for (int r = 0; r < rows; r++)                                                                                       \
     UNROLLED                                                                                                           \
   for (int v = 0; v < vectors; v++)
+
+/* The units of a tile in which a pair of products may overflow. */
+enum { MOST_RISKS = 128 };
+typedef struct risk_list {
+  int64_t count;
+  struct {
+    int32_t tap, unit;
+  } at[MOST_RISKS + LANES];
+} risk_list;
+
+/* False if there are so many that it is quicker to take all pairs apart. */
+INLINE bool find_risks(int rows, const tile *at, risk_list *found) {
+  const gemm_args *args = at->args;
+  const int64_t depth = args->depth, most = sdk_min(MOST_RISKS, args->taps * depth / 3);
+  const uint32_t *limits = args->risks->limits + at->column / PANEL * args->panel_depth;
+  for (int64_t tap = 0; tap < args->taps; tap++, limits += depth) {
+    const char *const *a = args->a + tap * args->a_tap_stride + at->row;
+    for (int64_t unit = 0; unit < depth; unit += LANES) {
+      vi largest = {0};
+      UNROLLED
+      for (int r = 0; r < rows; r++)
+        largest = v_larger_bytes(largest, (vi)v_load_up_to((const float *)(a[r] + args->a_offset) + unit, depth - unit));
+      unsigned lanes = v_lanes_beyond(largest, (vi)v_load_up_to((const float *)limits + unit, depth - unit));
+      for (; lanes; lanes &= lanes - 1, found->count++) {
+        found->at[found->count].tap = (int32_t)tap;
+        found->at[found->count].unit = (int32_t)unit + __builtin_ctz(lanes);
+      }
+      if (found->count > most)
+        return false;
+    }
+  }
+  return true;
+}
+
+/* The bytes of the weights that are within the mask. */
+INLINE void multiply_masked(int vectors, const char *const *a, int64_t k, const char *b, uint32_t mask, vf sums[TILE_ROWS][PANEL_VECTORS]) {
+  vu masked[PANEL_VECTORS];
+  UNROLLED
+  for (int v = 0; v < vectors; v++)
+    masked[v] = (vu)v_load(b + v * sizeof(vf)) & mask;
+  multiply_unit(U8_S8_NARROW, TILE_ROWS, vectors, a, k, (const char *)masked, sums);
+}
+
+/* Short tiles repeat their last row. */
+INLINE void rows_of_tap(const tile *at, int64_t rows, int64_t tap, const char **out_rows) {
+  UNROLLED
+  for (int r = 0; r < TILE_ROWS; r++)
+    out_rows[r] = at->args->a[tap * at->args->a_tap_stride + at->row + sdk_min(r, rows - 1)] + at->args->a_offset;
+}
+
+/* What the listed units lose by overflowing, or without a list the whole sums. */
+INLINE void mend_as(int vectors, int64_t height, const tile *at, const risk_list *list, vf out[TILE_ROWS][PANEL_VECTORS]) {
+  static const uint32_t masks[] = {UINT32_MAX, 0x00ff00ff, 0xff00ff00};
+  const int rows = TILE_ROWS;
+  const int64_t depth = at->args->depth, unit_bytes = vectors * (int64_t)sizeof(vf);
+  const char *a[TILE_ROWS];
+  vf sums[TILE_ROWS][PANEL_VECTORS];
+  EACH_SUM sums[r][v] = v_zero();
+  for (int pass = !list; pass < 3; pass++) {
+    for (int64_t i = 0; list && i < list->count; i++) {
+      rows_of_tap(at, height, list->at[i].tap, a);
+      multiply_masked(vectors, a, 4 * (int64_t)list->at[i].unit, at->b + (list->at[i].tap * depth + list->at[i].unit) * unit_bytes, masks[pass], sums);
+    }
+    for (int64_t tap = 0; !list && tap < at->args->taps; tap++) {
+      rows_of_tap(at, height, tap, a);
+      for (int64_t unit = 0; unit < depth; unit++)
+        multiply_masked(vectors, a, 4 * unit, at->b + (tap * depth + unit) * unit_bytes, masks[pass], sums);
+    }
+    if (!pass)
+      EACH_SUM sums[r][v] = (vf)-(vu)sums[r][v];
+  }
+  EACH_SUM out[r][v] = sums[r][v];
+}
+
+static __attribute__((noinline)) void mend(int vectors, int64_t rows, tile at, const risk_list *list, vf out[TILE_ROWS][PANEL_VECTORS]) {
+  if (vectors == PANEL_VECTORS)
+    mend_as(PANEL_VECTORS, rows, &at, list, out);
+  else if (vectors == 1)
+    mend_as(1, rows, &at, list, out);
+  else if (vectors == 2)
+    mend_as(2, rows, &at, list, out);
+  else
+    mend_as(PANEL_VECTORS - 1, rows, &at, list, out);
+}
+
+/* Gives whether the tile still has to be multiplied as usual. */
+INLINE bool start_exactly(int rows, int vectors, const tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
+  risk_list list;
+  vf mended[TILE_ROWS][PANEL_VECTORS];
+  list.count = 0;
+  const bool has_few = !at->args->risks->is_possible[at->column / PANEL] || find_risks(rows, at, &list);
+  if (list.count)
+    mend(vectors, rows, *at, has_few ? &list : NULL, mended);
+  EACH_SUM sums[r][v] = list.count ? mended[r][v] : v_zero();
+  return has_few;
+}
 
 INLINE vf add_sums(gemm_type kind, vf a, vf b) {
   return kind >= S16_PAIRS ? (vf)((vu)a + (vu)b) : a + b;
@@ -122,8 +208,8 @@ INLINE void finish_tile(gemm_type kind, int rows, int vectors, const tile *at, v
   const gemm_args *args = at->args;
   const post_ops end = args->end;
   const int64_t last_count = args->columns - at->column - (int64_t)(vectors - 1) * LANES;
-  if (kind >= U8_S8_QUADS && args->correction)
-    EACH_SUM sums[r][v] = add_sums(kind, sums[r][v], v_load(AT(args->correction, 0)));
+  if (kind >= U8_S8_QUADS && args->column_sums)
+    EACH_SUM sums[r][v] = (vf)((vu)sums[r][v] - (vu)v_load(AT(args->column_sums, 0)) * (uint32_t)args->zero_point);
   if (args->partial)
     EACH_SUM sums[r][v] = add_sums(kind, sums[r][v], v_load(AT(args->partial, STRIP)));
   if (kind >= S16_PAIRS && args->is_last)
@@ -159,9 +245,8 @@ SPECIALISED void multiply_tile(gemm_type kind, int rows, int vectors, tile *shar
   vf sums[TILE_ROWS][PANEL_VECTORS];
   EACH_SUM sums[r][v] = v_zero();
   fetch_ends(rows, vectors, at);
-  accumulate(kind, rows, vectors, at, sums);
-  if (kind == U8_S8_NARROW)
-    add_overflows(rows, vectors, at, sums);
+  if (kind != U8_S8_NARROW || start_exactly(rows, vectors, at, sums))
+    accumulate(kind, rows, vectors, at, sums);
   finish_tile(kind, rows, vectors, at, sums);
   shared->fetch = at->fetch;
 }

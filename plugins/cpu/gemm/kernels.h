@@ -17,22 +17,14 @@ static inline int gemm_lane_bytes(gemm_type kind) {
   return gemm_widened(kind) == kind ? 4 : 2;
 }
 
-/* U8_S8_NARROW adds each pair of products in 16 bits, which is exact while the two weights add up to at most 128 in
- * size. A panel's unit that has a larger pair keeps only the first weight of each pair, and the second ones are
- * multiplied afterwards, as a further unit. */
+/* U8_S8_NARROW adds each pair of products in 16 bits, where large weights and large bytes together would overflow. So
+ * each byte of a panel's unit has a limit up to which that cannot be. Few bytes of real data exceed theirs, and their
+ * units are multiplied again, half a pair at a time. */
 enum { MOST_PANELS = 4 }; /* in a strip */
-typedef struct overflow_place {
-  int64_t tap, offset; /* the bytes into the tap's rows */
-} overflow_place;
-
 typedef struct overflows {
-  int64_t counts[8];       /* of each panel's further units; a cache line */
-  overflow_place places[]; /* [MOST_PANELS][depth], followed by the units, laid out like the block */
+  int64_t is_possible[8]; /* in each panel; a cache line */
+  uint32_t limits[];      /* [MOST_PANELS][depth] */
 } overflows;
-
-static inline char *overflow_units(const overflows *self, int64_t depth) {
-  return (char *)(self->places + MOST_PANELS * depth);
-}
 
 /* Rows times one packed block. */
 typedef struct gemm_args {
@@ -42,8 +34,9 @@ typedef struct gemm_args {
   int64_t rows, columns, taps, depth; /* `depth` counts the 32-bit units of one tap */
   const char *b;
   int64_t panel_depth;       /* of the block, which may be more than is multiplied */
-  const int32_t *correction; /* unless NULL, added to each row's integer sums */
-  const overflows *further;  /* of U8_S8_NARROW */
+  const int32_t *column_sums; /* unless NULL, each row's integer sums lose these times `zero_point` */
+  int32_t zero_point;
+  const overflows *risks;  /* of U8_S8_NARROW */
   const char *next;          /* what to fetch into the cache meanwhile */
   int64_t next_bytes;
   const float *partial; /* unless NULL, the sums of earlier blocks, a strip apart */
@@ -98,15 +91,14 @@ typedef struct pack_args {
   const float *rows;
   int64_t first_unit, units, block_depth, columns;
   char *block;
-  int32_t *correction; /* unless NULL, gets the column sums times `factor` added */
-  int32_t factor;
+  int32_t *column_sums; /* unless NULL, gets these added */
 } pack_args;
 
 typedef struct gemm_kernels {
   void (*pack)(const pack_args *args);
   /* A packed block of `count` lanes as one of gemm_widened(). */
   void (*widen)(gemm_type kind, const char *block, int64_t count, float *out);
-  void (*find_overflows)(char *block, int64_t taps, int64_t depth, int64_t columns, overflows *found);
+  void (*find_overflows)(const char *block, int64_t units, int64_t columns, overflows *found);
   void (*skinny)(const skinny_args *args);
   /* The same for any number of columns that are neighbours in memory. The rows of `out` follow each other. */
   void (*stream)(const skinny_args *args);
@@ -131,7 +123,7 @@ typedef struct gemm_kernels {
 extern const gemm_tile KERNEL(tile);
 void KERNEL(pack)(const pack_args *args);
 void KERNEL(widen)(gemm_type kind, const char *block, int64_t count, float *out);
-void KERNEL(find_overflows)(char *block, int64_t taps, int64_t depth, int64_t columns, overflows *found);
+void KERNEL(find_overflows)(const char *block, int64_t units, int64_t columns, overflows *found);
 void KERNEL(skinny)(const skinny_args *args);
 void KERNEL(stream)(const skinny_args *args);
 void KERNEL(outer_product)(const float *column, int64_t rows, const float *row, float *out);

@@ -35,8 +35,8 @@ SPECIALISED void pack_rows(gemm_type kind, const pack_args *args) {
       else
         v_store(out, lanes);
     }
-    if (args->correction)
-      v_store(args->correction + c, (vf)((vu)v_load(args->correction + c) + sums * (uint32_t)args->factor));
+    if (args->column_sums)
+      v_store(args->column_sums + c, (vf)((vu)v_load(args->column_sums + c) + sums));
   }
 }
 
@@ -66,33 +66,25 @@ void KERNEL(widen)(gemm_type kind, const char *block, int64_t count, float *out)
     v_store(out + i, (vf)v_widen_s8_pairs(block + 2 * i));
 }
 
-/* The lanes past `columns` hold any values. */
-INLINE bool may_overflow(const char *unit, int64_t columns) {
+/* For both bytes of the pair that starts at this bit of each lane. The lanes past `columns` hold any values. */
+INLINE uint32_t limit_of_pair(const char *unit, int64_t columns, int bit) {
   vf largest = v_zero();
   for (int64_t c = 0; c < columns; c += LANES) {
-    vu quads = (vu)v_load(unit + c * 4);
-    vi first = ((vi)(quads << 24) >> 24) + ((vi)(quads << 16) >> 24);
-    vi second = ((vi)(quads << 8) >> 24) + ((vi)quads >> 24);
-    vf size = v_max(v_abs(v_to_float(first)), v_abs(v_to_float(second)));
-    largest = v_max(largest, v_first_lanes(size, columns - c, v_zero()));
+    const vu quads = (vu)v_load(unit + c * 4);
+    const vi sum = ((vi)(quads << (24 - bit)) >> 24) + ((vi)(quads << (16 - bit)) >> 24);
+    largest = v_max(largest, v_first_lanes(v_abs(v_to_float(sum)), columns - c, v_zero()));
   }
-  return v_fold_lanes(IR_MAXIMUM, largest) > 128;
+  const int32_t size = (int32_t)v_fold_lanes(IR_MAXIMUM, largest);
+  return (uint32_t)(size <= 128 ? UINT8_MAX : INT16_MAX / size) * 0x101U << bit;
 }
 
-void KERNEL(find_overflows)(char *block, int64_t taps, int64_t depth, int64_t columns, overflows *found) {
-  const int64_t units = taps * depth;
+void KERNEL(find_overflows)(const char *block, int64_t units, int64_t columns, overflows *found) {
   for (int64_t panel = 0; panel * PANEL < columns; panel++) {
-    int64_t count = 0, width = sdk_min(columns - panel * PANEL, PANEL), bytes = sdk_round_up(width, LANES) * 4;
-    char *unit = block + panel * units * PANEL * 4, *further = overflow_units(found, units) + (unit - block);
-    for (int64_t u = 0; u < units; u++, unit += bytes) {
-      if (!may_overflow(unit, width))
-        continue;
-      for (int64_t at = 0; at < bytes; at += sizeof(vu)) {
-        v_store(further + count * bytes + at, (vf)((vu)v_load(unit + at) & 0xff00ff00));
-        v_store(unit + at, (vf)((vu)v_load(unit + at) & 0x00ff00ff));
-      }
-      found->places[panel * units + count++] = (overflow_place){u / depth, u % depth * 4};
-    }
-    found->counts[panel] = count;
+    const int64_t width = sdk_min(columns - panel * PANEL, PANEL);
+    const char *unit = block + panel * units * PANEL * 4;
+    uint32_t all = UINT32_MAX;
+    for (int64_t u = 0; u < units; u++, unit += sdk_round_up(width, LANES) * 4)
+      all &= found->limits[panel * units + u] = limit_of_pair(unit, width, 0) | limit_of_pair(unit, width, 16);
+    found->is_possible[panel] = all != UINT32_MAX;
   }
 }

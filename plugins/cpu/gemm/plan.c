@@ -17,18 +17,28 @@ static bool is_shifted_bytes(const sdk_chain *chain, int32_t *out_zero_point) {
   return true;
 }
 
+/* The zero point, if a chain is u8 less one of u8 that is known only at run time. */
+static const sdk_ref *varying_zero_of(const sdk_chain *chain) {
+  const sdk_dequantization parts = sdk_dequantization_of(chain, &chain->code[chain->length - 1]);
+  if (parts.load != chain->code || parts.scale || !parts.zero_point || parts.zero_point->opcode != SDK_LOAD)
+    return NULL;
+  const sdk_ref *zero = &chain->operands[parts.zero_point->args[0]];
+  return chain->operands->desc.dtype == GRAFT_U8 && zero->desc.dtype == GRAFT_U8 && sdk_ref_is_uniform(zero) ? zero : NULL;
+}
+
 /* The instructions for bytes need a right operand within s8, and without VNNI a constant one, whose search for
  * overflows is done once. The left one's zero point moves into a correction. */
 static gemm_operands choose_integers(const builder *build, sdk_chain *a, const sdk_chain *b) {
-  int32_t left_zero, right_zero;
+  int32_t left_zero = 0, right_zero;
+  const sdk_ref *varying = varying_zero_of(a);
   const bool has_quads = cpu.tile.multiply[U8_S8_QUADS];
-  const bool left_is_u8 = is_shifted_bytes(a, &left_zero) && left_zero >= 0 && left_zero <= UINT8_MAX;
+  const bool left_is_u8 = varying || (is_shifted_bytes(a, &left_zero) && left_zero >= 0 && left_zero <= UINT8_MAX);
   const bool right_is_s8 = is_shifted_bytes(b, &right_zero) && right_zero == 128;
   const bool is_kept = right_is_s8 && is_constant_input(build, b->operands);
   if (!left_is_u8 || !right_is_s8 || (!has_quads && !is_kept))
     return (gemm_operands){.kind = is_kept ? S16_S8_PAIRS : S16_PAIRS};
-  gemm_operands types = {has_quads ? U8_S8_QUADS : U8_S8_NARROW, left_zero, a->operands->desc.dtype == GRAFT_S8};
-  a->length = 1;
+  gemm_operands types = {has_quads ? U8_S8_QUADS : U8_S8_NARROW, left_zero, a->operands->desc.dtype == GRAFT_S8, varying ? varying->buffer : NULL, varying ? varying->offset : 0};
+  a->length = a->operand_count = 1;
   if (types.shifts_left)
     sdk_chain_add_scalar(a, 128);
   return types;

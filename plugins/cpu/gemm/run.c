@@ -1,6 +1,11 @@
 /* One thread's part of a product. */
 #include "plugins/cpu/gemm/gemm.h"
 
+static int32_t zero_point_of(const gemm *self, const worker *thread) {
+  const sdk_buffer *varying = self->types.varying_zero;
+  return varying ? (uint8_t)thread->buffers[varying->number][self->types.zero_offset] : self->types.zero_point;
+}
+
 void gemm_find_rows(const gemm *self, worker *thread, int64_t batch, int64_t first, int64_t rows) {
   const graft_desc *a = &self->a.desc;
   char **table = (char **)(thread->scratch + self->table_at);
@@ -9,7 +14,7 @@ void gemm_find_rows(const gemm *self, worker *thread, int64_t batch, int64_t fir
     return;
   char *base = thread->buffers[self->a.buffer->number] + sdk_offset(a, 0, self->batch_rank, batch) * bytes;
   if (self->has_window) {
-    char *padding = memset(thread->scratch + self->padding_at, self->types.zero_point, (size_t)self->depth * 4);
+    char *padding = memset(thread->scratch + self->padding_at, zero_point_of(self, thread), (size_t)self->depth * 4);
     taps_of_window(&self->window, &self->image, base, first, rows, padding, table);
     return;
   }
@@ -32,7 +37,7 @@ static block block_of(const gemm *self, int64_t strip, int64_t number) {
   at.taps = sdk_min(self->block_taps, self->taps - at.first_tap);
   at.depth = sdk_min(self->block_depth, self->depth - at.first_unit);
   at.panel_bytes = at.taps * at.depth * sdk_round_up(at.columns, cpu.lanes) * gemm_lane_bytes(self->types.kind);
-  at.overflows_at = at.panel_bytes + (self->types.zero_point ? cpu.tile.strip * (int64_t)sizeof(int32_t) : 0);
+  at.overflows_at = at.panel_bytes + gemm_sums_bytes(self);
   at.bytes = at.taps * at.depth * gemm_unit_bytes(self, at.columns) + gemm_block_extra(self);
   return at;
 }
@@ -45,10 +50,8 @@ static void pack_block(const gemm *self, const worker *thread, int64_t batch, in
   bool is_direct = self->types.kind == F32_F32 && at->columns <= cpu.tile.panel;
   pack_args args = {self->types.kind, staging, .block_depth = at->taps * at->depth, .columns = at->columns,
                     .block = packed};
-  if (self->types.zero_point) {
-    args.correction = memset(packed + at->panel_bytes, 0, cpu.tile.strip * sizeof(int32_t));
-    args.factor = -self->types.zero_point;
-  }
+  if (gemm_sums_bytes(self))
+    args.column_sums = memset(packed + at->panel_bytes, 0, (size_t)gemm_sums_bytes(self));
   for (int64_t tap = 0; tap < at->taps; tap++)
     for (int64_t done = 0; done < at->depth; done += args.units) {
       int64_t k = (at->first_unit + done) * unit;
@@ -69,7 +72,7 @@ static void pack_block(const gemm *self, const worker *thread, int64_t batch, in
       cpu.gemm->pack(&args);
     }
   if (self->types.kind == U8_S8_NARROW)
-    cpu.gemm->find_overflows(packed, at->taps, at->depth, at->columns, (overflows *)(packed + at->overflows_at));
+    cpu.gemm->find_overflows(packed, at->taps * at->depth, at->columns, (overflows *)(packed + at->overflows_at));
 }
 
 void gemm_pack_strip(const gemm *self, const worker *thread, int64_t batch, int64_t strip, char *packed_batch) {
@@ -159,14 +162,15 @@ void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
                       .partial = number > first_block || part->last_row ? tile : NULL,
                       .is_last = number + 1 == blocks};
     args.typed = args.is_last && is_typed ? &typed : NULL;
-    args.correction = self->types.zero_point ? (const int32_t *)(args.b + at.panel_bytes) : NULL;
-    args.further = (const overflows *)(args.b + at.overflows_at);
+    args.zero_point = zero_point_of(self, thread);
+    args.column_sums = args.zero_point ? (const int32_t *)(args.b + at.panel_bytes) : NULL;
+    args.risks = (const overflows *)(args.b + at.overflows_at);
     args.end = args.is_last ? end : (post_ops){.out = tile, .out_stride = cpu.tile.strip};
     args.next = args.b;
     if (packed) {
       packed += at.bytes;
       args.next = args.is_last ? part->upcoming : packed;
-      args.next_bytes = args.is_last ? block_of(self, 0, 0).overflows_at : at.overflows_at;
+      args.next_bytes = args.is_last ? block_of(self, 0, 0).bytes : at.bytes;
     }
     if (gemm_widens(self)) {
       cpu.gemm->widen(args.kind, args.b, at.panel_bytes / 2, (float *)(thread->scratch + self->widened_at));

@@ -45,7 +45,7 @@ static void find_constant(const builder *build, gemm_step *self, const sdk_chain
   if (!is_packable || !is_constant_input(build, b->operands) || !product->taps)
     return;
   const int64_t details[] = {
-      product->types.kind, product->types.zero_point, (int64_t)bytes.zero_point, product->batch, product->taps,
+      product->types.kind, gemm_sums_bytes(product), (int64_t)bytes.zero_point, product->batch, product->taps,
       product->k};
   repacking_identify(&self->base, PACKED_PANELS, b, &product->b);
   memcpy(self->base.key.details, details, sizeof self->base.key.details);

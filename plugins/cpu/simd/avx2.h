@@ -180,6 +180,14 @@ INLINE vi v_add_byte_products(vi pairs, vi u8s, vi s8s) {
   return (vi)_mm256_add_epi16((__m256i)pairs, _mm256_maddubs_epi16((__m256i)u8s, (__m256i)s8s));
 }
 
+INLINE vi v_larger_bytes(vi a, vi b) {
+  return (vi)_mm256_max_epu8((__m256i)a, (__m256i)b);
+}
+
+INLINE unsigned v_lanes_beyond(vi bytes, vi limits) {
+  return (unsigned)_mm256_movemask_ps((vf)(v_larger_bytes(bytes, limits) == limits)) ^ 0xff;
+}
+
 INLINE vi v_join_pairs(vi pairs) {
   return (vi)_mm256_madd_epi16((__m256i)pairs, _mm256_set1_epi16(1));
 }

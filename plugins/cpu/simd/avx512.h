@@ -98,6 +98,15 @@ INLINE vi v_add_byte_products(vi pairs, vi u8s, vi s8s) {
   return (vi)_mm512_add_epi16((__m512i)pairs, _mm512_maddubs_epi16((__m512i)u8s, (__m512i)s8s));
 }
 
+INLINE vi v_larger_bytes(vi a, vi b) {
+  return (vi)_mm512_max_epu8((__m512i)a, (__m512i)b);
+}
+
+/* A bit for each lane that has a byte above its limit. */
+INLINE unsigned v_lanes_beyond(vi bytes, vi limits) {
+  return _mm512_cmpeq_epi32_mask((__m512i)v_larger_bytes(bytes, limits), (__m512i)limits) ^ 0xffffU;
+}
+
 INLINE vi v_join_pairs(vi pairs) {
   return ((vi)((vu)pairs << 16) >> 16) + (pairs >> 16);
 }
