@@ -11,7 +11,8 @@ void graft_context_destroy(graft_context *context) {
   if (!object_release(context, TAG_CONTEXT))
     return;
   parts_free(context);
-  graft_stream_destroy(context->stream);
+  if (!context->is_part)
+    graft_stream_destroy(context->stream);
   for (uint32_t i = 0; context->own && i < 2 * context->port_count; i++)
     binding_release(context->own[i]);
   for (uint32_t i = 0; context->ports && i < context->port_count; i++) {
@@ -45,7 +46,8 @@ graft_status context_create(graft_program *program, graft_stream *stream, graft_
   context->active = context->own ? context->own + context->port_count : NULL;
   for (uint32_t i = 0; context->output_ids && i < program->view.output_count; i++)
     context->output_ids[i] = program_port(program, context->input_count + i)->id;
-  context->stream = stream ? object_retain(stream) : NULL;
+  context->stream = stream;
+  context->is_part = stream;
   graft_status status = context->own && context->ports && context->output_ids ? GRAFT_OK : FAIL_MEMORY();
   if (status == GRAFT_OK && !stream)
     status = graft_stream_create(program->engine, &context->stream);

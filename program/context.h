@@ -27,6 +27,7 @@ struct graft_context {
   object base;
   graft_program *program;
   graft_stream *stream;
+  bool is_part; /* of an interpreted program, whose context has the stream */
   variant *current;
   bool has_run; /* with the current variant and sizes */
   bool allows_gaps;

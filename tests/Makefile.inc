@@ -48,7 +48,7 @@ KERNEL_TESTS =
 if BUILD_CPU_AVX
 KERNEL_TESTS += tests/check_kernels
 tests_check_kernels_SOURCES = tests/kernels/buffers.c tests/kernels/check.h tests/kernels/conv.c \
-  tests/kernels/elementwise.c tests/kernels/gemm.c tests/kernels/main.c tests/kernels/norm.c tests/kernels/post_ops.c \
+  tests/kernels/elementwise.c tests/kernels/gemm.c tests/kernels/main.c tests/kernels/norm.c tests/kernels/post_ops.c tests/kernels/recurrent.c \
   tests/kernels/weight_only.c $(CPU_AVX_LEVELS)
 tests_check_kernels_CFLAGS = $(AM_CFLAGS)
 tests_check_kernels_LDADD = libavx2.la libavx512.la libbase.la

@@ -4,11 +4,12 @@ CPU_KERNELS = plugins/cpu/conv/slide_kernel.c plugins/cpu/conv/window_kernel.c p
   plugins/cpu/elementwise/epilogue_kernel.h plugins/cpu/elementwise/integers_kernel.c \
   plugins/cpu/elementwise/philox_kernel.h plugins/cpu/elementwise/transfer_kernel.c \
   plugins/cpu/elementwise/transfer_kernel.h plugins/cpu/gemm/blockwise_kernel.c plugins/cpu/gemm/dot_kernel.c \
-  plugins/cpu/gemm/gemm_kernel.c plugins/cpu/gemm/pack_kernel.c plugins/cpu/gemm/skinny_kernel.c \
-  plugins/cpu/gemm/weight_only_kernel.c plugins/cpu/norm/columns_kernel.c plugins/cpu/norm/norm_kernel.c \
-  plugins/cpu/norm/reduce_kernel.c plugins/cpu/norm/row_kernel.h plugins/cpu/norm/softmax_kernel.c \
-  plugins/cpu/recurrent/cell_kernel.c plugins/cpu/simd/avx2.h plugins/cpu/simd/avx512.h plugins/cpu/simd/convert.h \
-  plugins/cpu/simd/functions.h plugins/cpu/simd/vector.h plugins/cpu/table_kernel.c
+  plugins/cpu/gemm/gemm_kernel.c plugins/cpu/gemm/narrow_kernel.c plugins/cpu/gemm/pack_kernel.c \
+  plugins/cpu/gemm/skinny_kernel.c plugins/cpu/gemm/tile_kernel.h plugins/cpu/gemm/weight_only_kernel.c \
+  plugins/cpu/norm/columns_kernel.c plugins/cpu/norm/norm_kernel.c plugins/cpu/norm/reduce_kernel.c \
+  plugins/cpu/norm/row_kernel.h plugins/cpu/norm/softmax_kernel.c plugins/cpu/recurrent/cell_kernel.c \
+  plugins/cpu/simd/avx2.h plugins/cpu/simd/avx512.h plugins/cpu/simd/convert.h plugins/cpu/simd/functions.h \
+  plugins/cpu/simd/vector.h plugins/cpu/simd/x86_groups.h plugins/cpu/table_kernel.c
 
 if BUILD_CPU_AVX
 noinst_LTLIBRARIES += libcpu.la

@@ -31,7 +31,8 @@ static double value_at(const parameter *self, const int64_t *index, int rank) {
 static graft_status convert(ref_call *call) {
   const graft_desc *data = call->op->in;
   parameter scales = parameter_of(call, 1, "scales"), zero_points = parameter_of(call, 2, "zps");
-  bool is_quantize = sdk_has(call->op->node, SDK_QUANTIZES), rounds_first = graft_node_int(call->op->node, "rounds_first");
+  bool is_quantize = sdk_has(call->op->node, SDK_QUANTIZES),
+       rounds_first = graft_node_int(call->op->node, "rounds_first");
   int64_t index[GRAFT_MAX_RANK] = {0}, count = sdk_elements(data);
   for (int64_t i = 0; i < count; i++) {
     double scale = value_at(&scales, index, data->rank), zero = value_at(&zero_points, index, data->rank);

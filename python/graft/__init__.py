@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from graft._abi import CONSTANT, CPU, SHAPE_POLICIES, EngineInfo, ProgramInfo, library
-from graft._arrays import Array, describe, readable
+from graft._arrays import Array, as_tensor
 from graft._context import Context
 from graft._handles import Error, Handle, check, decode, encode
 
@@ -53,11 +53,8 @@ class Model:
     def bind(self, name: str, array: Array) -> None:
         """Gives an input to all later runs that leave it out. They read the array in place, unless the graph calls the
         input constant: that is copied now, and packed once."""
-        array = readable(array)
-        if name in self._constants:
-            array = array.copy(order="K")
+        desc, array = as_tensor(name, array, copy=name in self._constants)
         with self._lock:
-            desc = describe(name, array)
             check(library().graft_program_bind(self._program.pointer, encode(name), desc, array.ctypes.data))
             self._bound[name] = array
 

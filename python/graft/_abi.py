@@ -23,6 +23,8 @@ DTYPES = {
     "bool": 8,
     "float8_e5m2": 9,
     "float8_e4m3fn": 10,
+    "int4": 11,
+    "uint4": 12,
     "float64": 13,
     "int16": 14,
     "uint16": 15,

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from graft._abi import DTYPES, MAX_RANK, Desc, library
 from graft._handles import Error
 
 Array = NDArray[Any]
+_NIBBLES = (DTYPES["int4"], DTYPES["uint4"])  # NumPy has one in a byte, and graft two
 _Dims = ctypes.c_int64 * MAX_RANK
 
 
@@ -19,7 +21,7 @@ def _graft_type(dtype: np.dtype[Any]) -> int | None:
     return DTYPES.get(dtype.name)
 
 
-def describe(name: str, array: Array) -> Desc:
+def _describe(name: str, array: Array) -> Desc:
     dtype = _graft_type(array.dtype)
     if dtype is None:
         raise Error("invalid type", f"input {name} is {array.dtype.name}, which graft does not have")
@@ -29,12 +31,22 @@ def describe(name: str, array: Array) -> Desc:
     return desc
 
 
-def readable(given: Array) -> Array:
+def _readable(given: Array) -> Array:
     """The array itself, unless it is reversed, misaligned or in the other byte order."""
     array = np.asarray(given)
     if array.dtype.isnative and array.flags.aligned and min(array.strides, default=0) >= 0:
         return array
     return np.array(array, array.dtype.newbyteorder("="), order="C")
+
+
+def as_tensor(name: str, given: Array, copy: bool = False) -> tuple[Desc, Array]:
+    """The array has the tensor's memory."""
+    array = _readable(given).copy(order="K") if copy else _readable(given)
+    if _graft_type(array.dtype) not in _NIBBLES:
+        return _describe(name, array), array
+    dense = np.array(array, order="C")
+    halves = np.append(dense.reshape(-1).view(np.uint8) & 15, np.zeros(dense.size % 2, np.uint8))
+    return _describe(name, dense), halves[::2] | halves[1::2] << 4
 
 
 @functools.cache
@@ -60,7 +72,11 @@ def view(name: str, desc: Desc, address: int | None, owner: object) -> Array:
     try:
         dtype = _numpy_type(desc.dtype)
     except (StopIteration, TypeError):
-        raise Error("invalid type", f"NumPy lacks the type of output {name}; ml_dtypes adds bf16 and f8") from None
+        raise Error("invalid type", f"NumPy lacks the type of output {name}; ml_dtypes adds more") from None
     if not address:
         return np.empty(desc.dims[: desc.rank], dtype)
+    if desc.dtype in _NIBBLES:
+        count = math.prod(desc.dims[: desc.rank])
+        pairs = np.frombuffer(ctypes.string_at(address, (count + 1) // 2), np.uint8)
+        return np.stack([pairs & 15, pairs >> 4], 1).reshape(-1)[:count].reshape(desc.dims[: desc.rank]).view(dtype)
     return np.asarray(_Memory(desc, dtype.itemsize, address, owner)).view(dtype)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graft._abi import MAX_RANK, NOT_FOUND, Desc, library
-from graft._arrays import Array, describe, readable, view
+from graft._arrays import Array, as_tensor, view
 from graft._handles import Handle, check, encode
 
 
@@ -37,16 +37,16 @@ class Context:
         self._carried: dict[str, str] = {}  # for an input that was given such a slice, its output
 
     def _bind(self, name: str, given: Array, outputs_by_id: dict[int, str]) -> Array:
-        api, pointer, array = library(), self.handle.pointer, readable(given)
-        check(api.graft_context_bind(pointer, encode(name), describe(name, array), array.ctypes.data))
+        api, pointer, (desc, array) = library(), self.handle.pointer, as_tensor(name, given)
+        check(api.graft_context_bind(pointer, encode(name), desc, array.ctypes.data))
         output = outputs_by_id.get(id(given))
         if output is not None and not api.graft_context_carry(pointer, encode(output), encode(name)):
             self._carried[name] = output
         return array
 
     def _bind_sequence(self, name: str, given: Sequence[Array]) -> list[Array]:
-        arrays = [readable(each) for each in given]
-        descs = (Desc * len(arrays))(*(describe(name, each) for each in arrays))
+        tensors = [as_tensor(name, each) for each in given]
+        arrays, descs = [array for _, array in tensors], (Desc * len(tensors))(*(desc for desc, _ in tensors))
         addresses = (ctypes.c_void_p * len(arrays))(*(each.ctypes.data for each in arrays))
         check(library().graft_context_bind_sequence(self.handle.pointer, encode(name), len(arrays), descs, addresses))
         return arrays

@@ -12,13 +12,15 @@ static bool takes_chain(const ir_node *node) {
 
 /* Quantized values are stored, being the smallest form that the data takes, unless they only pass into a sum. */
 static bool is_quantized(const ir_node *node) {
-  return node->kind == IR_MAP && node->instruction.opcode == SDK_NARROW && sdk_bits(node->desc.dtype) <= 8 && !node->fusion.only_passes;
+  return node->kind == IR_MAP && node->instruction.opcode == SDK_NARROW && sdk_bits(node->desc.dtype) <= 8 &&
+         !node->fusion.only_passes;
 }
 
 /* What a value is dequantized from, if nothing else reads the steps between. */
 static ir_node *before_scaling(ir_node *node) {
   while (node->kind == IR_MAP && node->fusion.reader_count == 1 &&
-         (node->instruction.opcode == SDK_MULTIPLY || node->instruction.opcode == SDK_SUBTRACT) && ir_is_scalar(node->args[1]))
+         (node->instruction.opcode == SDK_MULTIPLY || node->instruction.opcode == SDK_SUBTRACT) &&
+         ir_is_scalar(node->args[1]))
     node = node->args[0];
   return node;
 }
@@ -27,7 +29,8 @@ static ir_node *before_scaling(ir_node *node) {
 static void mark_passing(const ir_node *sum) {
   ir_node *a = before_scaling(sum->args[0]), *b = before_scaling(sum->args[1]);
   ir_node *later = a->fusion.position > b->fusion.position ? a : b;
-  later->fusion.only_passes = later->fusion.reader_count == 1 && sdk_is_integer(a->desc.dtype) && a->desc.dtype == b->desc.dtype;
+  later->fusion.only_passes =
+      later->fusion.reader_count == 1 && sdk_is_integer(a->desc.dtype) && a->desc.dtype == b->desc.dtype;
 }
 
 static void mark_followers(ir_graph *ir) {

@@ -127,8 +127,8 @@ TEST(backends_are_asked_about_op_kinds) {
   size_t count = 0, supported = 0;
   for (const char *kind; (kind = graft_op_kind_name(count)); count++)
     supported += graft_engine_query_op(reference, kind, GRAFT_F32) == GRAFT_OK;
-  ck_assert_uint_eq(count, 104);
-  ck_assert_uint_eq(supported, 101); /* all but End, Wildcard and IntegerArithmetic */
+  ck_assert_uint_eq(count, 106);
+  ck_assert_uint_eq(supported, 103); /* all but End, Wildcard and IntegerArithmetic */
   graft_engine_destroy(vendor);
   graft_engine_destroy(reference);
 }

@@ -19,7 +19,8 @@ typedef struct kernel_check {
 } kernel_check;
 
 /* Each ends with an entry without a name. They test the kernels in `cpu`. */
-extern const kernel_check gemm_checks[], weight_only_checks[], conv_checks[], norm_checks[], elementwise_checks[];
+extern const kernel_check gemm_checks[], weight_only_checks[], conv_checks[], norm_checks[], elementwise_checks[],
+    recurrent_checks[];
 
 /* ---- main.c ---- */
 

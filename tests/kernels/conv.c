@@ -234,6 +234,33 @@ static bool check_spread(int is_largest) {
   return true;
 }
 
+static bool check_align(int is_largest) {
+  enum { MOST_TAPS = 5 };
+  axis_tap taps[2][MOST_TAPS];
+  align_args args = {
+      .taps = {taps[0], taps[1]}, .channels = choose(256, 1, 80), .takes_largest = is_largest, .start = 3};
+  args.image = whole_numbers(GRAFT_F32, args.channels * MOST_TAPS * MOST_TAPS, -9, 9);
+  for (int axis = 0; axis < 2; axis++) {
+    args.counts[axis] = choose(3, 0, MOST_TAPS);
+    for (int i = 0; i < MOST_TAPS; i++)
+      taps[axis][i] = (axis_tap){random_within(0, MOST_TAPS - 1) * args.channels * (axis ? 1 : MOST_TAPS),
+                                 (float)random_within(0, 3)};
+  }
+  output *out = new_output(GRAFT_F32, args.channels);
+  args.out = out->data;
+  TIMED(cpu.conv->align(&args));
+  for (int64_t c = 0; c < args.channels; c++) {
+    double right = args.start;
+    for (int64_t i = 0; i < args.counts[0] * args.counts[1]; i++) {
+      const axis_tap line = taps[0][i / args.counts[1]], column = taps[1][i % args.counts[1]];
+      const double term = args.image[line.offset + column.offset + c] * line.weight * column.weight;
+      right = is_largest ? fmax(right, term) : right + term;
+    }
+    expect(out, c, right, 0);
+  }
+  return true;
+}
+
 const kernel_check conv_checks[] = {
     {"winograd_filter", check_winograd_filter, 0},
     {"winograd_input f32", check_winograd_input, GRAFT_F32},
@@ -248,5 +275,7 @@ const kernel_check conv_checks[] = {
     {"slide depthwise", check_slide, false},
     {"spread largest", check_spread, true},
     {"spread weighted", check_spread, false},
+    {"align largest", check_align, true},
+    {"align weighted", check_align, false},
     {0},
 };

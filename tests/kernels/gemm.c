@@ -22,21 +22,22 @@ static int64_t packed_at(block shape, int64_t k, int64_t column) {
   return (panel * shape.units + k / unit * width + column - panel) * unit + k % unit;
 }
 
-/* Bytes fill their range, so that pairs of them overflow 16 bits. */
 static void *random_block(block shape) {
-  const int size = packed_types[shape.type] == GRAFT_S8 ? 128 : 4;
-  return whole_numbers(packed_types[shape.type], block_elements(shape), -size, size - 1);
+  const int size = packed_types[shape.type] == GRAFT_S8 ? 1 << choose(6, 5, 7) : 4;
+  const int lowest =
+      size > 4 && !choose(1, 0, 3) ? size - 9 : -size; /* weights that are alike come close to the bounds */
+  return whole_numbers(packed_types[shape.type], block_elements(shape), lowest, size - 1);
 }
 
-static overflows *room_for_overflows(block shape) {
-  return room((int64_t)(sizeof(overflows) + MOST_PANELS * sizeof(uint32_t) * (size_t)shape.units), 1);
-}
-
-static const char *const *random_rows(gemm_type type, int64_t count, int64_t units) {
+/* Bytes lie around their zero point, so near that 16 bits suffice for a group, for a pair, or for neither. */
+static const char *const *random_rows(const gemm_args *args, int64_t count, int64_t units) {
   const char **table = room(count, sizeof *table);
-  const bool is_bytes = left_types[type] == GRAFT_U8;
-  char *data = whole_numbers(left_types[type], count * units * gemm_unit(type), is_bytes ? 0 : -4, is_bytes ? (int)choose(1, 1, 2) * 128 - 1 : 4);
-  for (int64_t i = is_bytes ? choose(0, 0, count) : 0; i > 0; i--) /* a few pairs that overflow among small ones */
+  const bool is_bytes = left_types[args->kind] == GRAFT_U8;
+  const int reach = 1 << choose(4, 2, 8), centre = args->zero_point;
+  char *data = whole_numbers(left_types[args->kind], count * units * gemm_unit(args->kind),
+                             is_bytes ? (int)sdk_max(centre - reach, 0) : -4,
+                             is_bytes ? (int)sdk_min(centre + reach, UINT8_MAX) : 4);
+  for (int64_t i = is_bytes ? choose(0, 0, count) : 0; i > 0; i--)
     memset(data + 2 * random_within(0, 2 * count * units - 1), UINT8_MAX, 2);
   for (int64_t i = 0; i < count; i++)
     table[i] = data + (count - 1 - i) * units * 4;
@@ -59,21 +60,25 @@ static bool check_multiply(int type) {
   if (!cpu.tile.multiply[type])
     return false;
   const bool is_typed = choose(type >= U8_S8_QUADS, 0, 1);
-  gemm_args args = {.kind = type, .rows = choose(48, 1, 33), .taps = choose(1, 1, 3), .depth = choose(128, 1, type == U8_S8_NARROW ? 40 : 9), .zero_point = 3};
+  gemm_args args = {.kind = type,
+                    .rows = choose(48, 1, 33),
+                    .taps = choose(1, 1, 3),
+                    .depth = choose(128, 1, type == U8_S8_NARROW ? 40 : 9)};
+  args.zero_point = type >= U8_S8_QUADS && choose(1, 0, 1) ? (int32_t)choose(100, 1, UINT8_MAX) : 0;
   args.columns = is_typed ? cpu.lanes * choose(cpu.tile.strip / cpu.lanes, 1, cpu.tile.strip / cpu.lanes)
                           : choose(cpu.tile.strip, 1, cpu.tile.strip);
   args.panel_depth = args.taps * args.depth;
   args.a_tap_stride = args.rows;
   args.a_offset = 4 * choose(0, 0, 2);
-  args.a = random_rows(type, args.taps * args.rows, args.a_offset / 4 + args.depth);
+  args.a = random_rows(&args, args.taps * args.rows, args.a_offset / 4 + args.depth);
   const block shape = {type, args.panel_depth, args.columns};
   const void *weights = args.b = args.next = random_block(shape);
   if (type == U8_S8_NARROW) {
-    overflows *found = room_for_overflows(shape);
-    cpu.gemm->find_overflows(weights, shape.units, args.columns, found);
-    args.risks = found;
+    char *limits = room(shape.units, (size_t)limit_bytes_of_unit(args.columns, args.zero_point));
+    cpu.gemm->find_limits(weights, args.taps, args.depth, args.columns, args.zero_point, limits);
+    args.limits = limits;
   }
-  if (type >= U8_S8_QUADS && choose(1, 0, 1))
+  if (args.zero_point)
     args.column_sums = whole_numbers(GRAFT_S32, cpu.tile.strip, -999, 999);
   if (choose(0, 0, 1))
     args.partial = whole_numbers(type >= S16_PAIRS ? GRAFT_S32 : GRAFT_F32, args.rows * cpu.tile.strip, -99, 99);
@@ -121,24 +126,6 @@ static bool check_widen(int type) {
   return true;
 }
 
-/* Weights in the first half of the range never overflow. 252 is the largest byte that 130 can be multiplied by. */
-static bool check_find_overflows(int unused) {
-  (void)unused;
-  const block shape = {U8_S8_NARROW, choose(128, 1, 9), choose(cpu.tile.strip, 1, cpu.tile.strip)};
-  const int64_t unit = random_within(0, shape.units - 1), column = random_within(0, shape.columns - 1);
-  int8_t *weights = whole_numbers(GRAFT_S8, block_elements(shape), -64, 64);
-  overflows *found = room_for_overflows(shape);
-  weights[packed_at(shape, 4 * unit + 2, column)] = weights[packed_at(shape, 4 * unit + 3, column)] = -65;
-  TIMED(cpu.gemm->find_overflows((const char *)weights, shape.units, shape.columns, found));
-  for (int64_t panel = 0; panel * cpu.tile.panel < shape.columns; panel++) {
-    const bool is_there = panel == column / cpu.tile.panel;
-    expect_number((double)found->is_possible[panel], is_there, 0);
-    for (int64_t u = 0; u < shape.units; u++)
-      expect_number(found->limits[panel * shape.units + u], is_there && u == unit ? 0xfcfcffff : UINT32_MAX, 0);
-  }
-  return true;
-}
-
 typedef enum skinny_form { ALONG_COLUMNS, ALONG_DEPTH, STREAMED } skinny_form;
 
 static bool check_skinny(int form) {
@@ -148,7 +135,7 @@ static bool check_skinny(int form) {
                                      : cpu.lanes * choose(cpu.tile.strip / cpu.lanes, 1, cpu.tile.strip / cpu.lanes);
   args.depth_stride = form == ALONG_DEPTH ? 1 : args.columns;
   args.column_stride = form == ALONG_DEPTH ? args.depth : 1;
-  args.a = (const float *const *)random_rows(F32_F32, args.rows, args.depth);
+  args.a = (const float *const *)random_rows(&(gemm_args){.kind = F32_F32}, args.rows, args.depth);
   args.b = whole_numbers(args.dtype, args.depth * args.columns, -4, 4);
   const int64_t stride = form == STREAMED ? args.columns : cpu.tile.strip;
   output *out = new_output(GRAFT_F32, args.rows * stride);
@@ -181,7 +168,7 @@ static bool check_dots(int mixes) {
   args.count = choose(256, 1, 70);
   args.stride = args.size + choose(0, 0, 3);
   const int64_t depth = mixes ? args.count : args.size, columns = mixes ? args.size : args.count;
-  args.rows = (const float *const *)random_rows(F32_F32, args.row_count, depth);
+  args.rows = (const float *const *)random_rows(&(gemm_args){.kind = F32_F32}, args.row_count, depth);
   args.vectors = whole_numbers(args.dtype, (args.count - 1) * args.stride + args.size, -4, 4);
   args.out_stride = columns + choose(0, 0, 3);
   output *out = new_output(GRAFT_F32, args.row_count * args.out_stride);
@@ -217,7 +204,6 @@ const kernel_check gemm_checks[] = {
     {"widen bf16", check_widen, F32_BF16},
     {"widen f16", check_widen, F32_F16},
     {"widen s8", check_widen, S16_S8_PAIRS},
-    {"find_overflows", check_find_overflows, 0},
     {"skinny along columns", check_skinny, ALONG_COLUMNS},
     {"skinny along depth", check_skinny, ALONG_DEPTH},
     {"stream", check_skinny, STREAMED},

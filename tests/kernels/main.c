@@ -66,7 +66,8 @@ static verdict run_check(const kernel_check *check, unsigned first_seed, bool ti
 }
 
 int main(int count, char **words) {
-  const kernel_check *const tables[] = {gemm_checks, weight_only_checks, conv_checks, norm_checks, elementwise_checks};
+  const kernel_check *const tables[] = {gemm_checks, weight_only_checks, conv_checks,
+                                        norm_checks, elementwise_checks, recurrent_checks};
   const char *only = "";
   unsigned first_seed = 1;
   bool times = false;

@@ -2,7 +2,6 @@
 
 import functools
 import re
-import subprocess
 import warnings
 
 import ml_dtypes
@@ -13,13 +12,15 @@ from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
 import graft
-from conftest import SOURCES, open_peer
+from conftest import SOURCES, command, open_peer
 
 MANUAL = (SOURCES / "docs/onnx.md").read_text()
-LISTED = set(re.findall(r"`(\w+)`", MANUAL.split("## Ops")[1].split("\n## ")[0]))
+OPS = MANUAL.split("## Ops")[1].split("\n## ")[0].split("\n\n")
+LISTED = set(re.findall(r"`(\w+)`", OPS[2]))
 # A listed op may be refused only for what the manual says that graft lacks.
-LIMITS = re.compile(r"the type \w+ is not supported|is no tensor|opsets 7 to 29|training mode|output number")
-NIBBLES = (onnx.TensorProto.INT4, onnx.TensorProto.UINT4)
+LIMITS = re.compile(r"the type \w+ is not|opsets 7 to 29|training mode|output number|of opset 8|3 spatial axes")
+# ONNX leaves their numbers open. test_random_ops.py checks the distributions.
+DRAWN = re.compile("bernoulli")
 
 # Its stored result counts the overhang of ceil_mode as padding, against the op's text. ONNX Runtime's is used.
 MISCOUNTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
@@ -33,19 +34,9 @@ def all_cases():
 
 
 def as_array(value):
+    if value is None or isinstance(value, list):
+        return value and [as_array(each) for each in value]
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
-
-
-def run_through_files(path, inputs, engine, scratch):
-    """The module has no 4-bit arrays. The command takes them as int8, and the small floats as float32."""
-    command = ["graft", "run", str(path), "--engine", engine, "--output", str(scratch)]
-    for name, array in inputs.items():
-        is_small_float = "float" in array.dtype.name and array.dtype.name not in ("float16", "float32")
-        carrier = np.int8 if "int4" in array.dtype.name else np.float32 if is_small_float else array.dtype
-        np.save(scratch / f"in-{name}.npy", array.astype(carrier))
-        command += ["--input", f"{name}={scratch}/in-{name}.npy"]
-    subprocess.run(command, check=True, capture_output=True)
-    return {output.name: np.load(scratch / f"{output.name}.npy") for output in onnx.load(path).graph.output}
 
 
 def check_output(result, right):
@@ -65,23 +56,30 @@ def defined_elements(case, inputs, right):
     return (source >= ml_dtypes.iinfo(right.dtype).min) & (source <= ml_dtypes.iinfo(right.dtype).max)
 
 
+def check_value(case, inputs, result, right):
+    assert type(result) is type(right)
+    if isinstance(right, list):
+        for pair in zip(result, right, strict=True):
+            check_value(case, inputs, *pair)
+    elif right is not None:
+        assert (result.shape, result.dtype) == (right.shape, right.dtype)
+        defined = np.zeros(right.shape, bool) if DRAWN.search(case.name) else defined_elements(case, inputs, right)
+        check_output(result[defined], right[defined])
+
+
 def run_case(case, engine, scratch):
     path, graph = scratch / "model.onnx", case.model.graph
     onnx.save(case.model, path)
     model = graft.load(path, engine)
-    has_nibbles = any(port.type.tensor_type.elem_type in NIBBLES for port in [*graph.input, *graph.output])
     for given, expected in case.data_sets:
         inputs = {port.name: as_array(value) for port, value in zip(graph.input, given, strict=True)}
-        outputs = run_through_files(path, inputs, engine, scratch) if has_nibbles else model.run(inputs)
         expected = open_peer(path).run(None, inputs) if case.name == MISCOUNTED else map(as_array, expected)
-        for result, right in zip(outputs.values(), expected, strict=True):
-            assert result.shape == right.shape
-            defined = defined_elements(case, inputs, right)
-            check_output(result[defined], right[defined])
+        for result, right in zip(model.run(inputs).values(), expected, strict=True):
+            check_value(case, inputs, result, right)
 
 
 def is_fair_refusal(error):
-    missing = re.search(r"these ops are not supported: (.*)", str(error))
+    missing = re.search(r"these ops are not supported: ([^;]*)", str(error))
     if missing:
         return not LISTED & set(re.findall(r"(?:^| )(\w+) \(", missing[1]))
     return error.status == "unsupported" and LIMITS.search(str(error))
@@ -96,7 +94,12 @@ def test_each_passes_or_is_refused(engine, tmp_path):
             passed += 1
         except graft.Error as error:
             faults += [] if is_fair_refusal(error) else [f"{case.name}: {error}"]
-        except (AssertionError, subprocess.CalledProcessError) as error:
+        except AssertionError as error:
             faults.append(f"{case.name}: {' '.join(str(error).split())[:300]}")
     assert not faults, "\n".join(faults)
     assert f"{passed} of the {len(all_cases())} node tests" in MANUAL
+
+
+def test_the_manual_lists_the_ops_that_the_command_does():
+    microsoft = {f"com.microsoft.{name}" for name in re.findall(r"`(\w+)`", OPS[3])}
+    assert set(command("ops", "--onnx").stdout.split()) == LISTED | microsoft

@@ -12,7 +12,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, R
 
 import graft
 from conftest import open_peer, traced
-from test_random_models import LARGEST, MOST_ELEMENTS, Sketch
+from test_random_models import LARGEST, MOST_ELEMENTS, OPSETS, Sketch
 
 # With each granularity of ranges, the first is the largest of the range of the next two.
 SIZES = [(4, 16), (3, 11), (4, 9), (2, 5), (1, 7), (3, 21)]
@@ -32,17 +32,21 @@ class Padded(Sketch):
         x = helper.make_tensor_value_info("x", FLOAT, ["batch", "length", self.width])
         results = [helper.make_tensor_value_info(name, FLOAT, None) for name in outputs]
         graph = helper.make_graph(self.nodes, "random", [x], results, self.weights)
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10).SerializeToString()
+        return helper.make_model(graph, opset_imports=OPSETS, ir_version=10).SerializeToString()
+
+    def steps(self):
+        return STEPS
+
+    def suits(self, value):
+        return 0 < value.size <= MOST_ELEMENTS and 0 < value.ndim < 6 and np.abs(value).max() <= LARGEST
 
     def grow(self):
         x, counts, values = self.pick(*list(self.shapes)[-2:]), (len(self.nodes), len(self.weights)), []
-        y = self.pick(*STEPS)(self, x, self.shapes[x])
+        y = self.pick(*self.steps())(self, x, self.shapes[x])
         with contextlib.suppress(Fail, InvalidArgument, RuntimeException):
             peer = open_peer(self.model([y])) if y else None
             values = [peer.run(None, feed)[0] for feed in self.feeds] if y else []
-        if values and all(
-            0 < v.size <= MOST_ELEMENTS and 0 < v.ndim < 6 and np.abs(v).max() <= LARGEST for v in values
-        ):
+        if values and all(map(self.suits, values)) and len({each.ndim for each in values}) == 1:
             sizes = zip(*(each.shape for each in values), strict=True)
             self.shapes[y] = [each if len(set(each)) > 1 else each[0] for each in sizes]
         else:

@@ -1,6 +1,7 @@
 """Random models against ONNX Runtime, each at several batch sizes. The values are small whole numbers, so that all ops
 but the last are exact in any order of summing, and need no tolerance. GRAFT_RANDOM_MODELS sets how many are tried."""
 
+import itertools
 import os
 
 import numpy as np
@@ -15,6 +16,8 @@ BATCHES = [2, 5, 1, 2]
 LARGEST = 2048  # f16 holds every whole number up to this
 MOST_ELEMENTS = 20000
 GROUPS = 10
+NUMBERS = itertools.count()
+OPSETS = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
 
 
 class Sketch:
@@ -37,7 +40,7 @@ class Sketch:
 
     def node(self, kind, *inputs, **attributes):
         names = [each if isinstance(each, str) else self.weight(each) for each in inputs]
-        self.nodes.append(helper.make_node(kind, names, [f"t{len(self.nodes)}"], **attributes))
+        self.nodes.append(helper.make_node(kind, names, [f"t{next(NUMBERS)}"], **attributes))
         return self.nodes[-1].output[0]
 
     def weight(self, data):
@@ -54,7 +57,7 @@ class Sketch:
         x = port("x", onnx.TensorProto.FLOAT, ["batch", *self.shapes["x"]])
         results = [port(name, onnx.TensorProto.FLOAT, None) for name in outputs]
         graph = helper.make_graph(self.nodes, "random", [x], results, self.weights)
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10).SerializeToString()
+        return helper.make_model(graph, opset_imports=OPSETS, ir_version=10).SerializeToString()
 
     def grow(self):
         """Takes the step back if its result is too large to stay exact."""
@@ -157,7 +160,7 @@ def test_random_models_match_the_peer(tmp_path, group):
             sketch.grow()
         last = list(sketch.shapes)[-1]
         exact = {sketch.pick(*list(sketch.shapes)[1:]) for _ in range(sketch.pick(0, 1, 2))}
-        path.write_bytes(sketch.model([sketch.finish(last), *sorted(exact)]))
+        path.write_bytes(sketch.model([sketch.finish(last), *sorted(exact, key=list(sketch.shapes).index)]))
         model, peer = graft.load(path), open_peer(path)
         bound = (sketch.shapes[last][-1] + 8) * np.finfo(np.float32).eps
         for feed in sketch.feeds:

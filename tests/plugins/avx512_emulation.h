@@ -6,6 +6,9 @@
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
+#undef _mm512_madd_epi16 /* SIMDe gives it the arguments of the masked one */
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
+
 /* clang-format off */
 #include "plugins/cpu/simd/avx512.h"
 /* clang-format on */
@@ -95,6 +98,10 @@ static inline vf v_load_f16(const void *from) {
 static inline void v_store_f16(void *to, vf value) {
   for (int i = 0; i < LANES; i++)
     sdk_store(GRAFT_F16, to, i, value[i]);
+}
+
+static inline vi v_add_byte_products_now(vi pairs, vi u8s, vi s8s) {
+  return v_add_byte_products(pairs, u8s, s8s);
 }
 
 static inline vf v_dot(gemm_type kind, vf sums, vf a, vf b) {

@@ -136,6 +136,7 @@ static const known exact[] = {
      "31,2,3,4,45,36", 0},
     {"TopK axis=1 k=3 > s64", "f32[2,4]=1,nan,-2,1,-1,-3,-2,0", "1,0,3,3,0,2", 0},
     {"TopK axis=0 k=1 largest=0 > s64", "s64[3,2]=5,-4e12,2,7,2,1", "1,0", 0},
+    {"Quantize scales=2 zps=3 rounds_first=1 > u8", "f32[4]=1,3,5,-99", "3,5,5,0", 0},
     /* Philox4x32-10's published answer for zeros is 6627e8d5 e169c58d bc57ac4c 9b00dbd8. */
     {"Dropout > f32 u8", "f32[4] s64[]h=0 s64[]h=0 f32[]h=0.5", "0,1,1,1", 1},
     {"Dropout > f32 u8", "f32[4] s64[]h=0 s64[]h=0 f32[]h=0.75", "0,1,0,0", 1},
@@ -152,10 +153,7 @@ static void check_known(int target, const known *cases, int count, double ulps) 
     int first = 1;
     while (!graph->ops[first])
       first++;
-    bool is_left_to_others = strstr("Cumulate GatherElements ScatterElements TopK",
-                                    format("%.*s", (int)strcspn(cases[i].op, " "), cases[i].op));
-    model_expect(graph, is_left_to_others && !getenv("GRAFT_TEST_ENGINE") ? "cpu" : engine, first + cases[i].output,
-                 cases[i].values, ulps);
+    model_expect(graph, engine, first + cases[i].output, cases[i].values, ulps);
     model_destroy(graph);
   }
 }

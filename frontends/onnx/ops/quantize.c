@@ -44,7 +44,7 @@ static value *with_known_parameters(translator *t, const char *kind, graft_dtype
   return emit(t, kind, dtype, IN(x),
               ATTRS(REALS("scales", scales, scale->count), INTS("zps", zeros.at, zeros.count), INT("axis", axis),
                     TEXT("qtype", is_single ? "per_tensor" : "per_channel"),
- INT(is(kind, "Quantize") && !is_all_zero(zero) ? "rounds_first" : NULL, true)));
+                    INT(is(kind, "Quantize") && !is_all_zero(zero) ? "rounds_first" : NULL, true)));
 }
 
 static bool are_known(const value *scale, const value *zero, granularity how) {

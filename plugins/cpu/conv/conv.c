@@ -162,10 +162,10 @@ static graft_status emit_to_filter(builder *build, const ir_node *anchor, sdk_ch
 
 static bool has_few_channels(const ir_node *anchor, const convolution *conv, const sdk_chain *image) {
   const sdk_window *window = &anchor->product.window;
-  return anchor->product.direction == IR_TO_SMALL && !conv->is_depthwise && !conv->types.varying_zero && image->target.desc.dims[5] < 8 &&
-         sdk_elements(&image->target.desc) && window->kernel[2] > 1 && window->dilation[2] == 1 &&
-         window->stride[2] <= window->kernel[2] && window->kernel[2] < 64 && window->padding[2] < 64 &&
-         window->small[2] < window->large[2] + 64;
+  return anchor->product.direction == IR_TO_SMALL && !conv->is_depthwise && !conv->types.varying_zero &&
+         image->target.desc.dims[5] < 8 && sdk_elements(&image->target.desc) && window->kernel[2] > 1 &&
+         window->dilation[2] == 1 && window->stride[2] <= window->kernel[2] && window->kernel[2] < 64 &&
+         window->padding[2] < 64 && window->small[2] < window->large[2] + 64;
 }
 
 /* With the padding of the width stored, the taps of a line lie side by side and are one long tap, which a first

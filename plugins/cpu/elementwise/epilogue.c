@@ -101,8 +101,8 @@ static void peel_requantization(peeler *self, typed_post_ops *form) {
   found.nan = -zero_points[0];
   found.low = (form->out_dtype == GRAFT_S8 ? INT8_MIN : 0) - zero_points[0];
   found.high = found.low + UINT8_MAX;
-  if (!rounds_first || zero_points[0] != zero_points[1] || zero_points[0] != rintf(zero_points[0]) || fabsf(found.low) > 1024 ||
-      !(found.step > 0x1p-60F && found.step < 0x1p60F))
+  if (!rounds_first || zero_points[0] != zero_points[1] || zero_points[0] != rintf(zero_points[0]) ||
+      fabsf(found.low) > 1024 || !(found.step > 0x1p-60F && found.step < 0x1p60F))
     return;
   form->between = found;
   *self = trial;
@@ -163,8 +163,8 @@ static bool needs_no_types(const epilogue *self) {
   const typed_post_ops *form = &self->form;
   const bool adds_plainly =
       !self->addend || (form->addend_dtype == GRAFT_F32 && form->addend_scale == 1 && form->addend_zero == 0);
-  return form->out_dtype == GRAFT_F32 && form->bias_dtype == GRAFT_F32 && !self->scales && !self->scale && form->scale == 1 &&
-         adds_plainly;
+  return form->out_dtype == GRAFT_F32 && form->bias_dtype == GRAFT_F32 && !self->scales && !self->scale &&
+         form->scale == 1 && adds_plainly;
 }
 
 static graft_status build_epilogue(builder *build, const sdk_chain *chain, int64_t run_rows, bool is_local,

@@ -20,8 +20,8 @@ static inline int64_t gemm_most_rows(void) {
 
 typedef struct gemm_operands {
   gemm_type kind;
-  int32_t zero_point; /* of a left operand of u8 */
-  bool shifts_left;   /* that is s8 plus 128 */
+  int32_t zero_point;             /* of a left operand of u8 */
+  bool shifts_left;               /* that is s8 plus 128 */
   const sdk_buffer *varying_zero; /* unless NULL, has that zero point, at the offset below */
   int64_t zero_offset;
 } gemm_operands;
@@ -56,16 +56,11 @@ static inline int64_t gemm_sums_bytes(const gemm *self) {
   return self->types.zero_point || self->types.varying_zero ? cpu.tile.strip * (int64_t)sizeof(int32_t) : 0;
 }
 
-/* A packed block is its panels, the column sums if there is a zero point, and any overflows. It takes so many bytes for
- * each unit, and so many more. */
+/* A packed block is its panels, the column sums if there is a zero point, and any limits. Besides those sums, it takes
+ * so many bytes for each unit. */
 static inline int64_t gemm_unit_bytes(const gemm *self, int64_t columns) {
   int64_t bytes = sdk_round_up(columns, cpu.lanes) * gemm_lane_bytes(self->types.kind);
-  return self->types.kind == U8_S8_NARROW ? bytes + MOST_PANELS * (int64_t)sizeof(uint32_t) : bytes;
-}
-
-static inline int64_t gemm_block_extra(const gemm *self) {
-  return gemm_sums_bytes(self) +
-         (self->types.kind == U8_S8_NARROW ? (int64_t)sizeof(overflows) : 0);
+  return self->types.kind == U8_S8_NARROW ? bytes + limit_bytes_of_unit(columns, gemm_sums_bytes(self)) : bytes;
 }
 
 /* Narrow weights are widened once for a task with many rows, and in the registers for one with few. */

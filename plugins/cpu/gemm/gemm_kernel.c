@@ -1,43 +1,11 @@
 /* The GEMM micro-kernel: up to TILE_ROWS rows by one panel of sums stay in registers for a whole packed block. The
  * rows come through pointers, so convolutions need no copy of their patches. */
 #include "plugins/cpu/elementwise/epilogue_kernel.h"
-#include "plugins/cpu/gemm/kernels.h"
+#include "plugins/cpu/gemm/tile_kernel.h"
 
 enum { LINE = 64 };
 _Static_assert(TILE_ROWS >= 4 && PANEL_VECTORS <= 4 && STRIP / PANEL <= MOST_PANELS,
                "the choices below cover the tile");
-
-/* Where a tile is in the block, and the state of the fetch that runs beside the tiles. */
-typedef struct tile {
-  const gemm_args *args;
-  const char *b;
-  int64_t row, column;
-  uintptr_t fetch, fetch_step;
-} tile;
-
-INLINE vf load_packed(gemm_type kind, const char *b) {
-  if (kind == F32_BF16 || kind == F32_F16)
-    return v_load_as(kind == F32_BF16 ? GRAFT_BF16 : GRAFT_F16, b);
-  return kind == S16_S8_PAIRS ? (vf)v_widen_s8_pairs(b) : v_load(b);
-}
-
-INLINE void multiply_unit(gemm_type kind, int rows, int vectors, const char *const *a, int64_t k, const char *b,
-                          vf sums[TILE_ROWS][PANEL_VECTORS]) {
-  vf columns[PANEL_VECTORS];
-  UNROLLED
-  for (int64_t v = 0; v < vectors; v++)
-    columns[v] = load_packed(kind, b + v * LANES * gemm_lane_bytes(kind));
-  UNROLLED
-  for (int r = 0; r < rows; r++) {
-    float unit;
-    memcpy(&unit, a[r] + k, sizeof unit);
-    vf units = v_all(unit);
-    UNROLLED
-    for (int v = 0; v < vectors; v++)
-      sums[r][v] = kind < BF16_PAIRS ? v_fma(units, columns[v], sums[r][v])
-                                     : v_dot(gemm_widened(kind), sums[r][v], units, columns[v]);
-  }
-}
 
 INLINE void accumulate(gemm_type kind, int rows, int vectors, tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
   const gemm_args *args = at->args;
@@ -62,108 +30,6 @@ INLINE void accumulate(gemm_type kind, int rows, int vectors, tile *at, vf sums[
       multiply_unit(kind, rows, vectors, a, k, b, sums);
   }
   at->fetch = fetch;
-}
-
-#define EACH_SUM                                                                                                       \
-  UNROLLED                                                                                                             \
-  for (int r = 0; r < rows; r++)                                                                                       \
-    UNROLLED                                                                                                           \
-  for (int v = 0; v < vectors; v++)
-
-/* The units of a tile in which a pair of products may overflow. */
-enum { MOST_RISKS = 128 };
-typedef struct risk_list {
-  int64_t count;
-  struct {
-    int32_t tap, unit;
-  } at[MOST_RISKS + LANES];
-} risk_list;
-
-/* False if there are so many that it is quicker to take all pairs apart. */
-INLINE bool find_risks(int rows, const tile *at, risk_list *found) {
-  const gemm_args *args = at->args;
-  const int64_t depth = args->depth, most = sdk_min(MOST_RISKS, args->taps * depth / 3);
-  const uint32_t *limits = args->risks->limits + at->column / PANEL * args->panel_depth;
-  for (int64_t tap = 0; tap < args->taps; tap++, limits += depth) {
-    const char *const *a = args->a + tap * args->a_tap_stride + at->row;
-    for (int64_t unit = 0; unit < depth; unit += LANES) {
-      vi largest = {0};
-      UNROLLED
-      for (int r = 0; r < rows; r++)
-        largest = v_larger_bytes(largest, (vi)v_load_up_to((const float *)(a[r] + args->a_offset) + unit, depth - unit));
-      unsigned lanes = v_lanes_beyond(largest, (vi)v_load_up_to((const float *)limits + unit, depth - unit));
-      for (; lanes; lanes &= lanes - 1, found->count++) {
-        found->at[found->count].tap = (int32_t)tap;
-        found->at[found->count].unit = (int32_t)unit + __builtin_ctz(lanes);
-      }
-      if (found->count > most)
-        return false;
-    }
-  }
-  return true;
-}
-
-/* The bytes of the weights that are within the mask. */
-INLINE void multiply_masked(int vectors, const char *const *a, int64_t k, const char *b, uint32_t mask, vf sums[TILE_ROWS][PANEL_VECTORS]) {
-  vu masked[PANEL_VECTORS];
-  UNROLLED
-  for (int v = 0; v < vectors; v++)
-    masked[v] = (vu)v_load(b + v * sizeof(vf)) & mask;
-  multiply_unit(U8_S8_NARROW, TILE_ROWS, vectors, a, k, (const char *)masked, sums);
-}
-
-/* Short tiles repeat their last row. */
-INLINE void rows_of_tap(const tile *at, int64_t rows, int64_t tap, const char **out_rows) {
-  UNROLLED
-  for (int r = 0; r < TILE_ROWS; r++)
-    out_rows[r] = at->args->a[tap * at->args->a_tap_stride + at->row + sdk_min(r, rows - 1)] + at->args->a_offset;
-}
-
-/* What the listed units lose by overflowing, or without a list the whole sums. */
-INLINE void mend_as(int vectors, int64_t height, const tile *at, const risk_list *list, vf out[TILE_ROWS][PANEL_VECTORS]) {
-  static const uint32_t masks[] = {UINT32_MAX, 0x00ff00ff, 0xff00ff00};
-  const int rows = TILE_ROWS;
-  const int64_t depth = at->args->depth, unit_bytes = vectors * (int64_t)sizeof(vf);
-  const char *a[TILE_ROWS];
-  vf sums[TILE_ROWS][PANEL_VECTORS];
-  EACH_SUM sums[r][v] = v_zero();
-  for (int pass = !list; pass < 3; pass++) {
-    for (int64_t i = 0; list && i < list->count; i++) {
-      rows_of_tap(at, height, list->at[i].tap, a);
-      multiply_masked(vectors, a, 4 * (int64_t)list->at[i].unit, at->b + (list->at[i].tap * depth + list->at[i].unit) * unit_bytes, masks[pass], sums);
-    }
-    for (int64_t tap = 0; !list && tap < at->args->taps; tap++) {
-      rows_of_tap(at, height, tap, a);
-      for (int64_t unit = 0; unit < depth; unit++)
-        multiply_masked(vectors, a, 4 * unit, at->b + (tap * depth + unit) * unit_bytes, masks[pass], sums);
-    }
-    if (!pass)
-      EACH_SUM sums[r][v] = (vf)-(vu)sums[r][v];
-  }
-  EACH_SUM out[r][v] = sums[r][v];
-}
-
-static __attribute__((noinline)) void mend(int vectors, int64_t rows, tile at, const risk_list *list, vf out[TILE_ROWS][PANEL_VECTORS]) {
-  if (vectors == PANEL_VECTORS)
-    mend_as(PANEL_VECTORS, rows, &at, list, out);
-  else if (vectors == 1)
-    mend_as(1, rows, &at, list, out);
-  else if (vectors == 2)
-    mend_as(2, rows, &at, list, out);
-  else
-    mend_as(PANEL_VECTORS - 1, rows, &at, list, out);
-}
-
-/* Gives whether the tile still has to be multiplied as usual. */
-INLINE bool start_exactly(int rows, int vectors, const tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
-  risk_list list;
-  vf mended[TILE_ROWS][PANEL_VECTORS];
-  list.count = 0;
-  const bool has_few = !at->args->risks->is_possible[at->column / PANEL] || find_risks(rows, at, &list);
-  if (list.count)
-    mend(vectors, rows, *at, has_few ? &list : NULL, mended);
-  EACH_SUM sums[r][v] = list.count ? mended[r][v] : v_zero();
-  return has_few;
 }
 
 INLINE vf add_sums(gemm_type kind, vf a, vf b) {
@@ -245,15 +111,15 @@ SPECIALISED void multiply_tile(gemm_type kind, int rows, int vectors, tile *shar
   vf sums[TILE_ROWS][PANEL_VECTORS];
   EACH_SUM sums[r][v] = v_zero();
   fetch_ends(rows, vectors, at);
-  if (kind != U8_S8_NARROW || start_exactly(rows, vectors, at, sums))
+  if (kind == U8_S8_NARROW) {
+    vf totals[TILE_ROWS][PANEL_VECTORS];
+    KERNEL(sum_narrowly)(shared, rows, vectors, totals);
+    EACH_SUM sums[r][v] = totals[r][v];
+  } else {
     accumulate(kind, rows, vectors, at, sums);
+    shared->fetch = at->fetch;
+  }
   finish_tile(kind, rows, vectors, at, sums);
-  shared->fetch = at->fetch;
-}
-
-/* There is code for the three greatest heights, and for 2 and 1. */
-INLINE int64_t height_within(int64_t rows) {
-  return rows >= TILE_ROWS - 2 ? rows : sdk_min(rows, 2);
 }
 
 INLINE void choose_rows(gemm_type kind, int64_t rows, int vectors, tile *at) {
@@ -269,34 +135,51 @@ INLINE void choose_rows(gemm_type kind, int64_t rows, int vectors, tile *at) {
     multiply_tile(kind, 1, vectors, at);
 }
 
-/* The last rows are spread evenly over the tiles: 49 make four of 6 and five of 5, not eight of 6 and a slow one of 1.
- */
-INLINE void multiply_panel(gemm_type kind, int vectors, tile *at) {
+/* There is code for the three greatest heights, and for 2 and 1. The last rows are spread evenly over the tiles: 49
+ * make four of 6 and five of 5, not eight of 6 and a slow one of 1. */
+INLINE int64_t next_height(int64_t left) {
   enum { SPREAD_ROWS = (TILE_ROWS - 1) * (TILE_ROWS - 1) };
-  int64_t total = at->args->rows;
-  for (at->row = 0; at->row < total;) {
-    int64_t left = total - at->row;
-    int64_t rows = left > SPREAD_ROWS ? TILE_ROWS : height_within(sdk_ceil_div(left, sdk_ceil_div(left, TILE_ROWS)));
+  const int64_t rows = left > SPREAD_ROWS ? TILE_ROWS : sdk_ceil_div(left, sdk_ceil_div(left, TILE_ROWS));
+  return rows >= TILE_ROWS - 2 ? rows : sdk_min(rows, 2);
+}
+
+INLINE void multiply_panel(gemm_type kind, int vectors, tile *at, int64_t first, int64_t end) {
+  int64_t rows;
+  for (at->row = first; at->row < end; at->row += rows) {
+    rows = next_height(end - at->row);
     choose_rows(kind, rows, vectors, at);
-    at->row += rows;
   }
 }
 
-INLINE void multiply_block(gemm_type kind, const gemm_args *args) {
-  int64_t depth = args->taps * args->depth;
-  int64_t steps = sdk_ceil_div(args->rows, TILE_ROWS) * sdk_ceil_div(args->columns, PANEL) * sdk_max(depth / ROUND, 1);
-  tile at = {.args = args, .b = args->b, .fetch = (uintptr_t)args->next};
-  at.fetch_step = (uintptr_t)sdk_min(sdk_ceil_div(args->next_bytes, steps), LINE);
-  for (; at.column < args->columns; at.column += PANEL, at.b += args->panel_depth * PANEL * gemm_lane_bytes(kind)) {
-    int64_t vectors = sdk_ceil_div(args->columns - at.column, LANES);
+INLINE void multiply_rows(gemm_type kind, tile *at, int64_t first, int64_t end) {
+  const gemm_args *args = at->args;
+  for (at->column = 0, at->b = args->b; at->column < args->columns;
+       at->column += PANEL, at->b += args->panel_depth * PANEL * gemm_lane_bytes(kind)) {
+    int64_t vectors = sdk_ceil_div(args->columns - at->column, LANES);
     if (vectors >= PANEL_VECTORS)
-      multiply_panel(kind, PANEL_VECTORS, &at);
+      multiply_panel(kind, PANEL_VECTORS, at, first, end);
     else if (vectors == 1)
-      multiply_panel(kind, 1, &at);
+      multiply_panel(kind, 1, at, first, end);
     else if (vectors == 2)
-      multiply_panel(kind, 2, &at);
+      multiply_panel(kind, 2, at, first, end);
     else
-      multiply_panel(kind, PANEL_VECTORS - 1, &at);
+      multiply_panel(kind, PANEL_VECTORS - 1, at, first, end);
+  }
+}
+
+/* Rows that have to be measured first pass all panels, one tile after another. */
+INLINE void multiply_block(gemm_type kind, const gemm_args *args) {
+  const int64_t rounds = sdk_max(args->taps * args->depth / (kind == U8_S8_NARROW ? GROUP_UNITS / 2 : ROUND), 1);
+  const int64_t steps = sdk_ceil_div(args->rows, TILE_ROWS) * sdk_ceil_div(args->columns, PANEL) * rounds;
+  group_size sizes[MOST_GROUPS];
+  tile at = {.args = args, .fetch = (uintptr_t)args->next, .sizes = sizes};
+  at.fetch_step = (uintptr_t)sdk_min(sdk_ceil_div(args->next_bytes, steps), LINE);
+  for (int64_t first = 0, rows = args->rows; first < args->rows; first += rows) {
+    if (kind == U8_S8_NARROW) {
+      at.row = first;
+      KERNEL(measure_groups)(&at, rows = next_height(args->rows - first), sizes);
+    }
+    multiply_rows(kind, &at, first, first + rows);
   }
 }
 

@@ -17,14 +17,28 @@ static inline int gemm_lane_bytes(gemm_type kind) {
   return gemm_widened(kind) == kind ? 4 : 2;
 }
 
-/* U8_S8_NARROW adds each pair of products in 16 bits, where large weights and large bytes together would overflow. So
- * each byte of a panel's unit has a limit up to which that cannot be. Few bytes of real data exceed theirs, and their
- * units are multiplied again, half a pair at a time. */
-enum { MOST_PANELS = 4 }; /* in a strip */
-typedef struct overflows {
-  int64_t is_possible[8]; /* in each panel; a cache line */
-  uint32_t limits[];      /* [MOST_PANELS][depth] */
-} overflows;
+/* U8_S8_NARROW adds products in 16 bits, and must know where those suffice. Each lane has two such sums, of the even
+ * and of the odd pairs of a unit. For a group of units, neither exceeds the length of its bytes, less their zero point,
+ * times that of its weights. So each group of a panel has limits for the sizes of its bytes, and real data is mostly
+ * far below them. A group that is not is summed in 32 bits, and each of its units has limits too, below which one pair
+ * fits. */
+enum { MOST_PANELS = 4, GROUP_UNITS = 8 }; /* the first in a strip */
+typedef struct group_size {
+  uint16_t energies[2]; /* a quarter of each sum of squares, or more */
+  uint16_t largest;     /* of the bytes */
+} group_size;
+
+typedef struct group_limits {
+  group_size any;
+  uint16_t of_positive[2]; /* the energies, if the zero point is 0 */
+} group_limits;
+
+/* What follows a packed block: for each panel, the limits of all units, and then of each tap's whole groups, and then
+ * perhaps those groups' sums of weights, laid out like units. */
+static inline int64_t limit_bytes_of_unit(int64_t columns, bool has_sums) {
+  return MOST_PANELS * (int64_t)(sizeof(uint32_t) + 2) +
+         (has_sums ? sdk_round_up(columns, MAX_LANES) * 4 / GROUP_UNITS : 0);
+}
 
 /* Rows times one packed block. */
 typedef struct gemm_args {
@@ -33,11 +47,11 @@ typedef struct gemm_args {
   int64_t a_tap_stride, a_offset;
   int64_t rows, columns, taps, depth; /* `depth` counts the 32-bit units of one tap */
   const char *b;
-  int64_t panel_depth;       /* of the block, which may be more than is multiplied */
+  int64_t panel_depth;        /* of the block, which may be more than is multiplied */
   const int32_t *column_sums; /* unless NULL, each row's integer sums lose these times `zero_point` */
   int32_t zero_point;
-  const overflows *risks;  /* of U8_S8_NARROW */
-  const char *next;          /* what to fetch into the cache meanwhile */
+  const char *limits; /* of U8_S8_NARROW */
+  const char *next;   /* what to fetch into the cache meanwhile */
   int64_t next_bytes;
   const float *partial; /* unless NULL, the sums of earlier blocks, a strip apart */
   bool is_last;         /* if not, the sums go to end.out as they are */
@@ -98,7 +112,7 @@ typedef struct gemm_kernels {
   void (*pack)(const pack_args *args);
   /* A packed block of `count` lanes as one of gemm_widened(). */
   void (*widen)(gemm_type kind, const char *block, int64_t count, float *out);
-  void (*find_overflows)(const char *block, int64_t units, int64_t columns, overflows *found);
+  void (*find_limits)(const char *block, int64_t taps, int64_t depth, int64_t columns, bool has_sums, char *out);
   void (*skinny)(const skinny_args *args);
   /* The same for any number of columns that are neighbours in memory. The rows of `out` follow each other. */
   void (*stream)(const skinny_args *args);
@@ -123,7 +137,7 @@ typedef struct gemm_kernels {
 extern const gemm_tile KERNEL(tile);
 void KERNEL(pack)(const pack_args *args);
 void KERNEL(widen)(gemm_type kind, const char *block, int64_t count, float *out);
-void KERNEL(find_overflows)(const char *block, int64_t units, int64_t columns, overflows *found);
+void KERNEL(find_limits)(const char *block, int64_t taps, int64_t depth, int64_t columns, bool has_sums, char *out);
 void KERNEL(skinny)(const skinny_args *args);
 void KERNEL(stream)(const skinny_args *args);
 void KERNEL(outer_product)(const float *column, int64_t rows, const float *row, float *out);

@@ -65,26 +65,3 @@ void KERNEL(widen)(gemm_type kind, const char *block, int64_t count, float *out)
   for (int64_t i = 0; i < count && kind == S16_S8_PAIRS; i += LANES)
     v_store(out + i, (vf)v_widen_s8_pairs(block + 2 * i));
 }
-
-/* For both bytes of the pair that starts at this bit of each lane. The lanes past `columns` hold any values. */
-INLINE uint32_t limit_of_pair(const char *unit, int64_t columns, int bit) {
-  vf largest = v_zero();
-  for (int64_t c = 0; c < columns; c += LANES) {
-    const vu quads = (vu)v_load(unit + c * 4);
-    const vi sum = ((vi)(quads << (24 - bit)) >> 24) + ((vi)(quads << (16 - bit)) >> 24);
-    largest = v_max(largest, v_first_lanes(v_abs(v_to_float(sum)), columns - c, v_zero()));
-  }
-  const int32_t size = (int32_t)v_fold_lanes(IR_MAXIMUM, largest);
-  return (uint32_t)(size <= 128 ? UINT8_MAX : INT16_MAX / size) * 0x101U << bit;
-}
-
-void KERNEL(find_overflows)(const char *block, int64_t units, int64_t columns, overflows *found) {
-  for (int64_t panel = 0; panel * PANEL < columns; panel++) {
-    const int64_t width = sdk_min(columns - panel * PANEL, PANEL);
-    const char *unit = block + panel * units * PANEL * 4;
-    uint32_t all = UINT32_MAX;
-    for (int64_t u = 0; u < units; u++, unit += sdk_round_up(width, LANES) * 4)
-      all &= found->limits[panel * units + u] = limit_of_pair(unit, width, 0) | limit_of_pair(unit, width, 16);
-    found->is_possible[panel] = all != UINT32_MAX;
-  }
-}

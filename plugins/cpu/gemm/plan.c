@@ -23,7 +23,8 @@ static const sdk_ref *varying_zero_of(const sdk_chain *chain) {
   if (parts.load != chain->code || parts.scale || !parts.zero_point || parts.zero_point->opcode != SDK_LOAD)
     return NULL;
   const sdk_ref *zero = &chain->operands[parts.zero_point->args[0]];
-  return chain->operands->desc.dtype == GRAFT_U8 && zero->desc.dtype == GRAFT_U8 && sdk_ref_is_uniform(zero) ? zero : NULL;
+  return chain->operands->desc.dtype == GRAFT_U8 && zero->desc.dtype == GRAFT_U8 && sdk_ref_is_uniform(zero) ? zero
+                                                                                                             : NULL;
 }
 
 /* The instructions for bytes need a right operand within s8, and without VNNI a constant one, whose search for
@@ -37,7 +38,8 @@ static gemm_operands choose_integers(const builder *build, sdk_chain *a, const s
   const bool is_kept = right_is_s8 && is_constant_input(build, b->operands);
   if (!left_is_u8 || !right_is_s8 || (!has_quads && !is_kept))
     return (gemm_operands){.kind = is_kept ? S16_S8_PAIRS : S16_PAIRS};
-  gemm_operands types = {has_quads ? U8_S8_QUADS : U8_S8_NARROW, left_zero, a->operands->desc.dtype == GRAFT_S8, varying ? varying->buffer : NULL, varying ? varying->offset : 0};
+  gemm_operands types = {has_quads ? U8_S8_QUADS : U8_S8_NARROW, left_zero, a->operands->desc.dtype == GRAFT_S8,
+                         varying ? varying->buffer : NULL, varying ? varying->offset : 0};
   a->length = a->operand_count = 1;
   if (types.shifts_left)
     sdk_chain_add_scalar(a, 128);
@@ -86,7 +88,7 @@ static void cut_depth(gemm *self) {
 
 static int64_t packed_bytes(const gemm *self, int64_t columns) {
   return sdk_times(sdk_times(self->taps, self->depth), gemm_unit_bytes(self, columns)) +
-         self->blocks * gemm_block_extra(self);
+         self->blocks * gemm_sums_bytes(self);
 }
 
 static bool is_skinny(const gemm *self, const sdk_chain *b) {
@@ -152,7 +154,7 @@ void gemm_carve(gemm *self, int64_t *scratch_bytes) {
   self->staging_at = carve(scratch_bytes, cpu.tile.strip * cpu.tile.strip, sizeof(float));
   self->block_at =
       carve(scratch_bytes,
-            self->block_taps * self->block_depth * gemm_unit_bytes(self, cpu.tile.strip) + gemm_block_extra(self), 1);
+            self->block_taps * self->block_depth * gemm_unit_bytes(self, cpu.tile.strip) + gemm_sums_bytes(self), 1);
   self->widened_at =
       carve(scratch_bytes, gemm_widens(self) * self->block_taps * self->block_depth * cpu.tile.strip, sizeof(float));
 }

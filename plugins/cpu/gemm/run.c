@@ -27,7 +27,7 @@ void gemm_find_rows(const gemm *self, worker *thread, int64_t batch, int64_t fir
 
 typedef struct block {
   int64_t first_tap, taps, first_unit, depth;
-  int64_t columns, panel_bytes, overflows_at, bytes;
+  int64_t columns, panel_bytes, limits_at, bytes;
 } block;
 
 static block block_of(const gemm *self, int64_t strip, int64_t number) {
@@ -37,8 +37,8 @@ static block block_of(const gemm *self, int64_t strip, int64_t number) {
   at.taps = sdk_min(self->block_taps, self->taps - at.first_tap);
   at.depth = sdk_min(self->block_depth, self->depth - at.first_unit);
   at.panel_bytes = at.taps * at.depth * sdk_round_up(at.columns, cpu.lanes) * gemm_lane_bytes(self->types.kind);
-  at.overflows_at = at.panel_bytes + gemm_sums_bytes(self);
-  at.bytes = at.taps * at.depth * gemm_unit_bytes(self, at.columns) + gemm_block_extra(self);
+  at.limits_at = at.panel_bytes + gemm_sums_bytes(self);
+  at.bytes = at.taps * at.depth * gemm_unit_bytes(self, at.columns) + gemm_sums_bytes(self);
   return at;
 }
 
@@ -72,7 +72,7 @@ static void pack_block(const gemm *self, const worker *thread, int64_t batch, in
       cpu.gemm->pack(&args);
     }
   if (self->types.kind == U8_S8_NARROW)
-    cpu.gemm->find_overflows(packed, at->taps * at->depth, at->columns, (overflows *)(packed + at->overflows_at));
+    cpu.gemm->find_limits(packed, at->taps, at->depth, at->columns, gemm_sums_bytes(self), packed + at->limits_at);
 }
 
 void gemm_pack_strip(const gemm *self, const worker *thread, int64_t batch, int64_t strip, char *packed_batch) {
@@ -164,7 +164,7 @@ void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
     args.typed = args.is_last && is_typed ? &typed : NULL;
     args.zero_point = zero_point_of(self, thread);
     args.column_sums = args.zero_point ? (const int32_t *)(args.b + at.panel_bytes) : NULL;
-    args.risks = (const overflows *)(args.b + at.overflows_at);
+    args.limits = args.b + at.limits_at;
     args.end = args.is_last ? end : (post_ops){.out = tile, .out_stride = cpu.tile.strip};
     args.next = args.b;
     if (packed) {

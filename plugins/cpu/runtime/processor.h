@@ -13,7 +13,7 @@
 enum { MAX_LANES = 16 };
 
 /* A GEMM's left operand's type, and its packed right one's. Integers and pairs of bf16 are multiplied 32 bits at a
- * time. The last is for processors without a dot product of bytes; see `overflows`. */
+ * time. The last is for processors without a dot product of bytes; see `group_size`. */
 typedef enum gemm_type {
   F32_F32,
   F32_BF16,

@@ -180,12 +180,16 @@ INLINE vi v_add_byte_products(vi pairs, vi u8s, vi s8s) {
   return (vi)_mm256_add_epi16((__m256i)pairs, _mm256_maddubs_epi16((__m256i)u8s, (__m256i)s8s));
 }
 
-INLINE vi v_larger_bytes(vi a, vi b) {
-  return (vi)_mm256_max_epu8((__m256i)a, (__m256i)b);
+/* The same for a tile that fills the registers, which the compiler must not rearrange. */
+INLINE vi v_add_byte_products_now(vi pairs, vi u8s, vi s8s) {
+  vi products;
+  __asm__ volatile("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0" : "+x"(pairs), "=&x"(products) : "x"(u8s), "x"(s8s));
+  return pairs;
 }
 
-INLINE unsigned v_lanes_beyond(vi bytes, vi limits) {
-  return (unsigned)_mm256_movemask_ps((vf)(v_larger_bytes(bytes, limits) == limits)) ^ 0xff;
+/* Each half of a lane times a factor, in 16 bits. */
+INLINE vi v_scale_pairs(vi pairs, int factor) {
+  return (vi)_mm256_mullo_epi16((__m256i)pairs, _mm256_set1_epi16((short)factor));
 }
 
 INLINE vi v_join_pairs(vi pairs) {

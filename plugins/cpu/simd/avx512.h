@@ -98,20 +98,23 @@ INLINE vi v_add_byte_products(vi pairs, vi u8s, vi s8s) {
   return (vi)_mm512_add_epi16((__m512i)pairs, _mm512_maddubs_epi16((__m512i)u8s, (__m512i)s8s));
 }
 
-INLINE vi v_larger_bytes(vi a, vi b) {
-  return (vi)_mm512_max_epu8((__m512i)a, (__m512i)b);
-}
-
-/* A bit for each lane that has a byte above its limit. */
-INLINE unsigned v_lanes_beyond(vi bytes, vi limits) {
-  return _mm512_cmpeq_epi32_mask((__m512i)v_larger_bytes(bytes, limits), (__m512i)limits) ^ 0xffffU;
+/* Each half of a lane times a factor, in 16 bits. */
+INLINE vi v_scale_pairs(vi pairs, int factor) {
+  return (vi)_mm512_mullo_epi16((__m512i)pairs, _mm512_set1_epi16((short)factor));
 }
 
 INLINE vi v_join_pairs(vi pairs) {
-  return ((vi)((vu)pairs << 16) >> 16) + (pairs >> 16);
+  return (vi)_mm512_madd_epi16((__m512i)pairs, _mm512_set1_epi16(1));
 }
 
 #ifndef EMULATE_SIMD
+
+/* v_add_byte_products() for a tile that fills the registers, which the compiler must not rearrange. */
+INLINE vi v_add_byte_products_now(vi pairs, vi u8s, vi s8s) {
+  vi products;
+  __asm__ volatile("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0" : "+v"(pairs), "=&v"(products) : "v"(u8s), "v"(s8s));
+  return pairs;
+}
 
 /* The other lanes load as 0, and their memory is not touched. */
 INLINE vf v_load_part(const float *from, int count) {
