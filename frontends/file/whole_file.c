@@ -158,6 +158,10 @@ graft_status file_from_bytes(const void *data, size_t bytes, whole_file *out_fil
   return copy((original){-1, data, bytes}, out_file);
 }
 
+bool file_spill(const void *data, size_t bytes, whole_file *out_file) {
+  return copy_to_disk(&(original){-1, data, bytes}, out_file);
+}
+
 bool file_is_pointer(const whole_file *file) {
   static const char start[] = "version https://git-lfs";
   return file->bytes >= strlen(start) && memcmp(file->data, start, strlen(start)) == 0;

@@ -14,6 +14,8 @@ typedef struct whole_file {
 /* The message does not name the file. */
 graft_status file_open(const char *path, whole_file *out_file);
 graft_status file_from_bytes(const void *data, size_t bytes, whole_file *out_file);
+/* The same on the disk, whatever its size. False if it finds no room there. */
+bool file_spill(const void *data, size_t bytes, whole_file *out_file);
 /* Whether it is the note that Git LFS leaves in the place of a file that has not been fetched. */
 bool file_is_pointer(const whole_file *file);
 /* Whether it is meant as an ONNX model, and not as a JSON graph. `file` may be NULL to judge by the name alone. */

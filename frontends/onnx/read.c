@@ -10,6 +10,8 @@ static void destroy(graph_source *source) {
   for (const weight_constant *each = self->constants; each; each = each->next_in_model)
     source_constant_release(each->constant);
   external_close_all(self);
+  for (spilled_file *each = self->spilled; each; each = each->next)
+    file_close(&each->content);
   if (self->owns_host)
     graft_engine_destroy(self->host);
   file_close(&self->file);

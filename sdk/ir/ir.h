@@ -68,6 +68,7 @@ typedef struct ir_product {
   ir_conv direction;
   int64_t groups;
   sdk_window window;
+  uint8_t image_extent; /* unless 0, the image ends there along its width, and no mask has seen to that */
 } ir_product;
 
 /* IR_POOLING and IR_SPREAD. */

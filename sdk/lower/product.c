@@ -78,6 +78,20 @@ static void matmul(lowering *op) {
     op->out[0] = PLUS(op->out[0], ir_broadcast(op->ir, op->in[2], op->shape));
 }
 
+/* The one signal that a convolution reads may end before its capacity. A plain product then needs no mask, as its taps
+ * can end there too. Gives the extent, or 0 if the signal has to be read whole. */
+static uint8_t unmask_signal(lowering *op, int axis, bool is_plain) {
+  const ir_graph *ir = op->ir;
+  const graft_node *mask = ir->producers[op->node->inputs[0]];
+  if (!ir->extents || !is_plain || op->shape->rank != 3 || op->shape->dims[0] != 1 || !ir->extents[op->node->outputs[0]].of_axis[axis])
+    return 0;
+  const uint8_t own = ir->extents[op->node->inputs[0]].of_axis[axis];
+  if (own || !mask || !sdk_is(mask, "Select") || !ir->extents[mask->inputs[1]].of_axis[axis])
+    return own;
+  op->in[0] = ir_cast(op->ir, ir->values[mask->inputs[1]], ir->view->tensors[mask->inputs[1]].dtype);
+  return ir->extents[mask->inputs[1]].of_axis[axis];
+}
+
 static void convolve(lowering *op) {
   ir_conv direction = (ir_conv)rule_variant(op);
   int channel_axis = sdk_channel_axis(op->node, op->shape->rank), result_axis = direction == IR_TO_SMALL ? 0 : 4;
@@ -85,12 +99,14 @@ static void convolve(lowering *op) {
              filter = sdk_filter(op->node, sdk_probe(&op->in[1]->desc));
   int64_t groups = graft_node_int_at(op->node, "groups", 0, 1),
           depth = sdk_times(sdk_count(&filter, 1, 4), image.dims[4] / groups);
+  const uint8_t extent = unmask_signal(op, channel_axis == 1 ? 2 : 1, groups == 1);
   product parts = split_scales(op, depth, (int)filter.strides[result_axis] - 1, op->shape->dims[channel_axis]);
   ir_node *node = ir_anchor(op->ir, IR_CONV, op->shape, ir_view(op->ir, parts.operands[0], image),
                             ir_view(op->ir, parts.operands[1], filter));
   node->frame = sdk_image(op->node, node->frame);
   node->product.direction = direction;
   node->product.groups = groups;
+  node->product.image_extent = extent;
   node->product.window = sdk_window_of(op->node, op->shape->rank, direction == IR_TO_SMALL ? &image : &node->frame,
                                        direction == IR_TO_SMALL ? &node->frame : &image, &filter);
   op->out[0] = rescale(op, node, parts.scales, channel_axis);

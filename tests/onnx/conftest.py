@@ -77,7 +77,7 @@ def list_backends():
 
 
 def type_name(dtype):
-    return np.dtype(dtype).name.replace("float32", "float")
+    return np.dtype(dtype).name.replace("float32", "float").replace("float64", "double")
 
 
 def in_new_process(script, *arguments, **variables):

@@ -59,10 +59,10 @@ def test_external_data_stays_in_the_folder(write, tmp_path, location):
 
 
 def test_all_unsupported_ops_at_once(write):
-    path = write("(float[2,2] x) => (float y) { a = Atan(x) b = Atan(a) c = my.Own(b) y = Det(c) }")
+    path = write("(float[2,2] x) => (float y) { a = MaxRoiPool(x) b = MaxRoiPool(a) c = my.Own(b) y = Det(c) }")
     result = command("explain", path)
     assert result.returncode == 4
-    assert "Atan (2 nodes), my.Own (1 node), Det (1 node)" in result.stderr
+    assert 'MaxRoiPool (2 nodes, as "a"), my.Own (1 node, "c"), Det (1 node, "y")' in result.stderr
 
 
 @pytest.mark.parametrize("opset", [6, 30])

@@ -85,6 +85,8 @@ def test_group_query_attention(compare, count, past, lengths, options):
         else np.split(packed, [HEADS * SIZE, (HEADS + GROUPS) * SIZE], 2)
     )
     caches = list(random(2, batch, GROUPS, past, SIZE))
+    for i, length in enumerate(lengths if max(lengths) == past + count else []):
+        caches[0][i, :, length:] = caches[1][i, :, length:] = 0  # a cache that grows in place keeps those rows
     positions = np.arange(batch * count).reshape(batch, count) + 2 if options.pop("positions", 0) else None
     bias = random(1, HEADS, count, max(lengths)) if options.pop("bias", 0) else None
     sinks = random(HEADS) if options.pop("sinks", 0) else None

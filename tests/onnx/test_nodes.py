@@ -39,13 +39,13 @@ def as_array(value):
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
-def check_output(result, right):
+def check_output(result, right, noise):
     if "float" not in right.dtype.name:
         np.testing.assert_array_equal(result.astype(np.int64), right.astype(np.int64))
         return
     # ONNX's own tolerance. Its 16-bit results were rounded op by op, so they are off by two spacings themselves.
     relative = {"float16": 2 * 2.0**-10, "bfloat16": 2 * 2.0**-7}.get(right.dtype.name, 1e-3)
-    np.testing.assert_allclose(result.astype(np.float64), right.astype(np.float64), rtol=relative, atol=1e-7)
+    np.testing.assert_allclose(result.astype(np.float64), right.astype(np.float64), rtol=relative, atol=noise)
 
 
 def defined_elements(case, inputs, right):
@@ -64,7 +64,8 @@ def check_value(case, inputs, result, right):
     elif right is not None:
         assert (result.shape, result.dtype) == (right.shape, right.dtype)
         defined = np.zeros(right.shape, bool) if DRAWN.search(case.name) else defined_elements(case, inputs, right)
-        check_output(result[defined], right[defined])
+        is_noisy = case.name.startswith("test_dft_inverse")  # for 0, its stored results have NumPy's rounding
+        check_output(result[defined], right[defined], np.spacing(np.abs(right).max()) if is_noisy else 1e-7)
 
 
 def run_case(case, engine, scratch):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import graft
-from conftest import assert_like_peer, assert_near, explain, random
+from conftest import assert_like_peer, assert_near, explain, open_peer, random, traced
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
@@ -63,3 +63,22 @@ def test_matmul_of_few_bits(write, bits, depth, block, zeros):
     for x in random(1, 1, depth), random(1, 40, depth):
         assert_near(model.run({"x": x})["y"], np.float32(x @ weights.T))
     assert explain(path)[0] == {"cpu_avx"}
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_a_quantized_residual_is_done_by_its_product(write, dtype):
+    """The scales are powers of two, so there are ties, which go to even steps before an odd zero point is added."""
+    text = """(T[1,32,6,6] x) => (T[] y) {
+        product = QLinearConv <pads = [1, 1, 1, 1]> (x, one, z, w, one, none, large, z)
+        a = DequantizeLinear(product, one, z)
+        b = DequantizeLinear(x, half, z)
+        sum = Add(a, b)
+        pooled = QuantizeLinear(sum, one, z)
+        y = MaxPool <kernel_shape = [2, 2]> (pooled) }""".replace("T[", np.dtype(dtype).name + "[")
+    scales = {"one": np.float32(1), "half": np.float32(0.5), "large": np.float32(64)}
+    path = write(text, **scales, z=dtype(17), none=np.int8(0), w=random(32, 32, 3, 3, dtype=np.int8) // 64)
+    inputs = {"x": random(1, 32, 6, 6, dtype=dtype)}
+    with traced() as events:
+        found = graft.load(path).run(inputs)["y"]
+    np.testing.assert_array_equal(found, open_peer(path).run(None, inputs)[0], strict=True)
+    assert sum(event.startswith("chain") for event in events) == (dtype == np.int8)  # which shifts those to u8

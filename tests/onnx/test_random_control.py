@@ -171,13 +171,18 @@ class Flow(Padded):
         return self.node("Pad", x, pads, self.whole(), [self.axis(shape)], mode=self.pick("constant", "edge"))
 
     def sound(self, x, _):
-        """One convolution along a length that varies."""
-        kernel, stride, channels = self.pick(1, 3, 4), self.pick(1, 2, 3), self.pick(1, 5)
+        """Convolutions along a length that varies."""
+        kernel, stride, channels = self.pick(1, 3, 4), self.pick(1, 2, 3), self.pick(1, 5, 16)
         frame = {"strides": [stride], "pads": [self.pick(0, kernel // 2), kernel // 2], "dilations": [self.pick(1, 2)]}
         signal = self.node("Tile", self.node("Reshape", x, [1, 1, -1]), [1, channels, 1])
         kind, filters = self.pick("Conv", "ConvTranspose", "FusedConv"), self.whole(channels, channels, kernel)
         fused = {"activation": "Relu", **MICROSOFT} if kind == "FusedConv" else {}
-        return self.node(kind, signal, filters, self.whole(channels), **frame, **fused)
+        signal = self.node(kind, signal, filters, self.whole(channels), **frame, **fused)
+        if self.pick(True, False):
+            return signal
+        group = self.pick(1, channels)
+        filters = self.whole(channels, channels // group, 3)
+        return self.node("Conv", self.bounded(signal), filters, pads=[1, 1], group=group)
 
     def image(self, x):
         return self.node(
@@ -189,7 +194,7 @@ class Flow(Padded):
     def unpool(self, x, _):
         frame = {"kernel_shape": [2, 2], "strides": [2, 2]}
         values, places = self.several(2, "MaxPool", self.image(x), **frame)
-        return self.pick(self.cast(places), self.node("MaxUnpool", values, places, **frame))
+        return self.pick(self.cast(places), self.node("MaxUnpool", values, places, [1, 3, 4, 5], **frame))
 
     def fold(self, x, _):
         return self.node("Col2Im", self.node("Reshape", self.image(x), [1, 4, 15]), [4, 6], [2, 2])
@@ -246,7 +251,7 @@ class Flow(Padded):
 
 STEPS = [Flow.branch, Flow.branch, Flow.repeat_alike, Flow.collect, Flow.lengthen, Flow.scan, Flow.through_a_sequence]
 STEPS += [Flow.through_an_optional, Flow.select, Flow.select, Flow.places, Flow.unique, Flow.cut_by_values]
-STEPS += [Flow.suppress, Flow.widely, Flow.by_elements, Flow.crop, Flow.pad, Flow.sound, Flow.unpool, Flow.fold]
+STEPS += [Flow.suppress, Flow.widely, Flow.by_elements, Flow.crop, Flow.pad, Flow.sound, Flow.sound, Flow.unpool, Flow.fold]
 STEPS += [Flow.fused_product, Flow.on_bytes]
 LAST_STEPS = [Flow.recur, Flow.recur, Flow.align, Flow.sample, Flow.transform, Flow.bend]
 

@@ -185,7 +185,7 @@ static graft_status check_body(const model *owner, const onnx_node *node) {
   (void)owner;
   const onnx_graph *body = node->graphs[0];
   const bool is_loop = is(node->converter->type, "Loop"), is_scan = is(node->converter->type, "Scan");
-  const int64_t inputs = sdk_max((int64_t)node->proto->n_inputs, is_loop ? 2 : 1);
+  const int64_t inputs = sdk_max((int64_t)node->proto->n_inputs, is_loop ? 2 : !is_scan);
   const int64_t scanned = is_scan ? node_integer(node, "num_scan_inputs", 0) : is_loop ? 1 : inputs;
   if (is_scan && node->opset < 9)
     return FAIL(GRAFT_UNSUPPORTED, "its form of opset 8, with a batch, is not supported");
@@ -201,7 +201,7 @@ const converter control_converters[] = {
     {"If", convert_if, .least_inputs = 1, .attributes = "then_branch:g! else_branch:g!", .deciding_inputs = PORT(0),
      .check = check_branches, .interpret = run_if, .takes_ranges = true},
     {"Loop", .attributes = "body:g!", .check = check_body, .interpret = run_loop},
-    {"Scan", .least_inputs = 1, .check = check_body, .interpret = run_scan,
+    {"Scan", .check = check_body, .interpret = run_scan,
      .attributes = "body:g! num_scan_inputs:i! directions:I<9 scan_input_axes:I scan_input_directions:I "
                    "scan_output_axes:I scan_output_directions:I"},
     {"SequenceMap", .least_inputs = 1, .attributes = "body:g!", .check = check_body, .interpret = run_map},

@@ -73,11 +73,18 @@ typedef struct region {
   onnx_graph graph;
 } region;
 
+/* Holds a large weight that was worked out from others. */
+typedef struct spilled_file {
+  struct spilled_file *next;
+  whole_file content;
+} spilled_file;
+
 typedef struct model {
   region whole;
   mutex lock; /* of what translations add: to the memory, `host`, `fixed` and the constants */
   sdk_arena memory;
   whole_file file;
+  spilled_file *spilled;
   const char *path;   /* only during the load */
   void *externals;    /* the files of external data, as a tree of search.h */
   graft_engine *host; /* folds constants; NULL until that is first needed */

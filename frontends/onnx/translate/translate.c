@@ -64,17 +64,28 @@ static value *value_in(translator *t, int32_t slot) {
   return t->slots[slot];
 }
 
+/* Like the model's own weights, a large one is mostly not read again once it is packed. */
+static bool copy_data(model *owner, weight *kept, size_t bytes) {
+  enum { LEAST_SPILLED = 1 << 19 };
+  spilled_file *file;
+  if (bytes >= LEAST_SPILLED && ALLOCATE(owner, file, 1) && file_spill(kept->data, bytes, &file->content)) {
+    file->next = owner->spilled;
+    owner->spilled = file;
+    kept->data = file->content.data;
+    return kept->is_in_file = true;
+  }
+  void *copy = sdk_arena_allocate(&owner->memory, bytes, 1);
+  return copy && (kept->data = memcpy(copy, kept->data, bytes));
+}
+
 static weight *lasting_weight(model *owner, const value *known) {
   weight *kept = known->base;
   if (kept && kept->desc.dtype == known->desc.dtype && sdk_same_shape(&kept->desc, &known->desc))
     return kept;
-  const size_t bytes = ((size_t)known->count * sdk_bits(known->desc.dtype) + 7) / 8;
-  void *copy = known->base ? NULL : sdk_arena_allocate(&owner->memory, bytes, 1);
-  if (!ALLOCATE(owner, kept, 1) || (!copy && !known->base))
+  if (!ALLOCATE(owner, kept, 1))
     return NULL;
-  *kept = (weight){known->desc, copy ? memcpy(copy, known->data, bytes) : known->data, !copy && known->base->is_in_file,
-                   NULL};
-  return kept;
+  *kept = (weight){known->desc, known->data, known->base && known->base->is_in_file, NULL};
+  return known->base || copy_data(owner, kept, ((size_t)known->count * sdk_bits(known->desc.dtype) + 7) / 8) ? kept : NULL;
 }
 
 static weight *keep_in(translator *t, weight *_Atomic *place, const value *known) {

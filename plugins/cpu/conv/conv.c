@@ -7,6 +7,7 @@ typedef struct convolution {
   gemm_operands types;
   int64_t groups;
   bool is_depthwise;
+  signal_extents signal;
   sdk_ref image;         /* [groups, batch, depth, height, width, channels of a group], or if depthwise not split */
   const sliding *reader; /* unless NULL, takes the result a band at a time */
 } convolution;
@@ -28,7 +29,8 @@ static graft_status emit_forward(builder *build, const convolution *conv, const 
                .a = conv->image,
                .batch_rank = 1,
                .has_window = true,
-               .window = *window};
+               .window = *window,
+ .signal = conv->signal};
   if (conv->reader)
     return emit_banded(build, &self, filter, out, conv->reader);
   gemm_step direct;
@@ -64,7 +66,7 @@ static void take_phase(const sdk_window *whole, int axis, int64_t phase, sdk_win
   sdk_chain_slice(out, axis + 1, phase, stride, window->small[axis]);
 }
 
-static graft_status emit_transposed(builder *build, const convolution *conv, const sdk_window *whole,
+static graft_status emit_transposed(builder *build, convolution *conv, const sdk_window *whole,
                                     const sdk_chain *filter, const sdk_chain *out) {
   int64_t phases[3], count = 1;
   for (int axis = 0; axis < 3; axis++)
@@ -74,6 +76,8 @@ static graft_status emit_transposed(builder *build, const convolution *conv, con
     sdk_window window = {.taps = 1};
     for (int64_t axis = 2, rest = number; axis >= 0; rest /= phases[axis--])
       take_phase(whole, (int)axis, rest % phases[axis], &window, &taps, &positions);
+    conv->signal.phase = number;
+    conv->signal.stride = whole->stride[2];
     GRAFT_TRY(emit_forward(build, conv, &window, &taps, &positions));
   }
   return GRAFT_OK;
@@ -162,7 +166,7 @@ static graft_status emit_to_filter(builder *build, const ir_node *anchor, sdk_ch
 
 static bool has_few_channels(const ir_node *anchor, const convolution *conv, const sdk_chain *image) {
   const sdk_window *window = &anchor->product.window;
-  return anchor->product.direction == IR_TO_SMALL && !conv->is_depthwise && !conv->types.varying_zero &&
+  return anchor->product.direction == IR_TO_SMALL && !conv->is_depthwise && !conv->types.varying_zero && !conv->signal.of_image &&
          image->target.desc.dims[5] < 8 && sdk_elements(&image->target.desc) && window->kernel[2] > 1 &&
          window->dilation[2] == 1 && window->stride[2] <= window->kernel[2] && window->kernel[2] < 64 &&
          window->padding[2] < 64 && window->small[2] < window->large[2] + 64;
@@ -215,6 +219,8 @@ static graft_status emit_to_image(builder *build, const ir_node *anchor, sdk_cha
   convolution conv = {.groups = anchor->product.groups, .is_depthwise = conv_is_depthwise(anchor), .reader = reader};
   if (!conv.is_depthwise) {
     sdk_chain_group(&image, 4, conv.groups);
+    image.extents.of_axis[4] = anchor->product.image_extent;
+    conv.signal = (signal_extents){anchor->product.image_extent, out->extents.of_axis[3], 0, 1};
     conv.types = gemm_choose(build, anchor, INT64_MAX, &image, &filter);
   }
   if (has_few_channels(anchor, &conv, &image))

@@ -26,6 +26,12 @@ typedef struct gemm_operands {
   int64_t zero_offset;
 } gemm_operands;
 
+/* For a window on one signal whose length varies. The rows are the results from `phase` on, `stride` apart. */
+typedef struct signal_extents {
+  uint8_t of_image, of_result; /* the first is 0 for any other product, and the second where all rows are needed */
+  int64_t phase, stride;
+} signal_extents;
+
 typedef struct gemm {
   gemm_operands types;
   int64_t batch, m, n, taps, k;
@@ -34,6 +40,7 @@ typedef struct gemm {
   graft_extents extents; /* of `a` */
   bool has_window;
   sdk_window window;
+  signal_extents signal;
   image_map image;
   const sdk_buffer *panels; /* unless NULL, an input that holds `b` packed, as one block */
   bool is_skinny;           /* without a packed copy, `b` is read in place */

@@ -119,8 +119,19 @@ static int64_t rows_in_a_run(const gemm *self, const graft_desc *shape) {
   return axis > self->batch_rank ? sdk_count(shape, axis, shape->rank - 1) : 0;
 }
 
+static void fit_signal(gemm *self, const execution *now) {
+  const signal_extents *signal = &self->signal;
+  if (signal->of_result)
+ self->m = sdk_min(self->m, sdk_ceil_div(sdk_max(extent_in(now, signal->of_result) - signal->phase, 1), signal->stride));
+  self->window.large[2] = extent_in(now, signal->of_image);
+}
+
 void gemm_fit(gemm *self, const execution *now) {
   const graft_desc *a = &self->a.desc;
+  if (self->has_window) {
+    fit_signal(self, now);
+    return;
+  }
   shape_fit(&self->a.desc, &self->extents, now);
   loop_fit(&self->b, now);
   loop_fit(&self->out.chain, now);

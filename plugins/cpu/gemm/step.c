@@ -88,7 +88,7 @@ static graft_status run_fitted(const step *base, execution *now) {
 }
 
 static bool skips_padding(const gemm *product) {
-  return product->cuts_runs && product->out.chain.has_extents;
+  return product->signal.of_image || (product->cuts_runs && product->out.chain.has_extents);
 }
 
 graft_status gemm_step_keep(builder *build, const gemm_step *self, step **out_backup) {

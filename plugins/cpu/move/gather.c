@@ -17,35 +17,49 @@ graft_status check_index(const graft_node *origin, int64_t index, int64_t lowest
                     origin->id, origin->kind, origin->name, index, length);
 }
 
-static int64_t pick_at(const gather_step *self, char *const *buffers, int64_t number) {
-  return index_at(self->indices.desc.dtype, dense_address(&self->indices, buffers, number));
+graft_status check_indices(const graft_node *origin, graft_dtype dtype, const char *indices, int64_t count, int64_t stride, int64_t length) {
+  for (int64_t i = 0; i < count; i++) {
+    const int64_t index = index_at(dtype, indices + i * stride);
+    if (index < -length || index >= length)
+      return check_index(origin, index, -length, length);
+  }
+  return GRAFT_OK;
 }
 
-/* The picks in use are the front of each axis of the indices. */
+/* The picks in use are the front of each axis of the indices, and so lie in runs. */
 typedef struct gather_call {
   const gather_step *self;
   graft_desc used;
-  int64_t picks, count;
+  int64_t picks, count, run;
 } gather_call;
 
 static int64_t pick_number(const gather_call *call, int64_t number) {
   return call->picks == call->self->picks ? number : sdk_offset(&call->used, 0, call->used.rank, number);
 }
 
+static inline void gather_run(const gather_step *self, const char *indices, int64_t count, const char *data, char *out, int64_t bytes) {
+  const graft_dtype dtype = self->indices.desc.dtype;
+  const int64_t length = self->length, index_bytes = sdk_bits(dtype) / 8;
+  for (int64_t i = 0; i < count; i++) {
+    const int64_t index = index_at(dtype, indices + i * index_bytes);
+    memcpy(out + i * bytes, data + (index + (index < 0 ? length : 0)) * bytes, (size_t)bytes);
+  }
+}
+
 static void gather_task(const void *context, int64_t task, worker *thread) {
   const gather_call *call = context;
   const gather_step *self = call->self;
-  const char *data = dense_address(&self->data, thread->buffers, 0);
-  char *out = dense_address(&self->out, thread->buffers, 0);
-  int64_t first = task * self->task_count, end = sdk_min(first + self->task_count, call->count);
-  int64_t outer = first / call->picks, number = first % call->picks;
-  for (int64_t row = first; row < end; row++) {
-    const int64_t pick = pick_number(call, number), index = pick_at(self, thread->buffers, pick);
-    memcpy(out + (outer * self->picks + pick) * self->row_bytes,
-           data + (outer * self->length + index + (index < 0 ? self->length : 0)) * self->row_bytes,
-           (size_t)self->row_bytes);
-    outer += ++number == call->picks;
-    number = number == call->picks ? 0 : number;
+  const int64_t end = sdk_min((task + 1) * self->task_count, call->count), bytes = self->row_bytes;
+  for (int64_t row = task * self->task_count, count; row < end; row += count) {
+    const int64_t outer = row / call->picks, pick = pick_number(call, row % call->picks);
+    const char *indices = dense_address(&self->indices, thread->buffers, pick);
+    const char *data = dense_address(&self->data, thread->buffers, 0) + outer * self->length * bytes;
+    char *out = dense_address(&self->out, thread->buffers, 0) + (outer * self->picks + pick) * bytes;
+    count = sdk_min(end - row, call->run - row % call->run);
+    if (bytes == sizeof(float))
+      gather_run(self, indices, count, data, out, sizeof(float));
+    else
+      gather_run(self, indices, count, data, out, bytes);
   }
 }
 
@@ -56,9 +70,9 @@ static graft_status run_gather(const step *base, execution *now) {
   shape_fit(&call.used, &self->extents, now);
   call.picks = sdk_elements(&call.used);
   call.count = self->count / self->picks * call.picks;
-  for (int64_t i = 0; i < call.picks; i++)
-    GRAFT_TRY(
-        check_index(self->origin, pick_at(self, now->buffers, pick_number(&call, i)), -self->length, self->length));
+  call.run = call.picks == self->picks ? call.picks : call.used.dims[call.used.rank - 1];
+  for (int64_t i = 0; i < call.picks; i += call.run)
+    GRAFT_TRY(check_indices(self->origin, call.used.dtype, dense_address(&self->indices, now->buffers, pick_number(&call, i)), call.run, sdk_bits(call.used.dtype) / 8, self->length));
   run_tasks(now, sdk_ceil_div(call.count, self->task_count), gather_task, &call);
   return GRAFT_OK;
 }

@@ -118,16 +118,12 @@ static void scatter_task(const void *context, int64_t task, worker *thread) {
     walk_row(call->self, walk_of(call->self, &call->shape, thread->buffers, row));
 }
 
-static graft_status check_indices(const scatter_step *self, graft_desc shape, char *const *buffers) {
+static graft_status check_rows(const scatter_step *self, graft_desc shape, char *const *buffers) {
   for (int i = 0; i < shape.rank; i++)
     shape.dims[i] = self->indices.desc.strides[i] ? shape.dims[i] : 1;
   for (int64_t row = 0, rows = sdk_count(&shape, 0, shape.rank - 1); row < rows; row++) {
     const row_walk walk = walk_of(self, &shape, buffers, row);
-    for (int64_t i = 0; i < walk.count; i++) {
-      const int64_t index = index_at(walk.index_type, walk.indices + i * walk.index_stride);
-      if (index < -walk.length || index >= walk.length)
-        return check_index(self->origin, index, -walk.length, walk.length);
-    }
+    GRAFT_TRY(check_indices(self->origin, walk.index_type, walk.indices, walk.count, walk.index_stride, walk.length));
   }
   return GRAFT_OK;
 }
@@ -141,7 +137,7 @@ static graft_status run_scatter(const step *base, execution *now) {
   shape_fit(&call.shape, &self->extents, now);
   call.rows = sdk_elements(&call.shape) ? sdk_count(&call.shape, 0, last) : 0;
   if (call.rows)
-    GRAFT_TRY(check_indices(self, call.shape, now->buffers));
+    GRAFT_TRY(check_rows(self, call.shape, now->buffers));
   GRAFT_TRY(run_steps(is_in_place ? NULL : self->copy, now));
   if (!call.rows)
     return GRAFT_OK;

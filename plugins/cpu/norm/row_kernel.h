@@ -8,7 +8,8 @@
 /* Four sums at once hide the latency of each, and round less than one long one. */
 enum { WAYS = 4, STRIDE = WAYS * LANES };
 
-typedef enum term { PLAIN, DISTANCE, SQUARED_DISTANCE, EXPONENTIAL } term;
+/* The last two part the exponentials: those that are not 1, and those that are. */
+typedef enum term { PLAIN, DISTANCE, SQUARED_DISTANCE, EXPONENTIAL, LESSER_EXPONENTIAL, AT_CENTRE } term;
 
 INLINE vf neutral(ir_fold fold) {
   if (fold == IR_SUM || fold == IR_PRODUCT)
@@ -22,6 +23,10 @@ INLINE vf term_of(term kind, vf x, float centre, float *out, int64_t at) {
     value *= value;
   if (kind == EXPONENTIAL)
     value = v_exp_of_negative(value);
+  if (kind == LESSER_EXPONENTIAL)
+    value = v_select(v_equal(value, v_zero()), v_zero(), v_exp_of_negative(value));
+  if (kind == AT_CENTRE)
+    value = v_select(v_equal(value, v_zero()), v_all(1), v_zero());
   if (out)
     v_store(out + at, value);
   return value;

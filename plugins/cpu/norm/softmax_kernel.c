@@ -39,8 +39,9 @@ softmax_result KERNEL(softmax)(const softmax_args *given) {
   float largest = largest_score(&args), *out = args.out;
   softmax_result result = {0, 1};
   if (args.mode == IR_LOGARITHMIC) {
-    float sum = fold_terms(IR_SUM, EXPONENTIAL, args.in, args.count, largest, NULL, NULL);
-    rescale_row(args.in, out, args.count, largest, logf(sum), 1);
+    const float ties = fold_terms(IR_SUM, AT_CENTRE, args.in, args.count, largest, NULL, NULL) - 1;
+    const float others = fold_terms(IR_SUM, LESSER_EXPONENTIAL, args.in, args.count, largest, NULL, NULL);
+    rescale_row(args.in, out, args.count, largest, log1pf(ties + others), 1);
     return result;
   }
   if (args.mode == IR_ZERO_IF_MASKED && largest == -INFINITY &&

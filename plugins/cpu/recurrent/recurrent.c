@@ -2,6 +2,7 @@
  * their time. Otherwise the threads share the units of each turn, and so each keeps its weights in its own cache. */
 #include "plugins/cpu/recurrent/recurrent.h"
 #include "plugins/cpu/gemm/kernels.h"
+#include "plugins/cpu/gemm/repacking.h"
 #include "plugins/cpu/recurrent/kernels.h"
 
 enum { ROWS = 12, MOST_GATES = 4, FEW_ROWS = 3, LEAST_SHARED_TERMS = 1 << 16 };
@@ -19,7 +20,7 @@ typedef struct recurrent_step {
 typedef struct recurrent_call {
   const recurrent_step *self;
   int64_t batch, longest; /* the first leaves out empty sequences at the end */
-  int64_t group_rows, groups, shares;
+  int64_t first_direction, directions, group_rows, groups, shares; /* of what runs at once */
   int64_t turn; /* which tasks that share units are at */
   bool only_resets;
 } recurrent_call;
@@ -130,7 +131,7 @@ static void advance(const recurrent_step *self, const worker *thread, const port
 static portion portion_of(const recurrent_call *call, int64_t task) {
   const int64_t share = task % call->shares, row = task / call->shares % call->groups * call->group_rows;
   const int64_t blocks = sdk_ceil_div(call->self->layer.size, CELL_UNITS);
-  return (portion){task / call->shares / call->groups, row, sdk_min(row + call->group_rows, call->batch),
+  return (portion){call->first_direction + task / call->shares / call->groups, row, sdk_min(row + call->group_rows, call->batch),
                    share * blocks / call->shares, (share + 1) * blocks / call->shares};
 }
 
@@ -164,6 +165,27 @@ static graft_status read_lengths(recurrent_call *call, const execution *now) {
   return GRAFT_OK;
 }
 
+/* Directions go one after the other where a few rows would wait for weights that outgrow a cache. */
+static void share_work(recurrent_call *call, int64_t all_threads) {
+  const sdk_recurrence *layer = &call->self->layer;
+  const int64_t weights = layer->gates * layer->size * layer->size, bytes = weights * sdk_bits(call->self->weights.desc.dtype) / 8;
+  const bool are_spread = call->batch < FEW_ROWS && bytes > cpu.cache_bytes * sdk_max(all_threads / layer->directions, 1);
+  call->directions = are_spread ? 1 : layer->directions;
+  const int64_t threads = sdk_max(all_threads / call->directions, 1);
+  call->group_rows = sdk_min(sdk_max(sdk_ceil_div(call->batch, threads), FEW_ROWS), call->batch);
+  call->groups = sdk_ceil_div(call->batch, call->group_rows);
+  const int64_t most = sdk_min(sdk_times(call->group_rows, weights) / LEAST_SHARED_TERMS, layer->size / CELL_UNITS);
+  call->shares = sdk_max(sdk_min(threads / call->groups, most), 1);
+}
+
+static void run_turns(recurrent_call *call, int64_t tasks, const execution *now) {
+  for (call->turn = 0; call->turn < call->longest; call->turn++)
+    for (int half = call->self->layer.cell == SDK_GRU; half >= 0; half--) {
+      call->only_resets = half;
+      run_tasks(now, tasks, turn_task, call);
+    }
+}
+
 static graft_status run_recurrent(const step *base, execution *now) {
   const recurrent_step *self = (const recurrent_step *)base;
   const sdk_recurrence *layer = &self->layer;
@@ -172,25 +194,20 @@ static graft_status run_recurrent(const step *base, execution *now) {
   run_tasks(now, layer->batch * layer->directions, start_task, self);
   if (!call.batch)
     return GRAFT_OK;
-  const int64_t threads = sdk_max(now->code->thread_count / layer->directions, 1);
-  call.group_rows = sdk_min(sdk_max(sdk_ceil_div(call.batch, threads), FEW_ROWS), call.batch);
-  call.groups = sdk_ceil_div(call.batch, call.group_rows);
-  const int64_t terms = sdk_times(call.group_rows * layer->gates, layer->size * layer->size);
-  call.shares =
-      sdk_max(sdk_min(threads / call.groups, sdk_min(terms / LEAST_SHARED_TERMS, layer->size / CELL_UNITS)), 1);
-  const int64_t tasks = layer->directions * call.groups * call.shares;
-  if (call.shares == 1)
-    run_tasks(now, tasks, sequences_task, &call);
-  for (; call.shares > 1 && call.turn < call.longest; call.turn++)
-    for (int half = layer->cell == SDK_GRU; half >= 0; half--) {
-      call.only_resets = half;
-      run_tasks(now, tasks, turn_task, &call);
-    }
+  share_work(&call, now->code->thread_count);
+  const int64_t tasks = call.directions * call.groups * call.shares;
+  for (; call.first_direction < layer->directions; call.first_direction += call.directions)
+    if (call.shares == 1)
+      run_tasks(now, tasks, sequences_task, &call);
+    else
+      run_turns(&call, tasks, now);
   return GRAFT_OK;
 }
 
+/* Those in a file are mostly not aligned, so a copy is kept. */
 static graft_status take_weights(builder *build, ir_node *arg, recurrent_step *self) {
-  if (self->width == self->layer.size && sdk_bits(arg->desc.dtype) >= 16)
+  const bool is_whole = self->width == self->layer.size;
+  if (is_whole && sdk_bits(arg->desc.dtype) == 16)
     return dense_argument(build, arg, &self->weights);
   graft_desc padded = arg->desc;
   sdk_chain chain;
@@ -198,9 +215,11 @@ static graft_status take_weights(builder *build, ir_node *arg, recurrent_step *s
   padded.dims[2] = self->width;
   sdk_make_dense(&padded);
   GRAFT_TRY(sdk_temporary(&build->ir, &padded, &self->weights));
-  GRAFT_TRY(emit_fill(build, &self->weights, 0));
   sdk_chain_of(&build->ir, arg, &chain);
   chain.target = self->weights;
+  if (is_whole)
+    return emit_kept_map(build, &chain);
+  GRAFT_TRY(emit_fill(build, &self->weights, 0));
   sdk_ref_slice(&chain.target, 2, 0, 1, self->layer.size);
   return emit_map(build, &chain);
 }
