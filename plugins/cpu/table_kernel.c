@@ -52,6 +52,8 @@ static const norm_kernels norm = {
     .fold_rows = KERNEL(fold_rows),
 };
 
+static const recurrent_kernels recurrent = {.recall = KERNEL(recall), .cell = KERNEL(cell)};
+
 processor KERNEL(processor)(void) {
   return (processor){.lanes = LANES,
                      .tile = KERNEL(tile),
@@ -59,5 +61,5 @@ processor KERNEL(processor)(void) {
                      .norm = &norm,
                      .gemm = &gemm,
                      .conv = &conv,
-                     .cell = KERNEL(cell)};
+                     .recurrent = &recurrent};
 }

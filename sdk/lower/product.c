@@ -83,7 +83,8 @@ static void matmul(lowering *op) {
 static uint8_t unmask_signal(lowering *op, int axis, bool is_plain) {
   const ir_graph *ir = op->ir;
   const graft_node *mask = ir->producers[op->node->inputs[0]];
-  if (!ir->extents || !is_plain || op->shape->rank != 3 || op->shape->dims[0] != 1 || !ir->extents[op->node->outputs[0]].of_axis[axis])
+  if (!ir->extents || !is_plain || op->shape->rank != 3 || op->shape->dims[0] != 1 ||
+      !ir->extents[op->node->outputs[0]].of_axis[axis])
     return 0;
   const uint8_t own = ir->extents[op->node->inputs[0]].of_axis[axis];
   if (own || !mask || !sdk_is(mask, "Select") || !ir->extents[mask->inputs[1]].of_axis[axis])

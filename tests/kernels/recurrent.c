@@ -40,7 +40,7 @@ static bool check_cell(int cell) {
   output *memory = filled_output(args.count), *out = new_output(GRAFT_F32, args.count);
   args.memory = memory->data;
   args.out = out->data;
-  TIMED(cpu.cell(&args));
+  TIMED(cpu.recurrent->cell(&args));
   for (int64_t i = 0; i < args.count; i++)
     expect(out, i,
            cell == SDK_RNN  ? plain_gate(&args, 0, 0, i, 0)
@@ -50,7 +50,29 @@ static bool check_cell(int cell) {
   return true;
 }
 
+static bool check_recall(int unused) {
+  enum { MOST_ROWS = 12 };
+  (void)unused;
+  const float *states[MOST_ROWS];
+  recall_args args = {states, .rows = choose(1, 1, MOST_ROWS), .size = choose(256, 1, 20),
+                      .out_stride = CELL_UNITS + 3};
+  args.weights = whole_numbers(GRAFT_F32, args.size * CELL_UNITS, -9, 9);
+  for (int64_t row = 0; row < args.rows; row++)
+    states[row] = whole_numbers(GRAFT_F32, args.size, -9, 9);
+  output *out = new_output(GRAFT_F32, args.rows * args.out_stride);
+  args.out = out->data;
+  TIMED(cpu.recurrent->recall(&args));
+  for (int64_t i = 0; i < args.rows * CELL_UNITS; i++) {
+    double sum = 0;
+    for (int64_t k = 0; k < args.size; k++)
+      sum += states[i / CELL_UNITS][k] * args.weights[k * CELL_UNITS + i % CELL_UNITS];
+    expect(out, i / CELL_UNITS * args.out_stride + i % CELL_UNITS, sum, 0);
+  }
+  return true;
+}
+
 const kernel_check recurrent_checks[] = {
+    {"recall", check_recall, 0},
     {"cell rnn", check_cell, SDK_RNN},
     {"cell lstm", check_cell, SDK_LSTM},
     {"cell coupled lstm", check_cell, SDK_COUPLED_LSTM},

@@ -103,12 +103,18 @@ def test_sequences_and_optionals_are_lists_and_none(write):
                            more = SequenceInsert(items, given) },
                        else_branch = b () => (seq(float[?]) same) { same = Identity(items) }> }"""
     model, items = graft.load(write(text)), [np.float32([1]), np.float32([2, 3])]
-    for given, extra, right in (items, np.float32([4]), [[1], [2, 3], [4]]), (items, None, [[1], [2, 3]]), ([], None, []):
+    for given, extra, right in (
+        (items, np.float32([4]), [[1], [2, 3], [4]]),
+        (items, None, [[1], [2, 3]]),
+        ([], None, []),
+    ):
         assert [each.tolist() for each in model.run({"items": given, "extra": extra})["all"]] == right
 
 
 def test_a_fault_between_parts_names_its_node(write):
-    model = graft.load(write("(float[N] x, int64 i) => (float[?] y) { all = SplitToSequence(x) [pick] y = SequenceAt(all, i) }"))
+    model = graft.load(
+        write("(float[N] x, int64 i) => (float[?] y) { all = SplitToSequence(x) [pick] y = SequenceAt(all, i) }")
+    )
     with pytest.raises(graft.Error, match=r'node "pick" \(SequenceAt\).*7'):
         model.run({"x": random(3), "i": np.array(7)})
     assert model.run({"x": np.float32([4, 5]), "i": np.array(-1)})["y"].tolist() == [5]

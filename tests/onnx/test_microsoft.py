@@ -64,7 +64,13 @@ def test_quantized_attention(compare):
 
 
 def test_embedding(compare):
-    weights = {"words": random(30, 16), "places": random(9, 16), "kinds": random(2, 16), "g": random(16), "b": -random(16)}
+    weights = {
+        "words": random(30, 16),
+        "places": random(9, 16),
+        "kinds": random(2, 16),
+        "g": random(16),
+        "b": -random(16),
+    }
     ids = np.int32([[3, 29, 0, 7], [1, 1, 8, 2]])
     inputs = {"ids": ids, "types": ids % 2, "mask": np.int32([[1, 1, 1, 1], [1, 1, 0, 0]])}
     node = "EmbedLayerNormalization <epsilon = 1e-6> (ids, types, words, places, kinds, g, b, mask)"
@@ -77,7 +83,10 @@ def test_embedding(compare):
         ("FusedMatMul <transA = 1, alpha = 0.5> (x, w)", [(2, 4, 3), (4, 5)]),
         ("FusedMatMul <transBatchA = 1, transBatchB = 1, transB = 1> (x, w)", [(3, 2, 4), (5, 2, 4)]),
         ('FusedGemm <activation = "LeakyRelu", activation_alpha = 0.25, transB = 1> (x, w, b)', [(3, 4), (5, 4), (5,)]),
-        ('FusedConv <activation = "Clip", activation_params = [-1.0, 2.0]> (x, w, b)', [(1, 3, 5, 5), (4, 3, 3, 3), (4,)]),
+        (
+            'FusedConv <activation = "Clip", activation_params = [-1.0, 2.0]> (x, w, b)',
+            [(1, 3, 5, 5), (4, 3, 3, 3), (4,)],
+        ),
         ('FusedConv <activation = "Relu"> (x, w, b, z)', [(1, 3, 5, 5), (4, 3, 3, 3), (4,), (1, 4, 3, 3)]),
         ("QuickGelu <alpha = 1.5> (x)", [(3, 9)]),
     ],
@@ -111,7 +120,12 @@ def test_ops_on_bytes(compare, node, dtype):
 
 def test_products_of_bytes(compare):
     weights = {"w": small(40, 16), "s": STEP, "t": np.linspace(0.01, 0.02, 16, dtype=np.float32), "z": np.uint8(99)}
-    weights |= {"none": np.zeros(16, np.int8), "b": random(16), "whole": np.arange(16, dtype=np.int32), "u": np.float32(1)}
+    weights |= {
+        "none": np.zeros(16, np.int8),
+        "b": random(16),
+        "whole": np.arange(16, dtype=np.int32),
+        "u": np.float32(1),
+    }
     x = {"x": random(7, 40, dtype=np.uint8)}
     compare("MatMulIntegerToFloat(x, w, s, t, z, none, b)", x, weights)
     compare("QGemm(x, s, z, w, t, none, whole)", x, weights)
@@ -128,6 +142,8 @@ def test_weights_of_bitsandbytes(compare, kind):
 
 @pytest.mark.parametrize(("bits", "zeros"), [(2, None), (2, random(24, 1, dtype=np.uint8)), (4, random(24, 2) + 8)])
 def test_two_bits_and_float_zero_points(compare, bits, zeros):
-    weights = {"w": random(24, 2, 4 * bits, dtype=np.uint8), "s": random(24, 2)} | ({} if zeros is None else {"z": zeros})
+    weights = {"w": random(24, 2, 4 * bits, dtype=np.uint8), "s": random(24, 2)} | (
+        {} if zeros is None else {"z": zeros}
+    )
     node = f"MatMulNBits <K = 64, N = 24, bits = {bits}, block_size = 32> (x, {', '.join(weights)})"
     compare(node, {"x": random(3, 64)}, weights)

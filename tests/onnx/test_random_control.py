@@ -251,7 +251,17 @@ class Flow(Padded):
 
 STEPS = [Flow.branch, Flow.branch, Flow.repeat_alike, Flow.collect, Flow.lengthen, Flow.scan, Flow.through_a_sequence]
 STEPS += [Flow.through_an_optional, Flow.select, Flow.select, Flow.places, Flow.unique, Flow.cut_by_values]
-STEPS += [Flow.suppress, Flow.widely, Flow.by_elements, Flow.crop, Flow.pad, Flow.sound, Flow.sound, Flow.unpool, Flow.fold]
+STEPS += [
+    Flow.suppress,
+    Flow.widely,
+    Flow.by_elements,
+    Flow.crop,
+    Flow.pad,
+    Flow.sound,
+    Flow.sound,
+    Flow.unpool,
+    Flow.fold,
+]
 STEPS += [Flow.fused_product, Flow.on_bytes]
 LAST_STEPS = [Flow.recur, Flow.recur, Flow.align, Flow.sample, Flow.transform, Flow.bend]
 

@@ -22,7 +22,9 @@ NOISE = "(float[N] x) => (float[N] y, float[N] z) { y = RandomNormalLike(x) z = 
 )
 def test_distributions(write, node, mean, variance):
     logits = np.float32([[np.log(2), 0, -np.inf, 0]])
-    model = graft.load(write(f"(float[1,N] x) => (float[] y) {{ drawn = {node} y = Cast <to = 1> (drawn) }}", logits=logits))
+    model = graft.load(
+        write(f"(float[1,N] x) => (float[] y) {{ drawn = {node} y = Cast <to = 1> (drawn) }}", logits=logits)
+    )
     model.seed(1)
     y = model.run({"x": np.full((1, COUNT), 0.25, np.float32)})["y"]
     deviations = 5 / np.sqrt(COUNT)

@@ -13,7 +13,11 @@ DEPTH = 7
 def write_layer(write, kind, size, directions=1, options=""):
     way = ["reverse", "forward", "bidirectional"][directions]
     count, rows, is_lstm = max(directions, 1), GATES[kind] * size, kind == "LSTM"
-    weights = {"w": random(count, rows, DEPTH) / 3, "r": random(count, rows, size) / size**0.5, "b": random(count, 2 * rows)}
+    weights = {
+        "w": random(count, rows, DEPTH) / 3,
+        "r": random(count, rows, size) / size**0.5,
+        "b": random(count, 2 * rows),
+    }
     weights |= {"p": random(count, 3 * size) / 2} if is_lstm else {}
     text = f"""(float[T,B,{DEPTH}] x, int32[B] lengths, float[] h) => (float[] y, float[] last{", float[] c" * is_lstm}) {{
         other = Neg(h)
@@ -52,7 +56,9 @@ def test_directions_lengths_states_and_peepholes(write, kind, directions, size):
 )
 def test_other_cells(write, engine, kind, options):
     path, inputs = write_layer(write, kind, 20, 1, ", " + options), feeds(20, 1, 5, 2)
-    for found, right in zip(graft.load(path, engine).run(inputs).values(), open_peer(path).run(None, inputs), strict=True):
+    for found, right in zip(
+        graft.load(path, engine).run(inputs).values(), open_peer(path).run(None, inputs), strict=True
+    ):
         assert_near(found, right)
 
 

@@ -85,7 +85,8 @@ static weight *lasting_weight(model *owner, const value *known) {
   if (!ALLOCATE(owner, kept, 1))
     return NULL;
   *kept = (weight){known->desc, known->data, known->base && known->base->is_in_file, NULL};
-  return known->base || copy_data(owner, kept, ((size_t)known->count * sdk_bits(known->desc.dtype) + 7) / 8) ? kept : NULL;
+  return known->base || copy_data(owner, kept, ((size_t)known->count * sdk_bits(known->desc.dtype) + 7) / 8) ? kept
+                                                                                                             : NULL;
 }
 
 static weight *keep_in(translator *t, weight *_Atomic *place, const value *known) {

@@ -102,6 +102,11 @@ graft_status emit_align(builder *build, const ir_node *anchor, sdk_chain *out) {
   self.most_taps = 2 * (self.how.samples ? self.how.samples : 2 * sdk_max(sizes[0], sizes[1]) + 8);
   NAME_STEP(self, "align [%" PRId64 ",%" PRId64 "]", sdk_count(&self.out.desc, 0, 4), self.out.desc.dims[4]);
   GRAFT_TRY(add_step(build, &self.base, sizeof self, 2 * self.most_taps * (int64_t)sizeof(axis_tap)));
-  sdk_chain copy = {.length = 1, .operand_count = 1, .code = {{.opcode = SDK_LOAD}}, .target = out->target, .operands = {self.out}, .extents = self.extents};
+  sdk_chain copy = {.length = 1,
+                    .operand_count = 1,
+                    .code = {{.opcode = SDK_LOAD}},
+                    .target = out->target,
+                    .operands = {self.out},
+                    .extents = self.extents};
   return self.out.buffer == out->target.buffer ? GRAFT_OK : emit_map(build, &copy);
 }

@@ -109,7 +109,8 @@ void nest_bands(builder *build) {
             ? node->fusion.own_group.anchor
             : NULL;
     node->fusion.is_nested |= conv && (dtype == GRAFT_F32 || dtype == GRAFT_BF16 || dtype == GRAFT_F16) &&
-                              is_shallow(conv) && !conv->product.image_extent && has_same_axes(reader, node, conv) && choose_band(build, reader);
+                              is_shallow(conv) && !conv->product.image_extent && has_same_axes(reader, node, conv) &&
+                              choose_band(build, reader);
   }
 }
 

@@ -30,7 +30,7 @@ static graft_status emit_forward(builder *build, const convolution *conv, const 
                .batch_rank = 1,
                .has_window = true,
                .window = *window,
- .signal = conv->signal};
+               .signal = conv->signal};
   if (conv->reader)
     return emit_banded(build, &self, filter, out, conv->reader);
   gemm_step direct;
@@ -66,8 +66,8 @@ static void take_phase(const sdk_window *whole, int axis, int64_t phase, sdk_win
   sdk_chain_slice(out, axis + 1, phase, stride, window->small[axis]);
 }
 
-static graft_status emit_transposed(builder *build, convolution *conv, const sdk_window *whole,
-                                    const sdk_chain *filter, const sdk_chain *out) {
+static graft_status emit_transposed(builder *build, convolution *conv, const sdk_window *whole, const sdk_chain *filter,
+                                    const sdk_chain *out) {
   int64_t phases[3], count = 1;
   for (int axis = 0; axis < 3; axis++)
     count *= phases[axis] = sdk_min(whole->stride[axis], whole->large[axis]);
@@ -166,10 +166,10 @@ static graft_status emit_to_filter(builder *build, const ir_node *anchor, sdk_ch
 
 static bool has_few_channels(const ir_node *anchor, const convolution *conv, const sdk_chain *image) {
   const sdk_window *window = &anchor->product.window;
-  return anchor->product.direction == IR_TO_SMALL && !conv->is_depthwise && !conv->types.varying_zero && !conv->signal.of_image &&
-         image->target.desc.dims[5] < 8 && sdk_elements(&image->target.desc) && window->kernel[2] > 1 &&
-         window->dilation[2] == 1 && window->stride[2] <= window->kernel[2] && window->kernel[2] < 64 &&
-         window->padding[2] < 64 && window->small[2] < window->large[2] + 64;
+  return anchor->product.direction == IR_TO_SMALL && !conv->is_depthwise && !conv->types.varying_zero &&
+         !conv->signal.of_image && image->target.desc.dims[5] < 8 && sdk_elements(&image->target.desc) &&
+         window->kernel[2] > 1 && window->dilation[2] == 1 && window->stride[2] <= window->kernel[2] &&
+         window->kernel[2] < 64 && window->padding[2] < 64 && window->small[2] < window->large[2] + 64;
 }
 
 /* With the padding of the width stored, the taps of a line lie side by side and are one long tap, which a first

@@ -122,7 +122,8 @@ static int64_t rows_in_a_run(const gemm *self, const graft_desc *shape) {
 static void fit_signal(gemm *self, const execution *now) {
   const signal_extents *signal = &self->signal;
   if (signal->of_result)
- self->m = sdk_min(self->m, sdk_ceil_div(sdk_max(extent_in(now, signal->of_result) - signal->phase, 1), signal->stride));
+    self->m =
+        sdk_min(self->m, sdk_ceil_div(sdk_max(extent_in(now, signal->of_result) - signal->phase, 1), signal->stride));
   self->window.large[2] = extent_in(now, signal->of_image);
 }
 

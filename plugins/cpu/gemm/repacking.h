@@ -10,7 +10,8 @@ typedef enum packed_form {
   PACKED_WEIGHT_ONLY,
   PACKED_BLOCKWISE,
   PACKED_PARAMETERS,
-  PACKED_DENSE
+  PACKED_DENSE,
+  PACKED_RECURRENT
 } packed_form;
 
 /* The start of a step that packs a constant once, and then computes with that copy. Its tasks get a repacking_call. */

@@ -17,7 +17,8 @@ graft_status check_index(const graft_node *origin, int64_t index, int64_t lowest
                     origin->id, origin->kind, origin->name, index, length);
 }
 
-graft_status check_indices(const graft_node *origin, graft_dtype dtype, const char *indices, int64_t count, int64_t stride, int64_t length) {
+graft_status check_indices(const graft_node *origin, graft_dtype dtype, const char *indices, int64_t count,
+                           int64_t stride, int64_t length) {
   for (int64_t i = 0; i < count; i++) {
     const int64_t index = index_at(dtype, indices + i * stride);
     if (index < -length || index >= length)
@@ -37,7 +38,8 @@ static int64_t pick_number(const gather_call *call, int64_t number) {
   return call->picks == call->self->picks ? number : sdk_offset(&call->used, 0, call->used.rank, number);
 }
 
-static inline void gather_run(const gather_step *self, const char *indices, int64_t count, const char *data, char *out, int64_t bytes) {
+static inline void gather_run(const gather_step *self, const char *indices, int64_t count, const char *data, char *out,
+                              int64_t bytes) {
   const graft_dtype dtype = self->indices.desc.dtype;
   const int64_t length = self->length, index_bytes = sdk_bits(dtype) / 8;
   for (int64_t i = 0; i < count; i++) {
@@ -72,7 +74,9 @@ static graft_status run_gather(const step *base, execution *now) {
   call.count = self->count / self->picks * call.picks;
   call.run = call.picks == self->picks ? call.picks : call.used.dims[call.used.rank - 1];
   for (int64_t i = 0; i < call.picks; i += call.run)
-    GRAFT_TRY(check_indices(self->origin, call.used.dtype, dense_address(&self->indices, now->buffers, pick_number(&call, i)), call.run, sdk_bits(call.used.dtype) / 8, self->length));
+    GRAFT_TRY(check_indices(self->origin, call.used.dtype,
+                            dense_address(&self->indices, now->buffers, pick_number(&call, i)), call.run,
+                            sdk_bits(call.used.dtype) / 8, self->length));
   run_tasks(now, sdk_ceil_div(call.count, self->task_count), gather_task, &call);
   return GRAFT_OK;
 }

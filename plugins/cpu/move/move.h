@@ -26,6 +26,7 @@ static inline int64_t index_at(graft_dtype dtype, const char *address) {
 /* gather.c */
 graft_status check_index(const graft_node *origin, int64_t index, int64_t lowest, int64_t length);
 /* They are `stride` bytes apart, and may count from the back. */
-graft_status check_indices(const graft_node *origin, graft_dtype dtype, const char *indices, int64_t count, int64_t stride, int64_t length);
+graft_status check_indices(const graft_node *origin, graft_dtype dtype, const char *indices, int64_t count,
+                           int64_t stride, int64_t length);
 
 #endif

@@ -1,6 +1,39 @@
-/* All gates of a recurrent cell, for a vector of units at a time. */
+/* A recurrent cell: the products with its state, and all its gates for a vector of units at a time. */
 #include "plugins/cpu/recurrent/kernels.h"
 #include "plugins/cpu/simd/functions.h"
+
+enum { UNIT_VECTORS = CELL_UNITS / LANES };
+
+#define EACH_SUM                                                                                                       \
+  UNROLLED                                                                                                             \
+  for (int r = 0; r < rows; r++)                                                                                       \
+    UNROLLED                                                                                                           \
+  for (int64_t v = 0; v < vectors; v++)
+
+/* The fewer the rows, the wider the tile, so that the sums hide each other's latency. */
+SPECIALISED void recall_rows(const recall_args *args, int64_t row, int rows) {
+  const int wanted = rows == 1 ? UNIT_VECTORS : rows < TILE_ROWS ? 2 * PANEL_VECTORS : PANEL_VECTORS;
+  const int vectors = wanted < UNIT_VECTORS ? wanted : UNIT_VECTORS;
+  for (int64_t column = 0; column < CELL_UNITS; column += (int64_t)vectors * LANES) {
+    const float *weights = args->weights + column;
+    vf sums[TILE_ROWS][UNIT_VECTORS];
+    EACH_SUM sums[r][v] = v_zero();
+    for (int64_t k = 0; k < args->size; k++, weights += CELL_UNITS)
+      EACH_SUM sums[r][v] = v_fma(v_all(args->states[row + r][k]), v_load(weights + v * LANES), sums[r][v]);
+    EACH_SUM v_store(args->out + (row + r) * args->out_stride + column + v * LANES, sums[r][v]);
+  }
+}
+
+void KERNEL(recall)(const recall_args *given) {
+  const recall_args args = *given;
+  int64_t row = 0;
+  for (; row + TILE_ROWS <= args.rows; row += TILE_ROWS)
+    recall_rows(&args, row, TILE_ROWS);
+  for (; row + 2 <= args.rows; row += 2)
+    recall_rows(&args, row, 2);
+  if (row < args.rows)
+    recall_rows(&args, row, 1);
+}
 
 static vf activate_rarely(const sdk_activation *how, vf x) {
   switch (how->kind) {

@@ -1,4 +1,4 @@
-/* The kernel of a recurrent cell. */
+/* The kernels of a recurrent cell. */
 #ifndef GRAFT_CPU_RECURRENT_KERNELS_H
 #define GRAFT_CPU_RECURRENT_KERNELS_H
 
@@ -21,7 +21,21 @@ typedef struct cell_args {
   float *out;
 } cell_args;
 
+/* Some states times packed weights of [size][CELL_UNITS]. */
+typedef struct recall_args {
+  const float *const *states, *weights;
+  int64_t rows, size;
+  float *out;
+  int64_t out_stride;
+} recall_args;
+
+typedef struct recurrent_kernels {
+  void (*recall)(const recall_args *args);
+  void (*cell)(const cell_args *args);
+} recurrent_kernels;
+
 #ifdef ISA
+void KERNEL(recall)(const recall_args *args);
 void KERNEL(cell)(const cell_args *args);
 #endif
 

@@ -26,7 +26,6 @@ typedef enum gemm_type {
 } gemm_type;
 enum { GEMM_TYPE_COUNT = U8_S8_NARROW + 1 };
 
-struct cell_args;
 struct gemm_args;
 
 /* The GEMM micro-kernel keeps `rows` by `panel` sums in registers. A call takes a strip of up to `strip` columns, whose
@@ -43,7 +42,7 @@ typedef struct processor {
   const struct norm_kernels *norm;
   const struct gemm_kernels *gemm;
   const struct conv_kernels *conv;
-  void (*cell)(const struct cell_args *args);
+  const struct recurrent_kernels *recurrent;
   int64_t cache_bytes; /* of one core's second level */
   bool uses_winograd;
   const char *backend, *isa; /* their names */
