@@ -23,6 +23,7 @@ static const gemm_kernels gemm = {
     .pack_weight_only = KERNEL(pack_weight_only),
     .summarise = KERNEL(summarise),
     .multiply_weight_only = KERNEL(multiply_weight_only),
+    .expand_weights = KERNEL(expand_weights),
     .pack_blockwise = KERNEL(pack_blockwise),
     .quantize_blocks = KERNEL(quantize_blocks),
     .multiply_blockwise = KERNEL(multiply_blockwise),

@@ -50,6 +50,10 @@ static product split_scales(const lowering *op, int64_t depth, int channel_axis,
   }
   graft_desc single = {.rank = 0}, vector = {.rank = count > 1, .dims = {count}};
   left = ir_reshape(op->ir, left, &single);
+  if (ir_is_scalar(right)) {
+    whole.scales = TIMES(left, right);
+    return whole;
+  }
   right = ir_reshape(op->ir, right, &vector);
   whole.scales = TIMES(right, ir_is_scalar(left) ? left : ir_broadcast(op->ir, left, &vector));
   return whole;

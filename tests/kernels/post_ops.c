@@ -14,7 +14,8 @@ any_post_ops random_post_ops(int64_t rows, int64_t columns) {
                                   .out_stride = stride,
                                   .clamps = choose(1, 0, 1),
                                   .low = -30,
-                                  .high = 50}};
+                                  .high = 50,
+                                  .activation = {choose(0, NO_ACTIVATION, HARD_GATED), 0.25F, 1, 2, 0.25F}}};
 }
 
 any_post_ops random_typed_post_ops(int64_t rows, int64_t columns) {
@@ -48,11 +49,15 @@ any_post_ops random_typed_post_ops(int64_t rows, int64_t columns) {
 static double after_plain(const post_ops *end, int64_t row, int64_t column, double x) {
   x += end->bias ? end->bias[column] : 0;
   x += end->addend ? end->addend[row * end->addend_stride + column] : 0;
-  return end->clamps ? fmin(fmax(x, end->low), end->high) : x;
+  x = end->clamps ? fmin(fmax(x, end->low), end->high) : x;
+  const cheap_activation *how = &end->activation;
+  if (how->kind == HARD_GATED)
+    return x * fmin(fmax(x * how->slope + how->shift, 0), how->limit) * how->factor;
+  return how->kind == LEAKY && x < 0 ? x * how->slope : x;
 }
 
 static double after_typed(const typed_post_ops *end, int64_t row, int64_t column, double x) {
-  x *= end->scales ? end->scales[column] : end->scale;
+  x *= (end->scales ? end->scales[column] : 1) * end->scale;
   x += end->bias ? sdk_load(end->bias_dtype, end->bias, column) : 0;
   if (end->between.step != 0)
     x = fmin(fmax(rint(x / end->between.step), end->between.low), end->between.high) * end->between.scale;

@@ -146,7 +146,35 @@ static bool check_multiply_blockwise(int unused) {
   return true;
 }
 
+static bool check_expand_weights(int bits) {
+  const int64_t width = cpu.lanes * 32 / bits, half = 1 << (bits - 1), depth = 2 * choose(256, 1, 40);
+  expansion_args args = {
+      {.bits = bits, .offset = (float)half, .depth = depth, .group = 2 * choose(16, 4, 16), .rows = 1},
+      choose(0, 0, depth - 1),
+      cpu.tile.panel * choose(0, 0, width / cpu.tile.panel - 1),
+      choose(cpu.tile.panel, 1, cpu.tile.panel)};
+  const int64_t stride = sdk_round_up(args.columns, cpu.lanes);
+  const float *weights = whole_numbers(GRAFT_F32, depth * width, (int)-half, (int)half - 1);
+  char *packed = room(depth * cpu.lanes, sizeof(uint32_t));
+  cpu.gemm->pack_weight_only(weights, width, depth, bits, args.from.offset, packed);
+  complete(&args.from, width);
+  args.from.weights = packed;
+  args.from.depth -= args.first;
+  output *out = new_output(GRAFT_F32, args.from.depth * stride);
+  args.from.out = out->data;
+  TIMED(cpu.gemm->expand_weights(&args));
+  for (int64_t i = 0; i < out->count; i++) {
+    const int64_t k = args.first + i / stride, column = args.column + i % stride,
+                  at = k / args.from.group * width + column;
+    const double zero = args.from.zero_points ? sdk_load(GRAFT_BF16, args.from.zero_points, at) : args.from.zero_point;
+    expect(out, i, (weights[k * width + column] - zero) * args.from.scales[at], 0);
+  }
+  return true;
+}
+
 const kernel_check weight_only_checks[] = {
+    {"expand_weights 4", check_expand_weights, 4},
+    {"expand_weights 8", check_expand_weights, 8},
     {"pack_weight_only 4", check_pack_weight_only, 4},
     {"pack_weight_only 8", check_pack_weight_only, 8},
     {"summarise", check_summarise, 0},

@@ -52,7 +52,8 @@ int64_t loop_row_stride(const chain_loop *chain, const operand_map *map);
 typedef struct epilogue {
   chain_loop chain;
   bool is_simple, is_typed;
-  const operand_map *scales, *scale, *bias, *addend;
+  const operand_map *scales, *factors[2], *bias, *addend;
+  cheap_activation activation;
   typed_post_ops form; /* without its addresses */
 } epilogue;
 /* The regions that it gets never cross a multiple of `run_rows`. */

@@ -108,6 +108,57 @@ static void peel_requantization(peeler *self, typed_post_ops *form) {
   *self = trial;
 }
 
+static bool is_scalar(const peeler *self, int number) {
+  return code_at(self, number)->opcode == SDK_SCALAR;
+}
+
+static void peel_leaky(peeler *self, cheap_activation *found) {
+  const sdk_instruction *select = code_at(self, self->at), *test = code_at(self, select->args[0]);
+  peeler below = *self;
+  float slope = 1;
+  below.at = select->args[2];
+  peel_scalar(&below, SDK_MULTIPLY, &slope);
+  if (test->opcode != SDK_GREATER_EQUAL || test->args[0] != below.at || select->args[1] != below.at ||
+      !is_scalar(self, test->args[1]) || code_at(self, test->args[1])->parameters[0] != 0)
+    return;
+  *found = (cheap_activation){LEAKY, .slope = slope};
+  *self = below;
+}
+
+/* `side` says which factor may be the gate. */
+static bool peel_hard_gate(peeler *self, int side, cheap_activation *found) {
+  const int *factors = code_at(self, self->at)->args;
+  cheap_activation gate = {HARD_GATED, .slope = 1, .factor = 1};
+  peeler trial = *self;
+  trial.at = factors[side];
+  peel_scalar(&trial, SDK_MULTIPLY, &gate.factor);
+  const sdk_instruction *clamp = code_at(&trial, trial.at);
+  if (clamp->parameters[0] != 0 || !peel_unary(&trial, SDK_CLAMP))
+    return false;
+  gate.limit = clamp->parameters[1];
+  const sdk_instruction *line = code_at(&trial, trial.at);
+  if (line->opcode == SDK_MULTIPLY_ADD && is_scalar(self, line->args[1]) && is_scalar(self, line->args[2])) {
+    gate.slope = code_at(self, line->args[1])->parameters[0];
+    gate.shift = code_at(self, line->args[2])->parameters[0];
+    trial.at = line->args[0];
+  } else {
+    peel_scalar(&trial, SDK_ADD, &gate.shift);
+  }
+  if (trial.at != factors[!side])
+    return false;
+  *found = gate;
+  *self = trial;
+  return true;
+}
+
+static void peel_activation(peeler *self, cheap_activation *found) {
+  const sdk_opcode opcode = code_at(self, self->at)->opcode;
+  if (opcode == SDK_SELECT)
+    peel_leaky(self, found);
+  else if (opcode == SDK_MULTIPLY && !peel_hard_gate(self, 0, found))
+    peel_hard_gate(self, 1, found);
+}
+
 /* Whether the chain is all within: anchor * scale + bias + (addend - zero) * scale, clamped, / divisor + zero point. */
 static bool recognise(const sdk_chain *source, epilogue *found) {
   const chain_loop *chain = &found->chain;
@@ -124,6 +175,7 @@ static bool recognise(const sdk_chain *source, epilogue *found) {
                            .high = INFINITY,
                            .divisor = 1,
                            .out_dtype = chain->target->dtype};
+  peel_activation(&self, &found->activation);
   if (sdk_bits(form->out_dtype) == 8) {
     peel_scalar(&self, SDK_ADD, &form->zero_point);
     form->rounds_first = peel_unary(&self, SDK_RINT);
@@ -141,8 +193,9 @@ static bool recognise(const sdk_chain *source, epilogue *found) {
   if (!found->bias)
     found->bias = peel_vector(&self, SDK_ADD);
   found->scales = peel_vector(&self, SDK_MULTIPLY);
-  found->scale = found->scales ? NULL : peel_number(&self, SDK_MULTIPLY);
-  if (!found->scales && !found->scale)
+  for (int i = 0; i < 2; i++)
+    found->factors[i] = peel_number(&self, SDK_MULTIPLY);
+  if (!found->scales)
     peel_scalar(&self, SDK_MULTIPLY, &form->scale);
   form->bias_dtype = found->bias ? found->bias->dtype : GRAFT_F32;
   return code_at(&self, self.at)->opcode == SDK_ANCHOR && (!found->scales || found->scales->dtype == GRAFT_F32);
@@ -163,7 +216,7 @@ static bool needs_no_types(const epilogue *self) {
   const typed_post_ops *form = &self->form;
   const bool adds_plainly =
       !self->addend || (form->addend_dtype == GRAFT_F32 && form->addend_scale == 1 && form->addend_zero == 0);
-  return form->out_dtype == GRAFT_F32 && form->bias_dtype == GRAFT_F32 && !self->scales && !self->scale &&
+  return form->out_dtype == GRAFT_F32 && form->bias_dtype == GRAFT_F32 && !self->scales && !self->factors[0] &&
          form->scale == 1 && adds_plainly;
 }
 
@@ -176,7 +229,8 @@ static graft_status build_epilogue(builder *build, const sdk_chain *chain, int64
   const bool has_one_row_stride = built->rank <= 1 || built->dims[built->rank - 1] % run_rows == 0;
   if (writes_rows && has_one_row_stride && recognise(chain, &self)) {
     self.is_simple = needs_no_types(&self);
-    self.is_typed = !self.is_simple && built->columns % cpu.lanes == 0 && bound_quantization(&self.form);
+    self.is_typed =
+        !self.is_simple && !self.activation.kind && built->columns % cpu.lanes == 0 && bound_quantization(&self.form);
   }
   *out_epilogue = self;
   return GRAFT_OK;
@@ -198,8 +252,8 @@ typed_post_ops epilogue_typed(const epilogue *self, const worker *thread, const 
   end.out_stride = is_local ? part->result_stride : loop_row_stride(chain, chain->target);
   if (self->scales)
     end.scales = loop_address(chain, self->scales, thread, part->row, part->column);
-  if (self->scale)
-    memcpy(&end.scale, loop_address(chain, self->scale, thread, 0, 0), sizeof end.scale);
+  for (int i = 0; i < 2 && self->factors[i]; i++)
+    end.scale *= (float)sdk_load(GRAFT_F32, loop_address(chain, self->factors[i], thread, 0, 0), 0);
   if (self->bias)
     end.bias = loop_address(chain, self->bias, thread, part->row, part->column);
   if (self->addend) {
@@ -220,7 +274,8 @@ post_ops epilogue_post_ops(const epilogue *self, const worker *thread, const reg
                     .out_stride = end.out_stride,
                     .clamps = end.low != -INFINITY || end.high != INFINITY,
                     .low = end.low,
-                    .high = end.high};
+                    .high = end.high,
+                    .activation = self->activation};
 }
 
 void epilogue_finish(const epilogue *self, const worker *thread, const region *part) {

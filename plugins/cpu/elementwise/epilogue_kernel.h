@@ -21,6 +21,10 @@ INLINE int64_t element_at(tile_span at, int r, int v, int64_t stride) {
   return (at.row + r) * stride + at.column + (int64_t)v * LANES;
 }
 
+INLINE vf hard_gated(const cheap_activation *how, vf x) {
+  return x * (v_clamp(v_fma(x, v_all(how->slope), v_all(how->shift)), 0, how->limit) * how->factor);
+}
+
 /* Also stores the results. The last vector of a row has `last_count` columns, or a whole vector if that is fewer. */
 INLINE void apply_post_ops(const post_ops *end, tile_span at, int64_t last_count, vf sums[][PANEL_VECTORS]) {
 #define LANE_COUNT (v == at.vectors - 1 ? last_count : LANES)
@@ -30,6 +34,10 @@ INLINE void apply_post_ops(const post_ops *end, tile_span at, int64_t last_count
     EACH_IN(at) sums[r][v] += v_load_up_to(end->addend + element_at(at, r, v, end->addend_stride), LANE_COUNT);
   if (end->clamps)
     EACH_IN(at) sums[r][v] = v_clamp(sums[r][v], end->low, end->high);
+  if (end->activation.kind == HARD_GATED)
+    EACH_IN(at) sums[r][v] = hard_gated(&end->activation, sums[r][v]);
+  else if (end->activation.kind == LEAKY)
+    EACH_IN(at) sums[r][v] = v_select(v_less(sums[r][v], v_zero()), sums[r][v] * end->activation.slope, sums[r][v]);
   EACH_IN(at) v_store_up_to(end->out + element_at(at, r, v, end->out_stride), sums[r][v], LANE_COUNT);
 #undef LANE_COUNT
 }
@@ -58,7 +66,7 @@ INLINE void apply_typed_post_ops(const typed_post_ops *end, post_op_types types,
   UNROLLED
   for (int v = 0; v < at.vectors; v++) {
     const int64_t column = element_at(at, 0, v, 0);
-    vf scale = end->scales ? v_load(end->scales + column) : v_all(end->scale), bias = v_zero();
+    vf scale = end->scales ? v_load(end->scales + column) * end->scale : v_all(end->scale), bias = v_zero();
     if (end->bias)
       bias = end->bias_dtype == GRAFT_F32 ? v_load(end->bias + column * 4)
                                           : v_load_as(types.bias, end->bias + column * (element_bits(types.bias) / 8));

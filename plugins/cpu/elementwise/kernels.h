@@ -47,6 +47,12 @@ typedef struct shuffle_args {
   int64_t in_stride, out_stride, rows, count;
 } shuffle_args;
 
+/* LEAKY is x times `slope` below 0. HARD_GATED is x * (clamp(x * slope + shift, 0, limit) * factor), as hard swish. */
+typedef struct cheap_activation {
+  enum { NO_ACTIVATION, LEAKY, HARD_GATED } kind;
+  float slope, shift, limit, factor;
+} cheap_activation;
+
 /* What follows most products and windows: a bias, a tensor to add, and bounds. Any pointer but `out` may be NULL. */
 typedef struct post_ops {
   const float *bias, *addend;
@@ -54,6 +60,7 @@ typedef struct post_ops {
   int64_t addend_stride, out_stride;
   bool clamps;
   float low, high;
+  cheap_activation activation; /* comes last */
 } post_ops;
 
 /* A trip through bytes of the result's type and back: the nearest multiple of `step` from `low` to `high`, in steps,
@@ -66,7 +73,7 @@ typedef struct requantization {
 /* The same in general, for whole vectors of columns: sum * scale + bias + (addend - addend_zero) * addend_scale, within
  * bounds, and for a result of bytes then / divisor + zero_point. */
 typedef struct typed_post_ops {
-  const float *scales; /* for each column, or else NULL for `scale` */
+  const float *scales; /* unless NULL, a further scale for each column */
   const char *bias, *addend;
   char *out;
   graft_dtype bias_dtype, addend_dtype, out_dtype;

@@ -96,6 +96,12 @@ typedef struct weight_only_args {
   int64_t out_stride;
 } weight_only_args;
 
+/* The same weights as a panel of a packed block of f32. */
+typedef struct expansion_args {
+  weight_only_args from;          /* without rows; its addresses are those of row 0 */
+  int64_t first, column, columns; /* the panel's first row, and its columns among the weights' */
+} expansion_args;
+
 /* The blockwise kernels take weights of 4 bits, and rows of s8 with a scale for so many. A group is whole blocks. */
 enum { QUANTIZED_BLOCK = 32 };
 
@@ -122,6 +128,7 @@ typedef struct gemm_kernels {
   /* For each group of a row: its sum, and its sum with alternating signs. */
   void (*summarise)(const float *x, int64_t depth, int64_t group, float *out_summaries);
   void (*multiply_weight_only)(const weight_only_args *args);
+  void (*expand_weights)(const expansion_args *args);
   /* One block. */
   void (*pack_blockwise)(const float *rows, int64_t stride, float offset, char *out);
   /* The summaries of a block are its scale, and its sum as it is quantized. */
@@ -144,6 +151,7 @@ void KERNEL(outer_product)(const float *column, int64_t rows, const float *row, 
 void KERNEL(pack_weight_only)(const float *rows, int64_t stride, int64_t count, int bits, float offset, char *out);
 void KERNEL(summarise)(const float *x, int64_t depth, int64_t group, float *out_summaries);
 void KERNEL(multiply_weight_only)(const weight_only_args *args);
+void KERNEL(expand_weights)(const expansion_args *args);
 void KERNEL(pack_blockwise)(const float *rows, int64_t stride, float offset, char *out);
 void KERNEL(quantize_blocks)(const float *x, int64_t depth, int8_t *out, float *out_summaries);
 void KERNEL(multiply_blockwise)(const weight_only_args *args);

@@ -22,13 +22,14 @@ graft_status emit_matmul(builder *build, const ir_node *anchor, sdk_chain *out) 
   matmul_measure(&self, batch_rank, &a.target.desc, &out->target.desc);
   self.types = gemm_choose(build, anchor, self.m, &a, &b);
   const bool is_blockwise = may_quantize_rows(build, anchor, &self, &b);
-  if (is_blockwise)
+  const bool is_weight_only = is_blockwise || weight_only_pays(build, &self, &b);
+  if (is_weight_only)
     self.types = (gemm_operands){.kind = F32_F32};
   GRAFT_TRY(chain_in_memory(build, &a, gemm_left_type(self.types.kind), gemm_unit(self.types.kind), &self.a));
   self.panels = opaque_panels(anchor->args[1]);
   gemm_step planned;
   GRAFT_TRY(gemm_step_plan(build, &self, &b, out, &planned));
-  if (is_blockwise || weight_only_pays(build, &self, &b))
+  if (is_weight_only)
     return emit_weight_only(build, &planned, &b, out, is_blockwise);
   return gemm_step_add(build, &planned);
 }

@@ -89,7 +89,12 @@ static const char *pack_on_the_way(const gemm *self, worker *thread, const gemm_
                                    const block *at) {
   char *packed = thread->scratch + self->block_at;
   int64_t name = (part->batch * self->strips + part->strip) * self->blocks + number;
-  if (part->is_nested || thread->holds.packed_block != name)
+  if (!part->is_nested && thread->holds.packed_block == name)
+    return packed;
+  for (int64_t column = 0; self->expand && column < at->columns; column += cpu.tile.panel)
+    self->expand(self->expander, thread, at->first_unit, at->depth, part->strip * cpu.tile.strip + column,
+                 (float *)packed + column * at->depth);
+  if (!self->expand)
     pack_block(self, thread, part->batch, part->strip, at, packed);
   thread->holds.packed_block = name;
   return packed;

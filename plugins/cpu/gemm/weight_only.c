@@ -106,10 +106,13 @@ static float only_zero_point(const chain_loop *chain, const worker *thread) {
                               : chain->code->instruction.parameters[0];
 }
 
+static bool has_copies(const weight_only_call *call) {
+  return call->parameters[0].packed && (call->self->has_one_zero_point || call->parameters[1].packed);
+}
+
 static void multiply_columns(const weight_only_call *call, int64_t first, int64_t task, worker *thread) {
   const weight_only_step *self = call->self;
   const gemm *product = call->product;
-  const bool has_copies = call->parameters[0].packed && (self->has_one_zero_point || call->parameters[1].packed);
   weight_only_scratch *scratch = (weight_only_scratch *)thread->scratch;
   const void *rows[WEIGHT_ONLY_ROWS];
   weight_only_args args = {.x = rows,
@@ -126,7 +129,7 @@ static void multiply_columns(const weight_only_call *call, int64_t first, int64_
     prepare_rows(call, thread, first, args.rows);
   memset(scratch->sums, 0, (size_t)(args.rows * self->width) * sizeof(float));
   for (int64_t k = 0; k < product->k; k += args.depth) {
-    args.depth = has_copies ? product->k : sdk_min(GROUPS_AT_ONCE * self->group, product->k - k);
+    args.depth = has_copies(call) ? product->k : sdk_min(GROUPS_AT_ONCE * self->group, product->k - k);
     const int64_t group = k / self->group, count = sdk_ceil_div(args.depth, self->group);
     for (int64_t r = 0; r < args.rows; r++)
       rows[r] = scratch->rows[r] + k * (self->is_blockwise ? 1 : (int64_t)sizeof(float));
@@ -159,7 +162,38 @@ static void multiply_task(const void *context, int64_t number, worker *thread) {
   while (call < end && call->self->follows);
 }
 
-/* The weights are not packed if the product is better off without, or if no copy is kept. */
+static void expand_panel(const void *context, const worker *thread, int64_t row, int64_t depth, int64_t column,
+                         float *out) {
+  const weight_only_call *call = context;
+  const weight_only_step *self = call->self;
+  const int64_t task = column / self->width;
+  expansion_args args = {{.weights = weights_at(&call->weights, task, 0),
+                          .scales = (const float *)kept_parameters(&call->parameters[0], task, 0),
+                          .bits = self->bits,
+                          .offset = self->offset,
+                          .depth = depth,
+                          .group = self->group,
+                          .out = out},
+                         row,
+                         column % self->width,
+                         sdk_min(cpu.tile.panel, self->product.n - column)};
+  if (self->has_one_zero_point)
+    args.from.zero_point = only_zero_point(&self->parameters[1].chain, thread);
+  else
+    args.from.zero_points = (const uint16_t *)kept_parameters(&call->parameters[1], task, 0);
+  cpu.gemm->expand_weights(&args);
+}
+
+/* As a product of f32. */
+static graft_status run_expanded(const weight_only_call *call, execution *now) {
+  gemm_step plain = *(const gemm_step *)call->self->base.otherwise;
+  if (call->weights.packed && has_copies(call) && !call->self->is_blockwise) {
+    plain.product.expand = expand_panel;
+    plain.product.expander = call;
+  }
+  return plain.base.base.run(&plain.base.base, now);
+}
+
 static graft_status start_call(const weight_only_step *self, const execution *now, gemm *fitted,
                                weight_only_call *out) {
   *out = (weight_only_call){.self = self, .product = &self->product};
@@ -170,8 +204,7 @@ static graft_status start_call(const weight_only_step *self, const execution *no
   }
   const int64_t row_blocks = sdk_ceil_div(out->product->m, WEIGHT_ONLY_ROWS);
   out->task_rows = sdk_ceil_div(out->product->m, row_blocks);
-  if (self->is_blockwise || row_blocks == 1)
-    GRAFT_TRY(repacking_fetch(&self->base, now, &out->weights));
+  GRAFT_TRY(repacking_fetch(&self->base, now, &out->weights));
   for (int i = 0; i < 2 && out->weights.packed; i++)
     GRAFT_TRY(repacking_fetch(&self->parameters[i].copy, now, &out->parameters[i]));
   return GRAFT_OK;
@@ -180,16 +213,17 @@ static graft_status start_call(const weight_only_step *self, const execution *no
 static graft_status run_weight_only(const step *base, execution *now) {
   merged_call all = {0};
   gemm fitted[MOST_MERGED];
-  bool are_packed = true;
+  bool are_packed = true; /* and are better multiplied as that */
   for (const weight_only_step *self = (const weight_only_step *)base; self; self = self->merged, all.count++) {
     GRAFT_TRY(start_call(self, now, &fitted[all.count], &all.calls[all.count]));
-    are_packed &= all.calls[all.count].weights.packed != NULL;
+    are_packed &=
+        all.calls[all.count].weights.packed && (self->is_blockwise || all.calls->product->m < LEAST_EXPANDED_ROWS);
     all.tasks += self->follows ? 0 : self->base.tasks;
   }
   if (are_packed)
     run_tasks(now, all.tasks * sdk_ceil_div(all.calls->product->m, all.calls->task_rows), multiply_task, &all);
   for (int i = 0; i < all.count && !are_packed; i++)
-    GRAFT_TRY(all.calls[i].self->base.otherwise->run(all.calls[i].self->base.otherwise, now));
+    GRAFT_TRY(run_expanded(&all.calls[i], now));
   return GRAFT_OK;
 }
 

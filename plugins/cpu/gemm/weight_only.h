@@ -5,8 +5,8 @@
 
 #include "plugins/cpu/gemm/gemm.h"
 
-/* A task has up to so many rows. Products in f32 with more are quicker on weights that are expanded first. */
-enum { WEIGHT_ONLY_ROWS = 24, MOST_MERGED = 4 };
+/* A task has up to WEIGHT_ONLY_ROWS. Products in f32 with many rows are quicker on blocks that are expanded first. */
+enum { WEIGHT_ONLY_ROWS = 24, LEAST_EXPANDED_ROWS = 10, MOST_MERGED = 4 };
 
 /* The scales or the zero points. A kept copy is [task][group][column], so that it streams like the weights. */
 typedef struct group_parameters {

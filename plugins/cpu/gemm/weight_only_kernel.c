@@ -119,3 +119,37 @@ void KERNEL(multiply_weight_only)(const weight_only_args *given) {
     else
       multiply_group(8, &args, group);
 }
+
+INLINE void expand_vectors(const expansion_args *args, int64_t column, int vectors, int64_t out_stride) {
+  const weight_only_args *from = &args->from;
+  const int64_t end = args->first + from->depth, width = 32 / from->bits * LANES;
+  const vu mask = (vu){0} + ((1U << from->bits) - 1);
+  float *out = from->out + column - args->column;
+  for (int64_t k = args->first; k < end;) {
+    const int64_t group = k / from->group, at = group * width + column;
+    vf scales[PANEL_VECTORS], zeros[PANEL_VECTORS];
+    vu shifts[PANEL_VECTORS];
+    UNROLLED
+    for (int64_t v = 0; v < vectors; v++) {
+      scales[v] = v_load(from->scales + at + v * LANES);
+      zeros[v] = from->offset + (from->zero_points ? v_load_as(GRAFT_BF16, from->zero_points + at + v * LANES)
+                                                   : v_all(from->zero_point));
+      shifts[v] = (vu)vi_all((int32_t)(column / LANES + v) * from->bits);
+    }
+    for (const int64_t group_end = sdk_min((group + 1) * from->group, end); k < group_end; k++, out += out_stride) {
+      const vu word = (vu)v_load(from->weights + k * (int64_t)sizeof(vf)) ^ (k % 2 ? ~(vu){0} : (vu){0});
+      fetch(from->weights, (uintptr_t)k * sizeof(vf) + AHEAD, 1);
+      UNROLLED
+      for (int64_t v = 0; v < vectors; v++)
+        v_store(out + v * LANES, (v_to_float((vi)(word >> shifts[v] & mask)) - zeros[v]) * scales[v]);
+    }
+  }
+}
+
+void KERNEL(expand_weights)(const expansion_args *given) {
+  const expansion_args args = *given;
+  if (args.columns > PANEL - LANES)
+    expand_vectors(&args, args.column, PANEL_VECTORS, PANEL);
+  for (int64_t c = 0; c < args.columns && args.columns <= PANEL - LANES; c += LANES)
+    expand_vectors(&args, args.column + c, 1, sdk_round_up(args.columns, LANES));
+}

@@ -60,11 +60,9 @@ static int suitable_bits(const builder *build, const gemm *product, const sdk_ch
   return suits ? (int)sdk_bits(dtype) : 0;
 }
 
-/* With extents, each run decides by its own rows. */
 bool weight_only_pays(const builder *build, const gemm *product, const sdk_chain *b) {
   grouped_weights parts;
-  return (product->m <= WEIGHT_ONLY_ROWS || product->out.chain.has_extents) && product->types.kind < BF16_PAIRS &&
-         suitable_bits(build, product, b, &parts);
+  return product->types.kind < BF16_PAIRS && suitable_bits(build, product, b, &parts);
 }
 
 bool may_quantize_rows(const builder *build, const ir_node *anchor, const gemm *product, const sdk_chain *b) {
