@@ -14,10 +14,16 @@ make -s -j "$(nproc)"
 make -s -j "$(nproc)" tests/fuzz/program tests/fuzz/array
 
 seed_onnx() {
-  "${PYTHON:-python3}" -W ignore - <<'END'
+  PYTHONPATH=$sources/python:$sources/tests/onnx "${PYTHON:-python3}" -B -W ignore - <<'END'
+from test_random_control import Flow
 from onnx.backend.test.case.node import collect_testcases
 for case in collect_testcases(None):
     open(f"onnx/{case.name}", "wb").write(case.model.SerializeToString())
+for seed in range(300):
+    sketch = Flow(seed)
+    while len(sketch.shapes) < 3:
+        sketch.grow()
+    open(f"onnx/random-{seed}", "wb").write(sketch.model(list(sketch.shapes)[-1:]))
 END
 }
 seed_json() {
@@ -28,7 +34,8 @@ seed_npy() {
   ./graft run "$sources/examples/dense_relu.json" --output npy
 }
 
-export GRAFT_NUM_THREADS=1 ASAN_OPTIONS=allocator_may_return_null=1
+# The sizes in a model with control flow are not known ahead, so large allocations fail.
+export GRAFT_NUM_THREADS=1 ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=64
 for reader; do
   mkdir -p "$reader"
   "seed_$reader"
