@@ -82,8 +82,7 @@ CASES: dict[str, tuple[str, Callable[[], Job]]] = {
     "ResNet-50": ("resnet50", classify),
     "ViT-base": ("vit", classify),
     "distilgpt2, a prompt of 64": ("distilgpt2", lambda: generate(64, 1)),
-    "distilgpt2, 32 steps at known lengths": ("distilgpt2", lambda: generate(8, 32)),
-    "distilgpt2, 80 steps at new lengths": ("distilgpt2", lambda: generate(8, 80)),  # more than a program keeps
+    "distilgpt2, 80 steps": ("distilgpt2", lambda: generate(8, 80)),
 }
 RUNTIMES = {"onnxruntime": open_onnxruntime, "graft": open_graft}
 
@@ -117,16 +116,6 @@ def sample(folder: Path, case: str, runtime: str) -> Sample:
     return Sample(result, first_ms, statistics.median(times), peak_kib / 1024)
 
 
-def cost_of_new_length(folder: Path) -> float:
-    run = open_graft(folder / "minilm.onnx")
-    encode(64)(run)
-    extras = []
-    for job in map(encode, range(8, 64)):
-        first, *later = (milliseconds(job, run) for _ in range(4))
-        extras.append(first - statistics.median(later))
-    return statistics.median(extras)
-
-
 def in_child(function: Callable[..., Any], *arguments: object) -> Any:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
@@ -154,7 +143,6 @@ def main(arguments: list[str]) -> None:
     print("| model | ONNX Runtime | graft | ratio | first result | peak MiB | error |\n|---|---|---|---|---|---|---|")
     ratios, errors = zip(*(compare(folder, case) for case in cases), strict=True)
     print(f"\ngeometric mean: {statistics.geometric_mean(ratios):.2f}")
-    print(f"a new length adds {in_child(cost_of_new_length, folder):.2f} ms to a run of MiniLM")
     if not all(error <= TOLERANCE for error in errors):
         sys.exit(f"a result differs by more than {TOLERANCE} of the largest value")
 
