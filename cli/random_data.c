@@ -35,6 +35,17 @@ static int64_t fan_in(const graft_node *node, const graft_desc *weights) {
   return sdk_count(&filter, 1, 5);
 }
 
+/* How many values the input at `port` can have as an index. 0 if it is none, or if that is not known. */
+static int64_t count_indices(const graft_view *view, const graft_node *node, uint32_t port) {
+  const graft_desc *data = &view->tensors[node->inputs[0]];
+  bool has_axis = sdk_is(node, "Gather") || sdk_is(node, "GatherElements") || sdk_is(node, "ScatterElements");
+  if (data->rank < 1)
+    return 0;
+  if (has_axis && port == 1)
+    return data->dims[(graft_node_int(node, "axis") + data->rank) % data->rank];
+  return sdk_is(node, "RoiAlign") && port == 2 ? data->dims[0] : 0;
+}
+
 /* Narrows the range if this reader needs that. */
 static void suit_reader(const graft_node *node, uint32_t port, const graft_desc *desc, range *values) {
   static const struct {
@@ -72,8 +83,11 @@ void random_fill(const graft_view *view, uint32_t tensor, const graft_desc *desc
   range values = range_of_type(desc->dtype);
   for (uint32_t n = 0; n < view->node_count; n++)
     for (uint32_t port = 0; port < view->nodes[n]->input_count; port++)
-      if (view->nodes[n]->inputs[port] == tensor)
+      if (view->nodes[n]->inputs[port] == tensor) {
+        int64_t indices = count_indices(view, view->nodes[n], port);
+        values.high = indices > 0 ? fmin(values.high, (double)indices) : values.high;
         suit_reader(view->nodes[n], port, desc, &values);
+      }
   uint64_t state = seed * UINT64_C(0xd1342543de82ef95) + desc->id * UINT64_C(0x2545f4914f6cdd1d);
   bool is_integer = sdk_is_integer(desc->dtype);
   int64_t count = (int64_t)(bytes * 8 / sdk_bits(desc->dtype));

@@ -106,6 +106,6 @@ os.register_at_fork(after_in_child=_enter_child)
 
 
 def load(path: str | os.PathLike[str], engine: str = "cpu", shapes: Shapes = "auto") -> Model:
-    """`engine` is "cpu", "gpu[:N]", or a backend's name. `shapes` says whether one compilation serves "ranges" of lengths
-    or "exact" ones; by default a length gets a range once it has changed."""
+    """`engine` is "cpu", "gpu[:N]", or a backend's name. `shapes` says whether one compilation serves "ranges" of
+    lengths or "exact" ones; by default a length gets a range once it has changed."""
     return Model(path, engine, shapes)

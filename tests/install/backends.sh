@@ -63,7 +63,7 @@ catches() {
 dense=acme/backend.c
 store='out\[column \* code->result.strides\[last\]\] ='
 catches "it is built for ABI 7" rules $dense 's/\.abi_major = GRAFT_ABI_MAJOR/.abi_major = 7/'
-catches "it refuses a core with a later minor" rules $dense 's/return abi_major ==/return !abi_minor \&\& abi_major ==/'
+catches "it refuses a core with a later minor" rules $dense 's/return abi_major ==/return abi_minor <= GRAFT_ABI_MINOR \&\& abi_major ==/'
 catches "a wrong result" ops/MatMul $dense 's/float sum = 0;/float sum = 0.001F;/'
 catches "it writes outside an output's elements" ops/MatMul $dense "s/$store/out[-1] = &/"
 catches "it writes to an input" ops/MatMul $dense "s/$store/*(float *)b = &/"

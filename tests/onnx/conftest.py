@@ -23,6 +23,8 @@ CPU_ENGINES = ["cpu", "reference"]
 
 # For what the reader turns into many ops that have tests of their own: a software GPU takes seconds to build each.
 on_the_cpu = pytest.mark.parametrize("engine", CPU_ENGINES)
+# For what the GPU backends decline: their engine hands it to the CPU.
+with_fallback = pytest.mark.parametrize("engine", [*CPU_ENGINES, "gpu"])
 
 
 def skip_aloud(reason):

@@ -14,7 +14,8 @@ SPELLED_OUT_MASK = """
     upright = Unsqueeze(rows, second)  causal = LessOrEqual(columns, upright)
     flags = Cast<to=9>(attention_mask)  spread = Unsqueeze(flags, middle)  both = And(causal, spread)
     mask = Where(both, nothing, never)  batch = Shape<end=1>(input_ids)
-    repeated_shape = Concat<axis=0>(batch, repeats, total, size)  heads_shape = Concat<axis=0>(batch, heads, total, size)
+    repeated_shape = Concat<axis=0>(batch, repeats, total, size)
+    heads_shape = Concat<axis=0>(batch, heads, total, size)
 """
 SPELLED_OUT = """
     q@ = MatMul(x@, wq)  qr@ = Reshape(q@, by_heads)  qt@ = Transpose<perm=[0,2,1,3]>(qr@)  qs@ = Mul(qt@, root)

@@ -6,7 +6,6 @@ import os
 
 import numpy as np
 import onnx
-import pytest
 from onnx import helper
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import graft
-from conftest import assert_like_peer, assert_near, open_peer, random, traced
+from conftest import assert_like_peer, assert_near, open_peer, random, traced, with_fallback
 
 GATES = {"LSTM": 4, "GRU": 3, "RNN": 1}
 DEPTH = 7
@@ -19,7 +19,8 @@ def write_layer(write, kind, size, directions=1, options=""):
         "b": random(count, 2 * rows),
     }
     weights |= {"p": random(count, 3 * size) / 2} if is_lstm else {}
-    text = f"""(float[T,B,{DEPTH}] x, int32[B] lengths, float[] h) => (float[] y, float[] last{", float[] c" * is_lstm}) {{
+    results = "float[] y, float[] last" + ", float[] c" * is_lstm
+    text = f"""(float[T,B,{DEPTH}] x, int32[B] lengths, float[] h) => ({results}) {{
         other = Neg(h)
         y, last{", c" * is_lstm} = {kind} <hidden_size = {size}, direction = "{way}"{options}>
                                           (x, w, r, b, lengths, h{", other, p" * is_lstm}) }}"""
@@ -54,6 +55,7 @@ def test_directions_lengths_states_and_peepholes(write, kind, directions, size):
         ("GRU", 'activations = ["Sigmoid", "LeakyRelu"], activation_alpha = [0.25]'),
     ],
 )
+@with_fallback
 def test_other_cells(write, engine, kind, options):
     path, inputs = write_layer(write, kind, 20, 1, ", " + options), feeds(20, 1, 5, 2)
     for found, right in zip(

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from conftest import on_the_cpu
+from conftest import on_the_cpu, with_fallback
 
 X = np.float64([[1 + 2.0**-40, 0.3], [0.7, 0.1]])
 
@@ -31,6 +31,7 @@ def test_a_double_is_computed_as_one(run, nodes, formula):
     np.testing.assert_allclose(run(nodes, x=X), formula(X), 8 * np.finfo(np.float64).eps, strict=True)
 
 
+@with_fallback
 def test_a_double_between_floats_on_any_engine(run):
     nodes = "a = Cast <to = 11> (x) b = Cast <to = 11> (z) c = Add(a, b) d = Sub(c, a) y = Cast <to = 1> (d)"
     assert run(nodes, x=np.float32([2**30]), z=np.float32([0.25])).tolist() == [0.25]
