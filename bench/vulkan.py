@@ -97,7 +97,7 @@ def compare(name: str, path: Path, shape: tuple[int, ...], folder: Path) -> None
     model = graft.load(path, engine="gpu_vulkan")
 
     def run_graft(x: Array) -> Array:
-        return model.run({model.input_names[0]: x})[model.output_names[0]]
+        return np.asarray(model.run({model.input_names[0]: x})[model.output_names[0]])
 
     runners = [open_ncnn(path, folder), run_graft]
     theirs, ours = (run(x).ravel() for run in runners)

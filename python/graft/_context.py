@@ -28,9 +28,8 @@ class Context:
         check(library().graft_context_allow_gaps(self.handle.pointer))
         self._output_names, self._is_on_host, self._sequences = output_names, is_on_host, sequences
         self._descs, self._addresses = (Desc * len(output_names))(), (ctypes.c_void_p * len(output_names))()
-        self._shapes = np.frombuffer(self._descs, np.int64).reshape(-1, ctypes.sizeof(Desc) // 8)[
-            :, Desc.dims.offset // 8 :
-        ]
+        words = np.frombuffer(memoryview(self._descs), np.int64).reshape(-1, ctypes.sizeof(Desc) // 8)
+        self._shapes = words[:, Desc.dims.offset // 8 :]
         self._names: set[str] = set()  # of the inputs that the library has a value for
         self._caches: dict[str, _Cache] = {}  # by output
         self._latest: dict[str, Array] = {}  # the last run's slices of those
@@ -83,8 +82,8 @@ class Context:
             return {name: view(name, self._descs[i], addresses[i], None).copy() for i, name in enumerate(names)}
         last_shape, front = None, tuple[slice, ...]()
         for i, (name, shape) in enumerate(zip(names, self._shapes[:, :MAX_RANK].tolist(), strict=True)):
-            cache = self._caches.get(name)
-            array = None if cache and cache.address == addresses[i] else self._keep(name, self._descs[i], addresses[i])
+            cache, address = self._caches.get(name), addresses[i] or 0
+            array = None if cache and cache.address == address else self._keep(name, self._descs[i], address)
             if array is None:
                 whole = self._caches[name].whole
                 if shape != last_shape or len(front) != whole.ndim:
