@@ -93,7 +93,7 @@ typedef struct graph_source {
 } graph_source;
 
 /* These three are for `interpret`. */
-graft_status source_run_part(graft_context *context, uint32_t part, datum *const *inputs, datum **outputs);
+graft_status source_run_part(graft_context *context, uint32_t number, datum *const *inputs, datum **outputs);
 graft_status source_check_cancelled(graft_context *context);
 /* A new key for a stream of random numbers. `own_seed` may be NULL. */
 uint64_t source_random_key(graft_context *context, const float *own_seed);

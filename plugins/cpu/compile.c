@@ -66,6 +66,7 @@ static graft_status build_steps(builder *build, const graft_compile_args *args, 
     if (view->tensors[view->inputs[i]].layout == GRAFT_LAYOUT_OPAQUE)
       ir->values[view->inputs[i]] = opaque_read(ir, i);
   ir->has_norm_gradient = true;
+  /* NOLINTNEXTLINE(bugprone-sizeof-expression): the field is a pointer */
   ir->extents = GRAFT_HAS(graft_compile_args, args, extents) ? args->extents : NULL;
   GRAFT_TRY(sdk_lower(ir));
   for (uint32_t i = 0; i < view->output_count; i++)

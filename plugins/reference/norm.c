@@ -40,7 +40,7 @@ static void store_statistics(const ref_call *call, int64_t row, double mean, dou
     call->out[first][row] = mean;
     call->out[first + 1][row] = variance;
   }
-  if (keeps_running) {
+  if (keeps_running && call->in[1] && call->in[2]) {
     double momentum = graft_node_float(call->op->node, "momentum");
     call->out[1][row] = momentum * call->in[1][row] + (1 - momentum) * mean;
     call->out[2][row] = momentum * call->in[2][row] + (1 - momentum) * variance;

@@ -57,7 +57,7 @@ static bool check_recall(int unused) {
   recall_args args = {states, .rows = choose(1, 1, MOST_ROWS), .size = choose(256, 1, 20),
                       .out_stride = CELL_UNITS + 3};
   args.weights = whole_numbers(GRAFT_F32, args.size * CELL_UNITS, -9, 9);
-  for (int64_t row = 0; row < args.rows; row++)
+  for (int64_t row = 0; row < MOST_ROWS; row++)
     states[row] = whole_numbers(GRAFT_F32, args.size, -9, 9);
   output *out = new_output(GRAFT_F32, args.rows * args.out_stride);
   args.out = out->data;

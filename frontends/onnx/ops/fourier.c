@@ -74,6 +74,7 @@ static signal by_convolution(translator *t, signal z, int sign) {
 
 /* The first `wanted` frequencies of each row, by Cooley and Tukey. */
 static signal transform(translator *t, signal z, int sign, int64_t wanted) {
+  /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only the imaginary part can be missing */
   const graft_desc shape = z.parts[0]->desc;
   const int64_t rows = shape.dims[0], length = shape.dims[1];
   int64_t radix = LARGEST_RADIX;

@@ -84,7 +84,7 @@ static chosen_functions functions_of(const call *c) {
   size_t taken[2] = {0};
   for (int64_t i = 0; i < chosen.count; i++) {
     const int64_t number = chosen.numbers[i] = function_named(names->texts[i]);
-    for (int p = 0; p < functions[number].parameter_count; p++)
+    for (int p = 0; p < 2 && p < functions[number].parameter_count; p++)
       chosen.parameters[p][i] =
           lists[p] && taken[p] < lists[p]->n_reals ? lists[p]->reals[taken[p]++] : functions[number].defaults[p];
   }

@@ -60,6 +60,7 @@ static value *both(translator *t, const char *operation, value *a, value *b) {
 static value *sample(translator *t, sampler how, value *image, value *const *coordinates) {
   const graft_desc shape = image->desc;
   const int rank = shape.rank - 2;
+  /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an image has an axis */
   const int64_t area = sdk_count(&shape, 2, shape.rank), batch = shape.dims[0], points = coordinates[0]->desc.dims[1];
   axis_taps taps[MOST_AXES];
   int corners = 1;
@@ -155,7 +156,7 @@ static value *regular_places(translator *t, const window *w, const int64_t *coun
 /* The samples are the columns of a product with the filter. */
 static void deformable_convolution(call *c) {
   translator *t = c->t;
-  value *x = c->in[0], *filter = c->in[1], *coordinates[MOST_AXES];
+  value *x = c->in[0], *filter = c->in[1], *coordinates[MOST_AXES] = {0};
   const window w = window_of(c, x, filter);
   const int64_t sets = int_attribute(c, "offset_group", 1), groups = int_attribute(c, "group", 1);
   const int64_t batch = x->desc.dims[0], channels = x->desc.dims[1],

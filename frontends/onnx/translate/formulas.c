@@ -36,7 +36,7 @@ value *combine(translator *t, const char *operation, value *a, value *b) {
   static const char *const kinds[SDK_WHOLE_SAME + 1] = {"Add",       "Subtract", "Multiply", "Divide", NULL,
                                                         "Remainder", "Power",    "Minimum",  "Maximum"};
   const char *kind = kinds[sdk_integer_op_named(operation)];
-  graft_dtype dtype = a->desc.dtype;
+  graft_dtype dtype = a->desc.dtype; /* NOLINT(clang-analyzer-core.NullDereference): a cast of a value is one */
   if (b->desc.dtype != dtype)
     refuse(t, GRAFT_INVALID_TYPE, "its operands are %s and %s, and must have one type", graft_dtype_name(dtype),
            graft_dtype_name(b->desc.dtype));

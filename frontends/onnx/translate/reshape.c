@@ -174,7 +174,7 @@ value *reshape(translator *t, value *x, int64_t rank, const int64_t *dims) {
 }
 
 value *along(translator *t, value *vector, int axis, int rank) {
-  int64_t dims[GRAFT_MAX_RANK];
+  int64_t dims[GRAFT_MAX_RANK] = {0};
   for (int i = axis; i < rank; i++)
     dims[i - axis] = i == axis ? vector->count : 1;
   return reshape(t, vector, rank - axis, dims);

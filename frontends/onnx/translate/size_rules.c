@@ -138,7 +138,8 @@ static void convolution(translator *t, operation *op, int rank, dim *dims) {
   for (uint32_t i = 0; i < op->input_count; i++)
     require_fixed(t, op->inputs[i], 0, op->inputs[i]->desc.rank - (!i && rank == 3 && dim_is(dim_of(x, 0), 1)));
   dim steps = dim_times(t, dim_of(x, 2), FIXED(stride));
-  const dim varying = dim_minus(t, dim_of(x, 2), FIXED(dim_of(x, 2).formula->terms.constant));
+  const dim length = dim_of(x, 2);
+  const dim varying = length.formula ? dim_minus(t, length, FIXED(length.formula->terms.constant)) : FIXED(0);
   const bool has_bytes = is_made_by(x, "Dequantize") || is_made_by(x, "DynamicDequantize"); /* a mask would hide them */
   if (has_bytes || (is(op->kind, "Convolution") && !dim_divide(t, varying, FIXED(stride), &steps)))
     pinned(t, dim_of(x, 2));

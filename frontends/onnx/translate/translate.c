@@ -145,7 +145,7 @@ static void convert(call *self) {
     symbols |= self->in[i] ? symbols_of(self->in[i]) : 0;
   if (symbols)
     pin(self->t, symbols);
-  graft_dtype dtype = chosen->computes_wide ? self->in[0]->desc.dtype : GRAFT_DTYPE_UNDEFINED;
+  graft_dtype dtype = chosen->computes_wide && self->in[0] ? self->in[0]->desc.dtype : GRAFT_DTYPE_UNDEFINED;
   for (size_t i = 0; chosen->computes_wide && i < self->input_count; i++)
     self->in[i] = widened(self->t, self->in[i]);
   chosen->convert(self);

@@ -84,7 +84,7 @@ void KERNEL(winograd_output)(const float *sums, int64_t plane, int64_t columns, 
 void KERNEL(window)(const window_args *args);
 void KERNEL(slide)(const slide_args *args);
 void KERNEL(spread)(const spread_args *args);
-void KERNEL(align)(const align_args *args);
+void KERNEL(align)(const align_args *given);
 #endif
 
 #endif

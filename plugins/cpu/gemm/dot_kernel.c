@@ -11,8 +11,7 @@ enum { ROWS = 3, VECTORS = 4, LINE = 64, AHEAD_BYTES = 4096, KEYS_AT_ONCE = 32 }
   for (int64_t v = 0; v < count; v++)
 
 INLINE void fetch(const char *address, int64_t offset) {
-  __builtin_prefetch((const void *)((uintptr_t)address + (uintptr_t)offset), 0,
-                     3); /* NOLINT(performance-no-int-to-ptr) */
+  __builtin_prefetch((const void *)((uintptr_t)address + (uintptr_t)offset)); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 /* How far ahead to fetch: a whole number of vectors. */

@@ -43,13 +43,13 @@ typedef struct gemm {
   signal_extents signal;
   image_map image;
   const sdk_buffer *panels; /* unless NULL, an input that holds `b` packed, as one block */
-  bool is_skinny;           /* without a packed copy, `b` is read in place */
   chain_loop b;             /* rows [batch, tap, k] */
   /* Unless NULL, packs `depth` rows of a panel of f32 in the place of that chain. */
   void (*expand)(const void *expander, const worker *thread, int64_t row, int64_t depth, int64_t column, float *out);
   const void *expander;
   epilogue out;
   bool has_local_result; /* each part has a `result`, of the type of the chain's target */
+  bool is_skinny;        /* without a packed copy, `b` is read in place */
 
   /* A block is several whole taps, or a part of one. Depths count 32-bit units of the left operand. */
   int64_t depth, block_taps, block_depth, blocks_per_tap, blocks;

@@ -150,11 +150,11 @@ void KERNEL(stream)(const skinny_args *args);
 void KERNEL(outer_product)(const float *column, int64_t rows, const float *row, float *out);
 void KERNEL(pack_weight_only)(const float *rows, int64_t stride, int64_t count, int bits, float offset, char *out);
 void KERNEL(summarise)(const float *x, int64_t depth, int64_t group, float *out_summaries);
-void KERNEL(multiply_weight_only)(const weight_only_args *args);
-void KERNEL(expand_weights)(const expansion_args *args);
+void KERNEL(multiply_weight_only)(const weight_only_args *given);
+void KERNEL(expand_weights)(const expansion_args *given);
 void KERNEL(pack_blockwise)(const float *rows, int64_t stride, float offset, char *out);
 void KERNEL(quantize_blocks)(const float *x, int64_t depth, int8_t *out, float *out_summaries);
-void KERNEL(multiply_blockwise)(const weight_only_args *args);
+void KERNEL(multiply_blockwise)(const weight_only_args *given);
 void KERNEL(dot_rows)(const dot_args *args);
 void KERNEL(mix_rows)(const dot_args *args);
 #endif

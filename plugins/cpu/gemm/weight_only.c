@@ -214,12 +214,14 @@ static graft_status run_weight_only(const step *base, execution *now) {
   merged_call all = {0};
   gemm fitted[MOST_MERGED];
   bool are_packed = true; /* and are better multiplied as that */
-  for (const weight_only_step *self = (const weight_only_step *)base; self; self = self->merged, all.count++) {
+  const weight_only_step *self = (const weight_only_step *)base;
+  do {
     GRAFT_TRY(start_call(self, now, &fitted[all.count], &all.calls[all.count]));
     are_packed &=
         all.calls[all.count].weights.packed && (self->is_blockwise || all.calls->product->m < LEAST_EXPANDED_ROWS);
     all.tasks += self->follows ? 0 : self->base.tasks;
-  }
+    all.count++;
+  } while ((self = self->merged));
   if (are_packed)
     run_tasks(now, all.tasks * sdk_ceil_div(all.calls->product->m, all.calls->task_rows), multiply_task, &all);
   for (int i = 0; i < all.count && !are_packed; i++)

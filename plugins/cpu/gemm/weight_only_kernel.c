@@ -67,7 +67,7 @@ INLINE void add_group(tile at, const weight_only_args *args, int64_t row, int64_
     const bool is_unshifted = (f + 1) * at.bits == 32 || is_looked_up(f, at.bits);
     const vf zero = args->zero_points ? v_load_as(GRAFT_BF16, args->zero_points + number) : v_all(args->zero_point);
     const vf centred =
-        v_fma(sums[r][f], v_all(is_unshifted ? 1 : 1 / (float)(1U << f * at.bits)), v_all(-middle * summary[1]));
+        v_fma(sums[r][f], v_all(is_unshifted ? 1 : 1 / (float)(1ULL << f * at.bits)), v_all(-middle * summary[1]));
     const vf sum = v_fma(middle - args->offset - zero, v_all(summary[0]), centred);
     float *out = args->out + (row + r) * args->out_stride + column;
     v_store(out, v_fma(sum, v_load(args->scales + number), v_load(out)));

@@ -44,7 +44,7 @@ static int64_t stride_bytes(const sdk_ref *ref, int axis) {
 
 static row_walk walk_of(const scatter_step *self, const graft_desc *shape, char *const *buffers, int64_t row) {
   const int last = shape->rank - 1;
-  int64_t place[GRAFT_MAX_RANK];
+  int64_t place[GRAFT_MAX_RANK] = {0};
   for (int i = last - 1; i >= 0; row /= shape->dims[i--])
     place[i] = row % shape->dims[i];
   row_walk walk = {row_of(&self->indices, buffers, place),

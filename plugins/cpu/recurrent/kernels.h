@@ -35,8 +35,8 @@ typedef struct recurrent_kernels {
 } recurrent_kernels;
 
 #ifdef ISA
-void KERNEL(recall)(const recall_args *args);
-void KERNEL(cell)(const cell_args *args);
+void KERNEL(recall)(const recall_args *given);
+void KERNEL(cell)(const cell_args *given);
 #endif
 
 #endif
