@@ -19,6 +19,8 @@ typedef struct options {
   const char *engine, *output, *trace, *case_name;
   int case_seconds;
   graft_dtype dtype;
+  graft_math_mode math_mode;
+  bool has_math_mode;
   uint64_t seed;
   double seconds;
   graft_policy policy;

@@ -77,10 +77,10 @@ static double spacing_of(graft_dtype dtype) {
 }
 
 static double product_spacing(const graft_view *view, const graft_node *node) {
-  static const graft_dtype narrowest[] = {GRAFT_DTYPE_UNDEFINED, GRAFT_BF16, GRAFT_F16, GRAFT_BF16, GRAFT_F16};
-  return sdk_has(node, SDK_MULTIPLIES) && (size_t)view->math_mode <= GRAFT_MATH_TF32
-             ? spacing_of(narrowest[view->math_mode])
-             : 0;
+  static const graft_dtype narrowest[] = {
+      GRAFT_DTYPE_UNDEFINED, GRAFT_BF16, GRAFT_F16, GRAFT_BF16, GRAFT_F16, GRAFT_S8};
+  const double coarsening = view->full_math_mode == GRAFT_MATH_INT8 ? 4 : 1; /* sums of 16 bits may cost two bits */
+  return sdk_has(node, SDK_MULTIPLIES) ? spacing_of(narrowest[view->full_math_mode]) * coarsening : 0;
 }
 
 /* A byte's range, in the units of the op's result. */

@@ -54,6 +54,8 @@ graft_status runner_load(runner *self, const job *work, const char *engine, graf
   double began = clock_seconds();
   GRAFT_TRY(load_program(self, work, policy));
   self->partition_seconds = clock_seconds() - began;
+  if (!work->graph)
+    GRAFT_TRY(graft_program_set_math_mode(self->program, work->given->math_mode));
   GRAFT_TRY(graft_program_describe(self->program, &self->info));
   GRAFT_TRY(graft_context_create(self->program, &self->context));
   return graft_context_seed(self->context, work->given->seed);

@@ -16,11 +16,11 @@ typedef struct command {
 static const command commands[] = {
     {"backends", "", "list the backends, their devices, and the files that were skipped", "j", 0, 0, command_backends},
     {"ops", "", "list the ops and types that each backend takes", "jeO", 0, 0, command_ops},
-    {"run", "FILE", "run a graph or a model once", "jeiosuSDF", 1, 1, command_run},
-    {"check", "FILE...", "compare graphs' results with those of the reference backend", "jeisuSDF", 1, SIZE_MAX,
+    {"run", "FILE", "run a graph or a model once", "jeiosuSDFM", 1, 1, command_run},
+    {"check", "FILE...", "compare graphs' results with those of the reference backend", "jeisuSDFM", 1, SIZE_MAX,
      command_check},
-    {"bench", "FILE", "time a graph or a model", "jeisutkSDcTF", 1, 1, command_bench},
-    {"explain", "FILE", "show which backend takes which ops, and why others declined", "jeudiSDF", 1, 1,
+    {"bench", "FILE", "time a graph or a model", "jeisutkSDcTFM", 1, 1, command_bench},
+    {"explain", "FILE", "show which backend takes which ops, and why others declined", "jeudiSDFM", 1, 1,
      command_explain},
     {"tune", "FILE", "find and store the fastest tiles for a graph's products on a GPU", "jeiSD", 1, 1, command_tune},
     {"new-backend", "NAME", "write a backend's project in the folder NAME", "j", 1, 1, command_new_backend},
@@ -39,6 +39,7 @@ static const struct {
     {'o', "output", "DIR", "write each output to DIR/NAME.npy"},
     {'S', "shape", "NAME=2x3x4", "another shape for an input; for a model, also a size for a named axis"},
     {'D', "dtype", "TYPE", "f32, bf16 or f16 for all floating-point tensors of a JSON graph"},
+    {'M', "math", "MODE", "the lowest precision of products: strict, tf32, f16, bf16, any or int8"},
     {'s', "seed", "N", "the seed of inputs that are not given, and of a model's random ops (default 1)"},
     {'u', "unfused", NULL, "make a partition of each op"},
     {'t', "seconds", "S", "how long to time (default 2)"},
@@ -116,6 +117,11 @@ static bool set_option(options *given, char letter, char *value) {
   case 'D':
     given->dtype = graft_dtype_from_name(value);
     return given->dtype == GRAFT_F32 || given->dtype == GRAFT_BF16 || given->dtype == GRAFT_F16;
+  case 'M':
+    for (given->math_mode = 0; graft_math_mode_name(given->math_mode); given->math_mode++)
+      if (strcmp(value, graft_math_mode_name(given->math_mode)) == 0)
+        return given->has_math_mode = true;
+    return false;
   case 'u':
     given->policy = GRAFT_POLICY_DEBUG;
     return true;

@@ -187,7 +187,9 @@ static graft_status rewrite(rewriter *self) {
   for (size_t i = 0; i < self->given->shape_count; i++)
     GRAFT_TRY(reshape_input(self, self->given->shapes[i]));
   GRAFT_TRY(graft_graph_create(&self->graph));
-  GRAFT_TRY(graft_graph_set_math_mode(self->graph, old->math_mode, old->math_applies_to_int));
+  GRAFT_TRY(graft_graph_set_math_mode(self->graph,
+                                      self->given->has_math_mode ? self->given->math_mode : old->full_math_mode,
+                                      old->math_applies_to_int));
   for (uint32_t i = 0; i < old->node_count; i++) {
     graft_status status = add_node(self, old->nodes[i], false);
     GRAFT_TRY(status == GRAFT_INVALID_TYPE ? add_node(self, old->nodes[i], true) : status);
@@ -199,7 +201,7 @@ static graft_status rewrite(rewriter *self) {
 
 graft_status rewrite_graph(const options *given, graft_graph **graph) {
   rewriter self = {.given = given};
-  if (!given->shape_count && !given->dtype)
+  if (!given->shape_count && !given->dtype && !given->has_math_mode)
     return GRAFT_OK;
   GRAFT_TRY(graft_graph_view(*graph, &self.old));
   self.tensors = calloc(self.old->tensor_count + 1, sizeof *self.tensors);

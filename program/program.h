@@ -33,14 +33,16 @@ struct graft_program {
   graft_graph *graph;   /* or one graph and its partitions */
   graft_partition **partitions;
   size_t partition_count;
-  graft_view view;                     /* without the optional inputs */
-  uint32_t input_count;                /* with them */
-  uint32_t *port_list;                 /* of the view, if there is a source */
-  char **names, **forms;               /* of the inputs, then the outputs */
-  char ***sorted_names;                /* places in `names`, each side in the order of strcmp() */
-  mutex lock;                          /* of `bindings` */
-  binding **bindings;                  /* one for each input; NULL if it is not bound */
-  graft_shape_policy shape_policy;     /* this and all that follows is under `store_lock` */
+  graft_view view;                 /* without the optional inputs */
+  uint32_t input_count;            /* with them */
+  uint32_t *port_list;             /* of the view, if there is a source */
+  char **names, **forms;           /* of the inputs, then the outputs */
+  char ***sorted_names;            /* places in `names`, each side in the order of strcmp() */
+  mutex lock;                      /* of `bindings` */
+  binding **bindings;              /* one for each input; NULL if it is not bound */
+  graft_shape_policy shape_policy; /* this and all that follows is under `store_lock` */
+  graft_math_mode math_mode;
+  bool has_compiled;                   /* or has begun to */
   mutex store_lock;                    /* is never held during a compilation */
   variant *variants[PROGRAM_VARIANTS]; /* the latest used first */
   size_t capacity;                     /* for those, in bytes */

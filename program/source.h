@@ -27,6 +27,7 @@ typedef struct source_request {
   const source_input *inputs;
   bool is_padding_cheap; /* the backend skips it, so ranges may be wide */
   bool is_for_device;
+  graft_math_mode math_mode;
 } source_request;
 
 /* A length that changes from run to run: a size of an input. */

@@ -42,6 +42,24 @@ graft_status graft_program_set_shape_policy(graft_program *program, graft_shape_
   return GRAFT_OK;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): a part has no parts */
+graft_status graft_program_set_math_mode(graft_program *program, graft_math_mode mode) {
+  REQUIRE_HANDLE(program, TAG_PROGRAM);
+  if (!graft_math_mode_name(mode))
+    return FAIL(GRAFT_INVALID_ARGUMENT, "%d is no math mode", (int)mode);
+  if (!program->source)
+    return FAIL(GRAFT_INVALID_ARGUMENT, "a graph has a math mode of its own, which is \"fpmath_mode\" in JSON");
+  lock(program);
+  const bool is_late = program->has_compiled && mode != program->math_mode;
+  program->math_mode = is_late ? program->math_mode : mode;
+  mutex_unlock(&program->store_lock);
+  if (is_late)
+    return FAIL(GRAFT_INVALID_ARGUMENT, "the math mode cannot change once a model has been compiled");
+  for (uint32_t i = 0; i < program->source->part_count; i++)
+    GRAFT_TRY(graft_program_set_math_mode(program->source->parts[i], mode));
+  return GRAFT_OK;
+}
+
 bool store_settles_shapes(graft_program *program) {
   lock(program);
   const bool settles = program->shape_policy == GRAFT_SHAPES_AUTO;
@@ -147,7 +165,8 @@ graft_status store_get(graft_program *program, binding *const *bindings, bool is
   variant *found = find(program, bindings, is_exact);
   if (!found && (inputs = array_create(program->input_count, sizeof *inputs)))
     describe_inputs(program, bindings, is_exact, inputs);
-  source_request request = {inputs, program->is_padding_cheap, program->engine->devices != NULL};
+  source_request request = {inputs, program->is_padding_cheap, program->engine->devices != NULL, program->math_mode};
+  program->has_compiled = true;
   mutex_unlock(&program->store_lock);
   graft_status status = found ? GRAFT_OK : inputs ? create(program, bindings, &request, inputs, &found) : FAIL_MEMORY();
   if (status == GRAFT_OK && inputs)

@@ -12,6 +12,7 @@ static bool is_needed_outside(const graft_graph *graph, uint32_t tensor, const u
 
 static graft_status copy_nodes(const graft_graph *graph, const uint32_t *nodes, size_t count, graft_graph *copy) {
   copy->view.math_mode = graph->view.math_mode;
+  copy->view.full_math_mode = graph->view.full_math_mode;
   copy->view.math_applies_to_int = graph->view.math_applies_to_int;
   for (size_t i = 0; i < count; i++) {
     const graph_node *node = &graph->nodes[nodes[i]];

@@ -47,11 +47,18 @@ void graft_graph_destroy(graft_graph *graph) {
   free(graph);
 }
 
+const char *const math_mode_names[] = {"strict", "bf16", "f16", "any", "tf32", "int8", NULL};
+
+const char *graft_math_mode_name(graft_math_mode mode) {
+  return (unsigned)mode <= GRAFT_MATH_INT8 ? math_mode_names[mode] : NULL;
+}
+
 graft_status graft_graph_set_math_mode(graft_graph *graph, graft_math_mode mode, bool apply_to_int) {
   REQUIRE_OPEN(graph);
-  if ((unsigned)mode > GRAFT_MATH_TF32)
+  if (!graft_math_mode_name(mode))
     return FAIL(GRAFT_INVALID_ARGUMENT, "%s: %d is no math mode", __func__, (int)mode);
-  graph->view.math_mode = mode;
+  graph->view.math_mode = mode == GRAFT_MATH_INT8 ? GRAFT_MATH_ANY : mode;
+  graph->view.full_math_mode = mode;
   graph->view.math_applies_to_int = apply_to_int;
   return GRAFT_OK;
 }

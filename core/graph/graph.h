@@ -72,4 +72,7 @@ graft_status graph_clone(const graft_graph *graph, graft_graph **out_graph);
       return FAIL(GRAFT_INVALID_GRAPH, "%s: the graph is not finalized", __func__);                                    \
   } while (0)
 
+/* In the order of their numbers, and then NULL. */
+extern const char *const math_mode_names[];
+
 #endif

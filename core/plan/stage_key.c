@@ -43,7 +43,7 @@ static void put_list(stage_key *key, const uint32_t *items, uint32_t count) {
 
 graft_status stage_key_build(const graft_pass *pass, const graft_compile_args *args, stage_key *key) {
   const graft_view *view = args->view;
-  const uint64_t head[] = {(uintptr_t)pass, view->math_mode, view->math_applies_to_int, view->node_count,
+  const uint64_t head[] = {(uintptr_t)pass, view->full_math_mode, view->math_applies_to_int, view->node_count,
                            view->tensor_count};
   put_bytes(key, head, sizeof head);
   for (uint32_t i = 0; i < view->node_count; i++) {

@@ -73,7 +73,6 @@ static void print_ports(FILE *out, const graft_view *view, const uint32_t *ports
 }
 
 static void print_line(FILE *out, const graft_trace *record) {
-  static const char *const modes[] = {"strict", "bf16", "f16", "any", "tf32"};
   static const char *const events[] = {"compile:miss", "execute", "kernel"};
   const graft_view *view = record->view;
   bool is_whole = record->event != GRAFT_TRACE_KERNEL;
@@ -87,7 +86,8 @@ static void print_line(FILE *out, const graft_trace *record) {
   print_ports(out, view, view->inputs, is_whole ? view->input_count : 0);
   print_ports(out, view, view->outputs, is_whole ? view->output_count : 0);
   long long nanoseconds = (long long)(record->seconds * 1e9); /* as integers, which no locale changes */
-  fprintf(out, "%s,%lld.%06lld", modes[view->math_mode], nanoseconds / 1000000, nanoseconds % 1000000);
+  fprintf(out, "%s,%lld.%06lld", graft_math_mode_name(view->full_math_mode), nanoseconds / 1000000,
+          nanoseconds % 1000000);
 }
 
 void trace_emit(graft_trace *record) {

@@ -80,7 +80,7 @@ int dnnl_get_effective_cpu_isa(void) {
   static const struct {
     const char *name;
     int value;
-  } levels[] = {{"avx512_bf16", 0xe7}, {"avx512_vnni", 0x67}, {"avx512", 0x27}, {"avx2", 0x7}};
+  } levels[] = {{"avx512_bf16", 0xe7}, {"avx512_vnni", 0x67}, {"avx512", 0x27}, {"avx2_vnni", 0xf}, {"avx2", 0x7}};
   graft_backend_info info = {.size = sizeof info};
   if (LIBDNNL(dnnl_get_effective_cpu_isa))
     return LIBDNNL(dnnl_get_effective_cpu_isa)();

@@ -161,8 +161,11 @@ typedef enum graft_math_mode {
   GRAFT_MATH_BF16 = 1,
   GRAFT_MATH_F16 = 2,
   GRAFT_MATH_ANY = 3,
-  GRAFT_MATH_TF32 = 4
+  GRAFT_MATH_TF32 = 4,
+  GRAFT_MATH_INT8 = 5 /* as ANY, and a MatMul with constant weights may round both operands to bytes, block by block */
 } graft_math_mode;
+/* As "bf16". NULL for a number that is no mode. */
+GRAFT_API const char *graft_math_mode_name(graft_math_mode mode);
 
 GRAFT_API graft_status graft_graph_create(graft_graph **out_graph);
 /* Reads a JSON graph. It comes back finalized. An ONNX model gives GRAFT_UNSUPPORTED: only a program can hold one. */
@@ -213,8 +216,9 @@ typedef struct graft_view {
   const graft_node *const *nodes; /* producers before their readers; End ops are not among them */
   const graft_desc *tensors;
   const uint32_t *inputs, *outputs; /* the ports, as indices into `tensors` */
-  graft_math_mode math_mode;
+  graft_math_mode math_mode;        /* has GRAFT_MATH_INT8 as GRAFT_MATH_ANY, which every backend knows */
   bool math_applies_to_int;
+  graft_math_mode full_math_mode; /* as it was set; since ABI 1.1 */
 } graft_view;
 
 GRAFT_API graft_status graft_graph_view(const graft_graph *graph, const graft_view **out_view);
@@ -598,6 +602,8 @@ typedef enum graft_shape_policy {
   GRAFT_SHAPES_RANGES = 2 /* a range for each length that the model leaves open, from the first run on */
 } graft_shape_policy;
 GRAFT_API graft_status graft_program_set_shape_policy(graft_program *program, graft_shape_policy policy);
+/* For an ONNX model that has not run yet; it is strict by default. A graph has a mode of its own. */
+GRAFT_API graft_status graft_program_set_math_mode(graft_program *program, graft_math_mode mode);
 
 /* Binds an input for all contexts, which then share its packed copies. `data` is borrowed, and `desc` gives its type,
  * shape and strides. If the graph calls the input constant, bind it again after changing the data. */

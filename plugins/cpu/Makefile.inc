@@ -4,7 +4,8 @@ CPU_KERNELS = plugins/cpu/conv/slide_kernel.c plugins/cpu/conv/window_kernel.c p
   plugins/cpu/elementwise/epilogue_kernel.h plugins/cpu/elementwise/integers_kernel.c \
   plugins/cpu/elementwise/philox_kernel.h plugins/cpu/elementwise/transfer_kernel.c \
   plugins/cpu/elementwise/transfer_kernel.h plugins/cpu/gemm/blockwise_kernel.c plugins/cpu/gemm/dot_kernel.c \
-  plugins/cpu/gemm/gemm_kernel.c plugins/cpu/gemm/narrow_kernel.c plugins/cpu/gemm/pack_kernel.c \
+  plugins/cpu/gemm/blocks_kernel.c plugins/cpu/gemm/gemm_kernel.c \
+  plugins/cpu/gemm/narrow_kernel.c plugins/cpu/gemm/pack_kernel.c \
   plugins/cpu/gemm/skinny_kernel.c plugins/cpu/gemm/tile_kernel.h plugins/cpu/gemm/weight_only_kernel.c \
   plugins/cpu/norm/columns_kernel.c plugins/cpu/norm/norm_kernel.c plugins/cpu/norm/reduce_kernel.c \
   plugins/cpu/norm/row_kernel.h plugins/cpu/norm/softmax_kernel.c plugins/cpu/recurrent/cell_kernel.c \
@@ -22,6 +23,7 @@ libcpu_la_SOURCES = plugins/cpu/attention/attention.c plugins/cpu/attention/atte
   plugins/cpu/elementwise/epilogue.c plugins/cpu/elementwise/integers.c plugins/cpu/elementwise/kernels.h \
   plugins/cpu/elementwise/map.c plugins/cpu/elementwise/shuffle.c plugins/cpu/gemm/gemm.h plugins/cpu/gemm/kernels.h \
   plugins/cpu/gemm/matmul.c plugins/cpu/gemm/opaque.c plugins/cpu/gemm/opaque.h plugins/cpu/gemm/plan.c \
+  plugins/cpu/gemm/blocks.c \
   plugins/cpu/gemm/repacking.c plugins/cpu/gemm/repacking.h plugins/cpu/gemm/run.c plugins/cpu/gemm/split.c \
   plugins/cpu/gemm/step.c plugins/cpu/gemm/stream.c plugins/cpu/gemm/taps.c plugins/cpu/gemm/taps.h \
   plugins/cpu/gemm/weight_only.c plugins/cpu/gemm/weight_only.h plugins/cpu/gemm/weight_only_plan.c \

@@ -17,6 +17,7 @@ static const gemm_kernels gemm = {
     .pack = KERNEL(pack),
     .widen = KERNEL(widen),
     .find_limits = KERNEL(find_limits),
+    .quantize_row = KERNEL(quantize_row),
     .skinny = KERNEL(skinny),
     .stream = KERNEL(stream),
     .outer_product = KERNEL(outer_product),

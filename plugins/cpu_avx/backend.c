@@ -13,7 +13,8 @@ static graft_status init(const graft_host *table, graft_registrar *registrar, vo
     limit--;
   if (limit == X86_NONE)
     return table->fail(GRAFT_INVALID_ARGUMENT,
-                       "GRAFT_CPU_ISA is \"%.40s\", and must be avx2, avx512, avx512_vnni or avx512_bf16", setting);
+                       "GRAFT_CPU_ISA is \"%.40s\", and must be avx2, avx2_vnni, avx512, avx512_vnni or avx512_bf16",
+                       setting);
   processor chosen = x86_processor(limit < highest ? limit : highest);
   return cpu_backend_init(table, registrar, &chosen);
 }

@@ -2,12 +2,19 @@
 
 #include <cpuid.h>
 
-const char *const x86_level_names[] = {"", "avx2", "avx512", "avx512_vnni", "avx512_bf16"};
+const char *const x86_level_names[] = {"", "avx2", "avx2_vnni", "avx512", "avx512_vnni", "avx512_bf16"};
 
 processor_fn processor_avx2, processor_avx512;
 
 static bool has_all(unsigned bits, unsigned wanted) {
   return (bits & wanted) == wanted;
+}
+
+/* Whether the second leaf of extended features has these bits in its first register. */
+static bool has_later_features(unsigned wanted) {
+  unsigned a, b, c, d;
+  return __get_cpuid_count(7, 0, &a, &b, &c, &d) && a >= 1 && __get_cpuid_count(7, 1, &a, &b, &c, &d) &&
+         has_all(a, wanted);
 }
 
 /* The registers also have to be among those that the system saves. */
@@ -24,16 +31,18 @@ x86_level x86_highest_level(void) {
   return AVX512_BF16;
 #else
   if (!has_all(saved, zmm_state) || !has_all(b, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL))
-    return AVX2;
+    return has_later_features(bit_AVXVNNI) ? AVX2_VNNI : AVX2;
   if (!has_all(c, bit_AVX512VNNI))
     return AVX512;
-  return a >= 1 && __get_cpuid_count(7, 1, &a, &b, &c, &d) && has_all(a, bit_AVX512BF16) ? AVX512_BF16 : AVX512_VNNI;
+  return has_later_features(bit_AVX512BF16) ? AVX512_BF16 : AVX512_VNNI;
 #endif
 }
 
 processor x86_processor(x86_level level) {
+  if (level == AVX2_VNNI && !has_later_features(bit_AVXVNNI))
+    level = AVX2;
   processor found = level >= AVX512 ? processor_avx512() : processor_avx2();
-  if (level < AVX512_VNNI)
+  if (level < AVX512_VNNI && level != AVX2_VNNI)
     found.tile.multiply[U8_S8_QUADS] = NULL;
   if (level < AVX512_BF16)
     found.tile.multiply[BF16_PAIRS] = NULL;

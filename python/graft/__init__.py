@@ -5,7 +5,7 @@ import os
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from graft._abi import CONSTANT, CPU, SHAPE_POLICIES, EngineInfo, ProgramInfo, library
 from graft._arrays import Array, as_tensor
@@ -15,6 +15,7 @@ from graft._handles import Error, Handle, check, decode, encode
 __all__ = ["Array", "Error", "Model", "load"]
 
 Shapes = Literal["auto", "exact", "ranges"]
+Math = Literal["strict", "bf16", "f16", "any", "tf32", "int8"]  # in the order of graft_math_mode
 
 
 def _is_sequence(form: str) -> bool:
@@ -24,13 +25,19 @@ def _is_sequence(form: str) -> bool:
 class Model:
     """A loaded model. Its runs take turns, so load one for each thread that should run side by side."""
 
-    def __init__(self, path: str | os.PathLike[str], engine: str = "cpu", shapes: Shapes = "auto") -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], engine: str = "cpu", shapes: Shapes = "auto", math: Math | None = None
+    ) -> None:
         api, info, place = library(), ProgramInfo(ctypes.sizeof(ProgramInfo)), EngineInfo(ctypes.sizeof(EngineInfo))
         if shapes not in SHAPE_POLICIES:
             raise Error("invalid argument", f"shapes is {shapes!r}, and must be one of {', '.join(SHAPE_POLICIES)}")
+        if math is not None and math not in get_args(Math):
+            raise Error("invalid argument", f"math is {math!r}, and must be one of {', '.join(get_args(Math))}")
         opened = Handle(api.graft_engine_destroy, api.graft_engine_open, engine.encode())
         self._program = Handle(api.graft_program_destroy, api.graft_program_load, os.fsencode(path), opened.pointer)
         check(api.graft_program_set_shape_policy(self._program.pointer, SHAPE_POLICIES.index(shapes)))
+        if math is not None:
+            check(api.graft_program_set_math_mode(self._program.pointer, get_args(Math).index(math)))
         check(api.graft_engine_describe(opened.pointer, ctypes.byref(place)))
         self._is_on_host = place.kind == CPU
         check(api.graft_program_describe(self._program.pointer, ctypes.byref(info)))
@@ -105,7 +112,8 @@ def _enter_child() -> None:
 os.register_at_fork(after_in_child=_enter_child)
 
 
-def load(path: str | os.PathLike[str], engine: str = "cpu", shapes: Shapes = "auto") -> Model:
+def load(path: str | os.PathLike[str], engine: str = "cpu", shapes: Shapes = "auto", math: Math | None = None) -> Model:
     """`engine` is "cpu", "gpu[:N]", or a backend's name. `shapes` says whether one compilation serves "ranges" of
-    lengths or "exact" ones; by default a length gets a range once it has changed."""
-    return Model(path, engine, shapes)
+    lengths or "exact" ones; by default a length gets a range once it has changed. `math` is the lowest precision of
+    an ONNX model's products, and strict by default."""
+    return Model(path, engine, shapes, math)

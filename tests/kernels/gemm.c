@@ -1,10 +1,10 @@
 #include "plugins/cpu/gemm/kernels.h"
 #include "tests/kernels/check.h"
 
-static const graft_dtype left_types[] = {GRAFT_F32, GRAFT_F32, GRAFT_F32, GRAFT_BF16,
-                                         GRAFT_S16, GRAFT_S16, GRAFT_U8,  GRAFT_U8};
-static const graft_dtype packed_types[] = {GRAFT_F32, GRAFT_BF16, GRAFT_F16, GRAFT_BF16,
-                                           GRAFT_S16, GRAFT_S8,   GRAFT_S8,  GRAFT_S8};
+static const graft_dtype left_types[] = {GRAFT_F32, GRAFT_F32, GRAFT_F32, GRAFT_BF16, [S16_PAIRS] = GRAFT_S16,
+                                         GRAFT_S16, GRAFT_U8,  GRAFT_U8};
+static const graft_dtype packed_types[] = {GRAFT_F32, GRAFT_BF16, GRAFT_F16, GRAFT_BF16, [S16_PAIRS] = GRAFT_S16,
+                                           GRAFT_S8,  GRAFT_S8,   GRAFT_S8};
 static const graft_dtype float_types[] = {GRAFT_F32, GRAFT_BF16, GRAFT_F16};
 
 typedef struct block {
@@ -90,6 +90,64 @@ static bool check_multiply(int type) {
   for (int64_t row = 0; row < args.rows; row++)
     for (int64_t column = 0; column < args.columns; column++)
       expect_after(&end, row, column, product_at(&args, weights, row, column), 0);
+  return true;
+}
+
+/* Values that are alike bring the sums of 16 bits to their bounds. */
+static float *random_floats(int64_t count) {
+  static const double ranges[][2] = {{-1, 1}, {0.99, 1}, {-300, -299}, {0, 1e-9}, {0, 0}};
+  const double *range = ranges[choose(0, 0, COUNT(ranges) - 1)];
+  float *values = real_numbers(count, range[0], range[1]);
+  for (int64_t i = choose(0, 0, 1) * count / 8; i > 0; i--)
+    values[random_within(0, count - 1)] *= 8;
+  return values;
+}
+
+/* Half a step. At the worst, 16 equal values share the greatest length. */
+static double block_rounding(const float *values, int64_t stride, int64_t count, double least_steps) {
+  double largest = 0;
+  for (int64_t k = 0; k < count; k++)
+    largest = fmax(largest, fabsf(values[k * stride]));
+  return largest / least_steps / 2;
+}
+
+static bool check_blocks(int unused) {
+  (void)unused;
+  const int64_t depth = choose(512, 1, 130), strip = cpu.tile.strip;
+  gemm_args args = {.kind = S8_BLOCKS, .rows = choose(48, 1, 15), .columns = choose(strip, 1, strip), .taps = 1};
+  args.depth = args.panel_depth = sdk_ceil_div(depth, QUANTIZED_BLOCK);
+  args.has_dots = cpu.tile.multiply[U8_S8_QUADS];
+  const float *x = random_floats(args.rows * depth), *weights = random_floats(args.depth * QUANTIZED_BLOCK * strip);
+  const char **table = room(args.rows, sizeof *table);
+  char *packed = room(args.depth * sdk_round_up(args.columns, cpu.lanes), (size_t)gemm_lane_bytes(S8_BLOCKS));
+  cpu.gemm->pack(
+      &(pack_args){S8_BLOCKS, weights, 0, args.depth, args.depth, args.columns, packed, NULL, args.has_dots});
+  for (int64_t row = 0; row < args.rows; row++) {
+    byte_block *blocks = room(args.depth, sizeof *blocks);
+    cpu.gemm->quantize_row(x + row * depth, depth, args.has_dots, blocks);
+    table[row] = (const char *)blocks;
+  }
+  output *out = new_output(GRAFT_F32, args.rows * args.columns);
+  args.a = table;
+  args.b = args.next = packed;
+  args.is_last = true;
+  args.end = (post_ops){.out = out->data, .out_stride = args.columns};
+  TIMED(cpu.tile.multiply[S8_BLOCKS](&args));
+  for (int64_t i = 0; i < out->count; i++) {
+    const float *row = x + i / args.columns * depth, *column = weights + i % args.columns;
+    double sum = 0, allowed = 0;
+    for (int64_t first = 0; first < depth; first += QUANTIZED_BLOCK) {
+      const int64_t end = sdk_min(first + QUANTIZED_BLOCK, depth);
+      const double of_x = block_rounding(row + first, 1, end - first, args.has_dots ? 127 : 50),
+                   of_weights =
+                       block_rounding(column + first * strip, strip, QUANTIZED_BLOCK, args.has_dots ? 127 : 39);
+      for (int64_t k = first; k < end; k++) {
+        sum += (double)row[k] * column[k * strip];
+        allowed += of_x * fabsf(column[k * strip]) + of_weights * fabsf(row[k]) + of_x * of_weights;
+      }
+    }
+    expect(out, i, sum, allowed);
+  }
   return true;
 }
 
@@ -190,6 +248,7 @@ const kernel_check gemm_checks[] = {
     {"gemm f32*bf16", check_multiply, F32_BF16},
     {"gemm f32*f16", check_multiply, F32_F16},
     {"gemm bf16", check_multiply, BF16_PAIRS},
+    {"gemm s8 blocks", check_blocks, 0},
     {"gemm s16", check_multiply, S16_PAIRS},
     {"gemm s16*s8", check_multiply, S16_S8_PAIRS},
     {"gemm u8*s8", check_multiply, U8_S8_QUADS},

@@ -85,6 +85,8 @@ int main(int count, char **words) {
     }
   for (x86_level level = AVX2; level <= x86_highest_level(); level++) {
     cpu = x86_processor(level);
+    if (cpu.isa != x86_level_names[level])
+      continue;
     for (size_t i = 0; i < sizeof tables / sizeof(kernel_check *); i++)
       for (const kernel_check *check = tables[i]; check->name; check++)
         if (strstr(check->name, only))

@@ -1,4 +1,5 @@
 /* Reads oneDNN's JSON graph format, of any version from 0.6 on. docs/formats.md lists what it accepts. */
+#include "core/graph/graph.h"
 #include "core/graph/json/parser.h"
 
 #include <errno.h>
@@ -169,11 +170,10 @@ static graft_status read_op(const item *source, sdk_arena *memory, graft_graph *
 }
 
 static graft_status read_math_mode(const item *root, graft_graph *graph) {
-  static const char *const modes[] = {"strict", "bf16", "f16", "any", "tf32", NULL};
   static const char *const flags[] = {"false", "true", NULL};
   const item *flag = item_member(root, "fpmath_mode_apply_to_int");
   int mode, applies_to_int;
-  GRAFT_TRY(read_choice(root, "fpmath_mode", modes, &mode));
+  GRAFT_TRY(read_choice(root, "fpmath_mode", math_mode_names, &mode));
   if (flag && flag->is_whole)
     applies_to_int = flag->integer != 0;
   else

@@ -126,10 +126,9 @@ static void write_op(FILE *out, const graft_view *view, const graft_node *node) 
 }
 
 static void write_graph(FILE *out, const graft_view *view) {
-  static const char *const modes[] = {"strict", "bf16", "f16", "any", "tf32"};
   fprintf(out, "{\"version\": \"3.13.0\",\n \"graft_format\": %d,\n \"engine_kind\": \"cpu\",\n", FORMAT_VERSION);
-  fprintf(out, " \"fpmath_mode\": \"%s\",\n \"fpmath_mode_apply_to_int\": \"%s\",\n", modes[view->math_mode],
-          view->math_applies_to_int ? "true" : "false");
+  fprintf(out, " \"fpmath_mode\": \"%s\",\n \"fpmath_mode_apply_to_int\": \"%s\",\n",
+          graft_math_mode_name(view->full_math_mode), view->math_applies_to_int ? "true" : "false");
   write_ids(out, "input_ports", view, view->inputs, view->input_count);
   write_ids(out, "output_ports", view, view->outputs, view->output_count);
   fputs(" \"graph\": [", out);

@@ -67,6 +67,7 @@ static value *sample(translator *t, sampler how, value *image, value *const *coo
   for (int i = 0; i < rank; i++) {
     if (!area || shape.dims[2 + i] > 1 << 22 || batch * area >= INT32_MAX)
       refuse(t, GRAFT_UNSUPPORTED, "sampling %s is not supported", graft_desc_format(&shape).text);
+    /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): each axis has coordinates */
     taps[i] = taps_at(t, how, coordinates[i], shape.dims[2 + i], shape.strides[2 + i]);
     corners *= taps[i].count;
   }
@@ -156,7 +157,7 @@ static value *regular_places(translator *t, const window *w, const int64_t *coun
 /* The samples are the columns of a product with the filter. */
 static void deformable_convolution(call *c) {
   translator *t = c->t;
-  value *x = c->in[0], *filter = c->in[1], *coordinates[MOST_AXES] = {0};
+  value *x = c->in[0], *filter = c->in[1], *coordinates[MOST_AXES];
   const window w = window_of(c, x, filter);
   const int64_t sets = int_attribute(c, "offset_group", 1), groups = int_attribute(c, "group", 1);
   const int64_t batch = x->desc.dims[0], channels = x->desc.dims[1],

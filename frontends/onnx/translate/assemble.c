@@ -53,6 +53,7 @@ static graft_status share_weight(model *owner, const value *known, source_consta
 
 static graft_status build(const translator *t, operation *const *ops, size_t count, source_graph *out) {
   GRAFT_TRY(graft_graph_create(&out->graph));
+  GRAFT_TRY(graft_graph_set_math_mode(out->graph, t->request->math_mode, false));
   out->constants = calloc(t->next_id + 1, sizeof(source_constant *));
   if (!out->constants)
     return FAIL_MEMORY();

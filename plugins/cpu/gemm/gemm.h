@@ -18,6 +18,10 @@ static inline int64_t gemm_most_rows(void) {
   return 44 * cpu.tile.rows;
 }
 
+static inline bool gemm_has_dots(void) {
+  return cpu.tile.multiply[U8_S8_QUADS];
+}
+
 typedef struct gemm_operands {
   gemm_type kind;
   int32_t zero_point;             /* of a left operand of u8 */
@@ -39,6 +43,7 @@ typedef struct gemm {
   int batch_rank;
   graft_extents extents; /* of `a` */
   bool has_window;
+  bool cuts_runs; /* no task reaches across the padding between two runs of rows */
   sdk_window window;
   signal_extents signal;
   image_map image;
@@ -51,11 +56,10 @@ typedef struct gemm {
   bool has_local_result; /* each part has a `result`, of the type of the chain's target */
   bool is_skinny;        /* without a packed copy, `b` is read in place */
 
-  /* A block is several whole taps, or a part of one. Depths count 32-bit units of the left operand. */
+  /* A block is several whole taps, or a part of one. Depths count units of the left operand. */
   int64_t depth, block_taps, block_depth, blocks_per_tap, blocks;
   int64_t strips, strip_bytes, batch_bytes; /* of the packed operand */
   int64_t task_rows;
-  bool cuts_runs;               /* no task reaches across the padding between two runs of rows */
   int64_t run_rows;             /* the length of those, or 0 if there is just one */
   int64_t splits, split_blocks; /* a sum may be cut into parts of so many blocks, for more threads to share */
   const sdk_buffer *partials;   /* their results, [split][batch * m][strips * strip] */
@@ -135,6 +139,11 @@ graft_status gemm_step_plan(builder *build, gemm *product, const sdk_chain *b, c
 graft_status gemm_step_add(builder *build, gemm_step *self);
 /* That is for the runs in which no packed copy is kept. */
 graft_status gemm_step_keep(builder *build, const gemm_step *self, step **out_backup);
+
+/* blocks.c */
+bool blocks_pay(const builder *build, const gemm *product, const sdk_chain *b);
+/* Puts the left operand, which is f32, in the form of S8_BLOCKS. */
+graft_status emit_blocks(builder *build, gemm *product);
 
 /* matmul.c */
 graft_status emit_matmul(builder *build, const ir_node *anchor, sdk_chain *out);

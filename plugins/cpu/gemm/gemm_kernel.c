@@ -111,9 +111,9 @@ SPECIALISED void multiply_tile(gemm_type kind, int rows, int vectors, tile *shar
   vf sums[TILE_ROWS][PANEL_VECTORS];
   EACH_SUM sums[r][v] = v_zero();
   fetch_ends(rows, vectors, at);
-  if (kind == U8_S8_NARROW) {
+  if (kind == U8_S8_NARROW || kind == S8_BLOCKS) {
     vf totals[TILE_ROWS][PANEL_VECTORS];
-    KERNEL(sum_narrowly)(shared, rows, vectors, totals);
+    (kind == S8_BLOCKS ? KERNEL(sum_blocks) : KERNEL(sum_narrowly))(shared, rows, vectors, totals);
     EACH_SUM sums[r][v] = totals[r][v];
   } else {
     accumulate(kind, rows, vectors, at, sums);
@@ -169,7 +169,9 @@ INLINE void multiply_rows(gemm_type kind, tile *at, int64_t first, int64_t end) 
 
 /* Rows that have to be measured first pass all panels, one tile after another. */
 INLINE void multiply_block(gemm_type kind, const gemm_args *args) {
-  const int64_t rounds = sdk_max(args->taps * args->depth / (kind == U8_S8_NARROW ? GROUP_UNITS / 2 : ROUND), 1);
+  const int64_t units = args->taps * args->depth;
+  const int64_t rounds = sdk_max(
+      kind == S8_BLOCKS ? units * FETCHES_IN_A_BLOCK : units / (kind == U8_S8_NARROW ? GROUP_UNITS / 2 : ROUND), 1);
   const int64_t steps = sdk_ceil_div(args->rows, TILE_ROWS) * sdk_ceil_div(args->columns, PANEL) * rounds;
   group_size sizes[MOST_GROUPS];
   tile at = {.args = args, .fetch = (uintptr_t)args->next, .sizes = sizes};
@@ -191,6 +193,7 @@ TYPE_FUNCTION(F32_F32)
 TYPE_FUNCTION(F32_BF16)
 TYPE_FUNCTION(F32_F16)
 TYPE_FUNCTION(BF16_PAIRS)
+TYPE_FUNCTION(S8_BLOCKS)
 TYPE_FUNCTION(S16_PAIRS)
 TYPE_FUNCTION(S16_S8_PAIRS)
 TYPE_FUNCTION(U8_S8_QUADS)
@@ -202,8 +205,9 @@ const gemm_tile KERNEL(tile) = {TILE_ROWS,
                                 {[F32_F32] = multiply_F32_F32,
                                  [F32_BF16] = multiply_F32_BF16,
                                  [F32_F16] = multiply_F32_F16,
-                                 [BF16_PAIRS] = HAS_DOT_PRODUCTS ? multiply_BF16_PAIRS : NULL,
+                                 [BF16_PAIRS] = HAS_BF16_DOTS ? multiply_BF16_PAIRS : NULL,
+                                 [S8_BLOCKS] = multiply_S8_BLOCKS,
                                  [S16_PAIRS] = multiply_S16_PAIRS,
                                  [S16_S8_PAIRS] = multiply_S16_S8_PAIRS,
-                                 [U8_S8_QUADS] = HAS_DOT_PRODUCTS ? multiply_U8_S8_QUADS : NULL,
+                                 [U8_S8_QUADS] = multiply_U8_S8_QUADS,
                                  [U8_S8_NARROW] = multiply_U8_S8_NARROW}};

@@ -4,8 +4,25 @@
 
 #include "plugins/cpu/elementwise/kernels.h"
 
+/* Rows that are quantized at run time have a scale for so many elements. */
+enum { QUANTIZED_BLOCK = 32 };
+
+/* A unit of the left operand of S8_BLOCKS. One of the right operand is a lane for each four weights, which are made
+ * unsigned by an offset, and a lane for their scale. Without a dot product of bytes, the scales are chosen so that a
+ * block's sums fit in 16 bits. */
+typedef struct byte_block {
+  int8_t values[QUANTIZED_BLOCK];
+  uint32_t start; /* of the sums; it cancels the weights' offset */
+  float scale;
+} byte_block;
+
+/* The elements in a unit. */
 static inline int gemm_unit(gemm_type kind) {
-  return kind >= U8_S8_QUADS ? 4 : 1 + (kind >= BF16_PAIRS);
+  return kind == S8_BLOCKS ? QUANTIZED_BLOCK : kind >= U8_S8_QUADS ? 4 : 1 + (kind >= BF16_PAIRS);
+}
+
+static inline int gemm_left_bytes(gemm_type kind) {
+  return kind == S8_BLOCKS ? (int)sizeof(byte_block) : 4;
 }
 
 /* The type whose instructions multiply it, once the right operand is widened. */
@@ -14,7 +31,7 @@ static inline gemm_type gemm_widened(gemm_type kind) {
 }
 
 static inline int gemm_lane_bytes(gemm_type kind) {
-  return gemm_widened(kind) == kind ? 4 : 2;
+  return kind == S8_BLOCKS ? QUANTIZED_BLOCK + 4 : gemm_widened(kind) == kind ? 4 : 2;
 }
 
 /* U8_S8_NARROW adds products in 16 bits, and must know where those suffice. Each lane has two such sums, of the even
@@ -45,12 +62,13 @@ typedef struct gemm_args {
   gemm_type kind;
   const char *const *a; /* [tap][row]: where each row's part starts, before `a_offset` bytes */
   int64_t a_tap_stride, a_offset;
-  int64_t rows, columns, taps, depth; /* `depth` counts the 32-bit units of one tap */
+  int64_t rows, columns, taps, depth; /* `depth` counts the units of one tap */
   const char *b;
   int64_t panel_depth;        /* of the block, which may be more than is multiplied */
   const int32_t *column_sums; /* unless NULL, each row's integer sums lose these times `zero_point` */
   int32_t zero_point;
   const char *limits; /* of U8_S8_NARROW */
+  bool has_dots;      /* of bytes, for S8_BLOCKS */
   const char *next;   /* what to fetch into the cache meanwhile */
   int64_t next_bytes;
   const float *partial; /* unless NULL, the sums of earlier blocks, a strip apart */
@@ -102,9 +120,6 @@ typedef struct expansion_args {
   int64_t first, column, columns; /* the panel's first row, and its columns among the weights' */
 } expansion_args;
 
-/* The blockwise kernels take weights of 4 bits, and rows of s8 with a scale for so many. A group is whole blocks. */
-enum { QUANTIZED_BLOCK = 32 };
-
 /* Moves rows of f32, a strip apart, to their place in a packed block of `block_depth` units. */
 typedef struct pack_args {
   gemm_type kind;
@@ -112,6 +127,7 @@ typedef struct pack_args {
   int64_t first_unit, units, block_depth, columns;
   char *block;
   int32_t *column_sums; /* unless NULL, gets these added */
+  bool has_dots;
 } pack_args;
 
 typedef struct gemm_kernels {
@@ -119,6 +135,7 @@ typedef struct gemm_kernels {
   /* A packed block of `count` lanes as one of gemm_widened(). */
   void (*widen)(gemm_type kind, const char *block, int64_t count, float *out);
   void (*find_limits)(const char *block, int64_t taps, int64_t depth, int64_t columns, bool has_sums, char *out);
+  void (*quantize_row)(const float *x, int64_t depth, bool has_dots, byte_block *out);
   void (*skinny)(const skinny_args *args);
   /* The same for any number of columns that are neighbours in memory. The rows of `out` follow each other. */
   void (*stream)(const skinny_args *args);
@@ -129,7 +146,8 @@ typedef struct gemm_kernels {
   void (*summarise)(const float *x, int64_t depth, int64_t group, float *out_summaries);
   void (*multiply_weight_only)(const weight_only_args *args);
   void (*expand_weights)(const expansion_args *args);
-  /* One block. */
+  /* The blockwise kernels take weights of 4 bits, whose groups are whole blocks, and rows of s8. This packs one block.
+   */
   void (*pack_blockwise)(const float *rows, int64_t stride, float offset, char *out);
   /* The summaries of a block are its scale, and its sum as it is quantized. */
   void (*quantize_blocks)(const float *x, int64_t depth, int8_t *out, float *out_summaries);
@@ -145,6 +163,8 @@ extern const gemm_tile KERNEL(tile);
 void KERNEL(pack)(const pack_args *args);
 void KERNEL(widen)(gemm_type kind, const char *block, int64_t count, float *out);
 void KERNEL(find_limits)(const char *block, int64_t taps, int64_t depth, int64_t columns, bool has_sums, char *out);
+void KERNEL(pack_blocks)(const pack_args *args);
+void KERNEL(quantize_row)(const float *x, int64_t depth, bool has_dots, byte_block *out);
 void KERNEL(skinny)(const skinny_args *args);
 void KERNEL(stream)(const skinny_args *args);
 void KERNEL(outer_product)(const float *column, int64_t rows, const float *row, float *out);

@@ -23,9 +23,12 @@ graft_status emit_matmul(builder *build, const ir_node *anchor, sdk_chain *out) 
   self.types = gemm_choose(build, anchor, self.m, &a, &b);
   const bool is_blockwise = may_quantize_rows(build, anchor, &self, &b);
   const bool is_weight_only = is_blockwise || weight_only_pays(build, &self, &b);
-  if (is_weight_only)
+  const bool has_blocks = !anchor->product.is_integer && blocks_pay(build, &self, &b);
+  if (is_weight_only || has_blocks)
     self.types = (gemm_operands){.kind = F32_F32};
   GRAFT_TRY(chain_in_memory(build, &a, gemm_left_type(self.types.kind), gemm_unit(self.types.kind), &self.a));
+  if (has_blocks)
+    GRAFT_TRY(emit_blocks(build, &self));
   self.panels = opaque_panels(anchor->args[1]);
   gemm_step planned;
   GRAFT_TRY(gemm_step_plan(build, &self, &b, out, &planned));

@@ -209,26 +209,6 @@ SPECIALISED void sum_tile(int rows, int vectors, tile *at, vf totals[TILE_ROWS][
     EACH_SUM totals[r][v] = (vf)((vu)totals[r][v] + (vu)left_out[v] * (uint32_t)zero_point);
 }
 
-INLINE void choose_rows(int rows, int vectors, tile *at, vf out[TILE_ROWS][PANEL_VECTORS]) {
-  if (rows == TILE_ROWS)
-    sum_tile(TILE_ROWS, vectors, at, out);
-  else if (rows == TILE_ROWS - 1)
-    sum_tile(TILE_ROWS - 1, vectors, at, out);
-  else if (rows == TILE_ROWS - 2)
-    sum_tile(TILE_ROWS - 2, vectors, at, out);
-  else if (rows == 2)
-    sum_tile(2, vectors, at, out);
-  else
-    sum_tile(1, vectors, at, out);
-}
-
 void KERNEL(sum_narrowly)(tile *at, int rows, int vectors, vf out[TILE_ROWS][PANEL_VECTORS]) {
-  if (vectors == PANEL_VECTORS)
-    choose_rows(rows, PANEL_VECTORS, at, out);
-  else if (vectors == 1)
-    choose_rows(rows, 1, at, out);
-  else if (vectors == 2)
-    choose_rows(rows, 2, at, out);
-  else
-    choose_rows(rows, PANEL_VECTORS - 1, at, out);
+  FOR_TILE(sum_tile, rows, vectors, at, out);
 }

@@ -49,6 +49,8 @@ void KERNEL(pack)(const pack_args *args) {
     pack_rows(F32_F16, args);
   else if (args->kind == BF16_PAIRS)
     pack_rows(BF16_PAIRS, args);
+  else if (args->kind == S8_BLOCKS)
+    KERNEL(pack_blocks)(args);
   else if (args->kind == S16_PAIRS)
     pack_rows(S16_PAIRS, args);
   else if (args->kind == S16_S8_PAIRS)

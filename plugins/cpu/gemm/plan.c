@@ -32,7 +32,7 @@ static const sdk_ref *varying_zero_of(const sdk_chain *chain) {
 static gemm_operands choose_integers(const builder *build, sdk_chain *a, const sdk_chain *b) {
   int32_t left_zero = 0, right_zero;
   const sdk_ref *varying = varying_zero_of(a);
-  const bool has_quads = cpu.tile.multiply[U8_S8_QUADS];
+  const bool has_quads = gemm_has_dots();
   const bool left_is_u8 = varying || (is_shifted_bytes(a, &left_zero) && left_zero >= 0 && left_zero <= UINT8_MAX);
   const bool right_is_s8 = is_shifted_bytes(b, &right_zero) && right_zero == 128;
   const bool is_kept = right_is_s8 && is_constant_input(build, b->operands);

@@ -48,8 +48,8 @@ static void pack_block(const gemm *self, const worker *thread, int64_t batch, in
   const int64_t unit = gemm_unit(self->types.kind), width = sdk_round_up(at->columns, cpu.lanes);
   float *staging = (float *)(thread->scratch + self->staging_at);
   bool is_direct = self->types.kind == F32_F32 && at->columns <= cpu.tile.panel;
-  pack_args args = {self->types.kind, staging, .block_depth = at->taps * at->depth, .columns = at->columns,
-                    .block = packed};
+  pack_args args = {self->types.kind,       staging,         .block_depth = at->taps * at->depth,
+                    .columns = at->columns, .block = packed, .has_dots = gemm_has_dots()};
   if (gemm_sums_bytes(self))
     args.column_sums = memset(packed + at->panel_bytes, 0, (size_t)gemm_sums_bytes(self));
   for (int64_t tap = 0; tap < at->taps; tap++)
@@ -157,7 +157,8 @@ void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
     gemm_args args = {.kind = self->types.kind,
                       .a = table + at.first_tap * part->rows,
                       .a_tap_stride = part->rows,
-                      .a_offset = at.first_unit * 4,
+                      .a_offset = at.first_unit * gemm_left_bytes(self->types.kind),
+                      .has_dots = gemm_has_dots(),
                       .rows = part->rows,
                       .columns = at.columns,
                       .taps = at.taps,

@@ -123,7 +123,8 @@ graft_status gemm_step_plan(builder *build, gemm *product, const sdk_chain *b, c
 }
 
 graft_status gemm_step_add(builder *build, gemm_step *self) {
-  static const char *const type_names[] = {"f32", "f32*bf16", "f32*f16", "bf16", "s16", "s16*s8", "u8*s8", "u8*s8"};
+  static const char *const type_names[] = {"f32", "f32*bf16", "f32*f16", "bf16", "s8 blocks",
+                                           "s16", "s16*s8",   "u8*s8",   "u8*s8"};
   gemm *product = &self->product;
   NAME_STEP(self->base, "%s %s %" PRId64 "x[%" PRId64 ",%" PRId64 "*%" PRId64 ",%" PRId64 "]%s",
             product->has_window ? "conv" : "matmul", type_names[product->types.kind], product->batch, product->m,

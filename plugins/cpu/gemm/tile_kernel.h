@@ -44,9 +44,26 @@ INLINE void multiply_unit(gemm_type kind, int rows, int vectors, const char *con
     UNROLLED                                                                                                           \
   for (int v = 0; v < vectors; v++)
 
+/* Calls function(rows, vectors, ...) with constants, for each size of tile that there is code for. */
+#define FOR_HEIGHT(function, rows, ...)                                                                                \
+  (rows == TILE_ROWS       ? function(TILE_ROWS, __VA_ARGS__)                                                          \
+   : rows == TILE_ROWS - 1 ? function(TILE_ROWS - 1, __VA_ARGS__)                                                      \
+   : rows == TILE_ROWS - 2 ? function(TILE_ROWS - 2, __VA_ARGS__)                                                      \
+   : rows == 2             ? function(2, __VA_ARGS__)                                                                  \
+                           : function(1, __VA_ARGS__))
+#define FOR_TILE(function, rows, vectors, ...)                                                                         \
+  (vectors == PANEL_VECTORS ? FOR_HEIGHT(function, rows, PANEL_VECTORS, __VA_ARGS__)                                   \
+   : vectors == 1           ? FOR_HEIGHT(function, rows, 1, __VA_ARGS__)                                               \
+   : vectors == 2           ? FOR_HEIGHT(function, rows, 2, __VA_ARGS__)                                               \
+                            : FOR_HEIGHT(function, rows, PANEL_VECTORS - 1, __VA_ARGS__))
+
 /* narrow_kernel.c */
 enum { MOST_GROUPS = 256 };
 void KERNEL(measure_groups)(const tile *at, int64_t rows, group_size *out_sizes);
 void KERNEL(sum_narrowly)(tile *at, int rows, int vectors, vf out[TILE_ROWS][PANEL_VECTORS]);
+
+/* blocks_kernel.c */
+enum { FETCHES_IN_A_BLOCK = 3 };
+void KERNEL(sum_blocks)(tile *at, int rows, int vectors, vf out[TILE_ROWS][PANEL_VECTORS]);
 
 #endif

@@ -67,7 +67,8 @@ bool weight_only_pays(const builder *build, const gemm *product, const sdk_chain
 
 bool may_quantize_rows(const builder *build, const ir_node *anchor, const gemm *product, const sdk_chain *b) {
   grouped_weights parts;
-  return anchor->product.may_quantize && !anchor->product.is_integer && suitable_bits(build, product, b, &parts) == 4 &&
+  const bool is_allowed = anchor->product.may_quantize || build->ir.view->full_math_mode == GRAFT_MATH_INT8;
+  return is_allowed && !anchor->product.is_integer && suitable_bits(build, product, b, &parts) == 4 &&
          parts.group % QUANTIZED_BLOCK == 0 && product->k % QUANTIZED_BLOCK == 0;
 }
 

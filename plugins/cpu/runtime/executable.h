@@ -58,7 +58,8 @@ typedef struct builder {
   step **link;
   int64_t threads, scratch_bytes; /* the most that a step needs for one thread */
   int64_t constant_bytes;
-  struct weight_only_step *open_merge; /* the latest step that others may be merged into */
+  struct weight_only_step *open_merge;     /* the latest step that others may be merged into */
+  const struct blocks_step *latest_blocks; /* whose result the next product may share */
 } builder;
 
 /* builder.c */

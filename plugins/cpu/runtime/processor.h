@@ -13,12 +13,15 @@
 enum { MAX_LANES = 16 };
 
 /* A GEMM's left operand's type, and its packed right one's. Integers and pairs of bf16 are multiplied 32 bits at a
- * time. The last is for processors without a dot product of bytes; see `group_size`. */
+ * time. S8_BLOCKS has
+ * both in blocks of bytes with a scale each. The last is for processors without a dot product of bytes; see
+ * `group_size`. */
 typedef enum gemm_type {
   F32_F32,
   F32_BF16,
   F32_F16,
   BF16_PAIRS,
+  S8_BLOCKS,
   S16_PAIRS,
   S16_S8_PAIRS,
   U8_S8_QUADS,

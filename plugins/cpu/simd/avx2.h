@@ -6,7 +6,7 @@
 
 /* 12 sums, 2 vectors of weights and a broadcast fill the 16 registers. A round of the inner loop has ROUND units, so
  * that its own instructions are few beside the multiplications. */
-enum { LANES = 8, TILE_ROWS = 6, PANEL_VECTORS = 2, STRIP = 64, ROUND = 4, HAS_DOT_PRODUCTS = false };
+enum { LANES = 8, TILE_ROWS = 6, PANEL_VECTORS = 2, STRIP = 64, ROUND = 4, HAS_BF16_DOTS = false };
 
 typedef float vf __attribute__((vector_size(32)));
 typedef int32_t vi __attribute__((vector_size(32)));
@@ -196,11 +196,13 @@ INLINE vi v_join_pairs(vi pairs) {
   return (vi)_mm256_madd_epi16((__m256i)pairs, _mm256_set1_epi16(1));
 }
 
-/* Only S16_PAIRS and U8_S8_NARROW exist here. */
+/* There is none for BF16_PAIRS, and U8_S8_QUADS needs AVX-VNNI. */
 INLINE vf v_dot(gemm_type kind, vf sums, vf a, vf b) {
   static const vi ones = {0x10001, 0x10001, 0x10001, 0x10001, 0x10001, 0x10001, 0x10001, 0x10001};
   vf products; /* one statement keeps the compiler from holding back the additions, and running out of registers */
-  if (kind == U8_S8_NARROW)
+  if (kind == U8_S8_QUADS)
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
+  else if (kind == U8_S8_NARROW)
     __asm__("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
             : "+x"(sums), "=&x"(products)
             : "x"(a), "x"(b), "m"(ones));
