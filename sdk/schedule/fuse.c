@@ -178,10 +178,24 @@ static bool can_lead(const ir_node *node) {
          sdk_same_shape(&node->desc, &context->desc);
 }
 
+/* A reduction's masks and the factor of a mean stay with it, where no anchor's chain would take them for free. */
+static void keep_with_reduction(ir_node *node) {
+  for (node = node->kind == IR_VIEW ? node->args[0] : node;
+       node->kind == IR_MAP && node->fusion.reader_count == 1 && !node->fusion.leader;) {
+    const bool is_mask = node->instruction.opcode == SDK_SELECT;
+    if (!is_mask && (node->instruction.opcode != SDK_MULTIPLY || !ir_is_scalar(node->args[1])))
+      return;
+    node->fusion.follows_anchor = false;
+    node = node->args[is_mask];
+  }
+}
+
 static void visit_anchor(ir_node *node) {
   if (node->fusion.is_stored || !can_lead(node))
     start_chain(node);
   node->fusion.group->anchor = node;
+  if (node->kind == IR_REDUCE)
+    keep_with_reduction(node->args[0]);
   for (uint32_t i = 0; i < node->arg_count; i++) {
     ir_node *arg = node->args[i];
     arg->fusion.own_group = (ir_group){.size = 1, .loads = 1};

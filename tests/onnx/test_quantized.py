@@ -82,3 +82,32 @@ def test_a_quantized_residual_is_done_by_its_product(write, dtype):
         found = graft.load(path).run(inputs)["y"]
     np.testing.assert_array_equal(found, open_peer(path).run(None, inputs)[0], strict=True)
     assert sum(event.startswith("chain") for event in events) == (dtype == np.int8)  # which shifts those to u8
+
+
+@pytest.mark.parametrize("zero", [-128, -3, 0, 127])
+def test_signed_activations_pass_between_products_without_a_step(write, zero):
+    """The scales are powers of two, so all is exact."""
+    text = """(float[20,64] x) => (float[] y, int8[] bytes) {
+        weights = DequantizeLinear(w, one)
+        q = QuantizeLinear(x, small, z)      a = DequantizeLinear(q, small, z)  p = MatMul(a, weights)
+        r = QuantizeLinear(p, one, z)        b = DequantizeLinear(r, one, z)    s = MatMul(b, weights)
+        bytes = QuantizeLinear(s, large, z)  y = DequantizeLinear(bytes, large, z) }"""
+    scales = {"one": np.float32(1), "small": np.float32(1 / 32), "large": np.float32(16)}
+    path, inputs = write(text, **scales, z=np.int8(zero), w=random(64, 64, dtype=np.int8) // 32), {"x": random(20, 64)}
+    with traced() as events:
+        found = graft.load(path).run(inputs)
+    for ours, right in zip(found.values(), open_peer(path).run(None, inputs), strict=True):
+        np.testing.assert_array_equal(ours, right, strict=True)
+    assert events[events.index(next(each for each in events if each.startswith("matmul"))) + 1].startswith("matmul")
+
+
+def test_a_range_is_found_without_a_masked_copy(write):
+    text = "(float[B,T,64] x) => (uint8[] q, float s, uint8 z) { p = MatMul(x, w) q, s, z = DynamicQuantizeLinear(p) }"
+    path = write(text, w=np.eye(64, dtype=np.float32))
+    model, inputs = graft.load(path, shapes="ranges"), {"x": random(3, 21, 64)}
+    with traced() as events:
+        found = model.run(inputs)
+    for ours, right in zip(found.values(), open_peer(path).run(None, inputs), strict=True):
+        np.testing.assert_array_equal(ours, right, strict=True)
+    kinds = [event.split()[0] for event in events]
+    assert kinds[kinds.index("matmul") :][:3] == ["matmul", "reduce", "reduce"]

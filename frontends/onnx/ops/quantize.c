@@ -51,11 +51,37 @@ static bool are_known(const value *scale, const value *zero, granularity how) {
   return !how.block && scale->data && scale->desc.rank <= 1 && (!zero || (zero->data && zero->desc.rank <= 1));
 }
 
+static value *zero_for_u8(translator *t, int64_t for_s8) {
+  return integers(t, &(int64_t){for_s8 + 128}, 0, 1);
+}
+
+/* The instructions for bytes take u8 on the left, so activations of s8 are stored as that, plus 128. */
+static value *as_unsigned(translator *t, const value *x) {
+  value **twin = remembered(t, (memo_key){"unsigned", .values = {x}});
+  const graft_node *made = &x->producer->attributes;
+  if (!*twin)
+    *twin = with_known_parameters(t, "Quantize", GRAFT_U8, x->producer->inputs[0],
+                                  scalar(t, GRAFT_F32, graft_node_float(made, "scales")),
+                                  zero_for_u8(t, graft_node_int(made, "zps")), 0);
+  return *twin;
+}
+
+static value *dequantize_known(translator *t, value *x, const value *scale, const value *zero, int64_t axis) {
+  value *plain = with_known_parameters(t, "Dequantize", GRAFT_F32, x, scale, zero, axis);
+  if (x->desc.dtype != GRAFT_S8 || x->is_fixed || !is_made_by(x, "Quantize") || scale->count != 1 ||
+      (zero && zero->count != 1) || !graft_node_is(&x->producer->attributes, "qtype", "per_tensor"))
+    return plain;
+  value *shifted = with_known_parameters(t, "Dequantize", GRAFT_F32, as_unsigned(t, x), scale,
+                                         zero_for_u8(t, zero ? (int64_t)real_at(zero, 0) : 0), axis);
+  shifted->of_signed = plain;
+  return shifted;
+}
+
 value *dequantize(translator *t, value *x, value *scale, value *zero, granularity how) {
   graft_dtype dtype = scale->desc.dtype;
   bool is_small = sdk_is_integer(x->desc.dtype) && sdk_bits(x->desc.dtype) <= 8;
   if (is_byte(x) && are_known(scale, zero, how))
-    return cast(t, with_known_parameters(t, "Dequantize", GRAFT_F32, x, scale, zero, how.axis), dtype);
+    return cast(t, dequantize_known(t, x, scale, zero, how.axis), dtype);
   if (is_small && !how.block && scale->desc.rank <= 1 && (!zero || zero->desc.rank <= 1))
     return emit(t, "DynamicDequantize", dtype, IN(x, scale, zero),
                 ATTRS(INT("axis", how.axis),

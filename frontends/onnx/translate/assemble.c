@@ -2,11 +2,16 @@
  */
 #include "frontends/onnx/translate/dims.h"
 
-static int compare_numbers(const void *a, const void *b) {
-  return (*(operation *const *)a)->number < (*(operation *const *)b)->number ? -1 : 1;
+static uint64_t place_of(const operation *op) {
+  return op->masked ? 2 * op->masked->number : 2 * op->number + 1;
 }
 
-/* The ops that the outputs need, in order. */
+static int compare_places(const void *first, const void *second) {
+  const operation *a = *(operation *const *)first, *b = *(operation *const *)second;
+  return (place_of(a) == place_of(b) ? a->number < b->number : place_of(a) < place_of(b)) ? -1 : 1;
+}
+
+/* The ops that the outputs need, in order: the library then needs no sorted copy of the graph. */
 static operation **find_needed(translator *t, operation *const *outputs, size_t *count) {
   size_t capacity = *count + MOST_INPUTS;
   operation **found = memcpy(allocate(t, capacity, sizeof(operation *)), outputs, *count * sizeof(operation *));
@@ -22,7 +27,7 @@ static operation **find_needed(translator *t, operation *const *outputs, size_t 
       found[(*count)++] = input->producer;
     }
   }
-  qsort(found, *count, sizeof(operation *), compare_numbers);
+  qsort(found, *count, sizeof(operation *), compare_places);
   return found;
 }
 
@@ -103,8 +108,11 @@ void assemble(translator *t, operation *const *outputs, size_t output_count, sou
   size_t count = output_count;
   operation **ops = find_needed(t, outputs, &count);
   if (symbols_free(t->symbols)) {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+      t->masked = ops[i];
       mask_padding(t, ops[i]);
+    }
+    t->masked = NULL;
     count = output_count;
     ops = find_needed(t, outputs, &count);
   }

@@ -32,6 +32,12 @@ value *apply(translator *t, const char *kind, value *x) {
   return emit(t, kind, x->desc.dtype, IN(x), NULL);
 }
 
+/* Backends fuse a sum of bytes that have one type. */
+static value *beside(value *x, const value *other) {
+  const bool is_signed = is_made_by(other, "Dequantize") && other->producer->inputs[0]->desc.dtype == GRAFT_S8;
+  return x->of_signed && is_signed ? x->of_signed : x;
+}
+
 value *combine(translator *t, const char *operation, value *a, value *b) {
   static const char *const kinds[SDK_WHOLE_SAME + 1] = {"Add",       "Subtract", "Multiply", "Divide", NULL,
                                                         "Remainder", "Power",    "Minimum",  "Maximum"};
@@ -42,7 +48,7 @@ value *combine(translator *t, const char *operation, value *a, value *b) {
            graft_dtype_name(b->desc.dtype));
   if (sdk_is_integer(dtype) || !kind)
     return emit(t, "IntegerArithmetic", dtype, IN(a, b), ATTRS(TEXT("operation", operation)));
-  return emit(t, kind, dtype, IN(a, b), NULL);
+  return emit(t, kind, dtype, IN(beside(a, b), beside(b, a)), NULL);
 }
 
 value *negated(translator *t, value *x) {
@@ -138,7 +144,7 @@ value *reduce(translator *t, const char *kind, value *x, unsigned axes) {
 value *matmul(translator *t, value *a, value *b) {
   if (sdk_is_integer(a->desc.dtype))
     return exact_product(t, a, b);
-  return emit(t, "MatMul", a->desc.dtype, IN(a, b), NULL);
+  return emit(t, "MatMul", a->desc.dtype, IN(a, b->of_signed ? b->of_signed : b), NULL);
 }
 
 static bool is_per_position(const value *affine, const value *x, int axis) {

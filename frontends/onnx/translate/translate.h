@@ -33,13 +33,14 @@ typedef struct value {
   const dim *sizes;      /* in place of `data` or a producer: integers of which some vary with the lengths */
   weight *base;          /* unless NULL, `data` is that weight's */
   struct operation *producer;
-  struct value *known;    /* its twin with data, once that was needed; or for `sizes`, that with a producer */
-  struct value *as_float; /* unless NULL, the same whole numbers in f32, before they were made exact */
-  struct value *as_sizes; /* unless NULL, it is those, cast to a float */
-  struct value *reshaped; /* unless NULL, the same elements in another shape, from which it was made */
-  struct value *grouped;  /* grouping.c's */
-  unsigned symbols;       /* of a host scalar that gets a size */
-  bool is_fixed;          /* it is the same for all inputs */
+  struct value *known;     /* its twin with data, once that was needed; or for `sizes`, that with a producer */
+  struct value *as_float;  /* unless NULL, the same whole numbers in f32, before they were made exact */
+  struct value *as_sizes;  /* unless NULL, it is those, cast to a float */
+  struct value *of_signed; /* unless NULL, the same, dequantized from s8 where this is from u8 */
+  struct value *reshaped;  /* unless NULL, the same elements in another shape, from which it was made */
+  struct value *grouped;   /* grouping.c's */
+  unsigned symbols;        /* of a host scalar that gets a size */
+  bool is_fixed;           /* it is the same for all inputs */
 } value;
 
 typedef struct operation {
@@ -49,6 +50,7 @@ typedef struct operation {
   uint32_t input_count;
   unsigned whole_axes; /* a bit for each axis of the result whose padding is read */
   uint64_t number, stamp;
+  const struct operation *masked; /* unless NULL, it is part of a mask for that, and comes just before it */
 } operation;
 
 typedef struct translator {
@@ -69,7 +71,8 @@ typedef struct translator {
   struct memo *memos;
   sdk_arena memory;
   value **slots;
-  const onnx_node *node; /* the one that is being converted */
+  const onnx_node *node;   /* the one that is being converted */
+  const operation *masked; /* the op that is getting its masks */
   uint64_t next_id, op_count, stamp;
   graft_status status;
   jmp_buf failure;

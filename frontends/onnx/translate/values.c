@@ -155,7 +155,8 @@ graft_status operation_add_to(const operation *self, graft_graph *graph) {
 
 static operation *start_op(translator *t, const char *kind, value *const *inputs) {
   operation *self = allocate(t, 1, sizeof *self);
-  *self = (operation){.kind = kind, .name = t->node ? t->node->name : NULL, .number = t->op_count++};
+  *self =
+      (operation){.kind = kind, .name = t->node ? t->node->name : NULL, .number = t->op_count++, .masked = t->masked};
   while (inputs[self->input_count])
     self->input_count++;
   self->inputs =

@@ -66,10 +66,16 @@ INLINE void slide_group(slide_form form, const slide_args *args, const char *sou
     sums[i] = form.is_largest ? v_all(-INFINITY) : v_zero();
   for (int64_t tap = 0; tap < args->window->kernel[1]; tap++)
     take_line(form, args, sources[tap], tap, channel, sums);
-  UNROLLED
-  for (int i = 0; i < GROUP; i++)
-    if (i < count)
-      v_finish(&args->end, row + i, channel, LANES, element_bits(form.dtype) == 8 ? sums[i] * args->scale : sums[i]);
+  const post_ops *end = &args->end;
+  const tile_span at = {row, channel, GROUP, 1};
+  vf results[GROUP][PANEL_VECTORS];
+  EACH_IN(at) results[r][v] = element_bits(form.dtype) == 8 ? sums[r] * args->scale : sums[r];
+  if (end->bias)
+    EACH_IN(at) results[r][v] += v_load(end->bias + channel);
+  if (end->addend)
+    EACH_IN(at) results[r][v] += v_load(end->addend + (row + sdk_min(r, count - 1)) * end->addend_stride + channel);
+  activate(end, at, results);
+  EACH_IN(at) if (r < count) v_store(end->out + element_at(at, r, v, end->out_stride), results[r][v]);
 }
 
 /* A ragged last vector overlaps the one before it. */

@@ -25,6 +25,15 @@ INLINE vf hard_gated(const cheap_activation *how, vf x) {
   return x * (v_clamp(v_fma(x, v_all(how->slope), v_all(how->shift)), 0, how->limit) * how->factor);
 }
 
+INLINE void activate(const post_ops *end, tile_span at, vf sums[][PANEL_VECTORS]) {
+  if (end->clamps)
+    EACH_IN(at) sums[r][v] = v_clamp(sums[r][v], end->low, end->high);
+  if (end->activation.kind == HARD_GATED)
+    EACH_IN(at) sums[r][v] = hard_gated(&end->activation, sums[r][v]);
+  else if (end->activation.kind == LEAKY)
+    EACH_IN(at) sums[r][v] = v_select(v_less(sums[r][v], v_zero()), sums[r][v] * end->activation.slope, sums[r][v]);
+}
+
 /* Also stores the results. The last vector of a row has `last_count` columns, or a whole vector if that is fewer. */
 INLINE void apply_post_ops(const post_ops *end, tile_span at, int64_t last_count, vf sums[][PANEL_VECTORS]) {
 #define LANE_COUNT (v == at.vectors - 1 ? last_count : LANES)
@@ -32,12 +41,7 @@ INLINE void apply_post_ops(const post_ops *end, tile_span at, int64_t last_count
     EACH_IN(at) sums[r][v] += v_load_up_to(end->bias + element_at(at, r, v, 0), LANE_COUNT);
   if (end->addend)
     EACH_IN(at) sums[r][v] += v_load_up_to(end->addend + element_at(at, r, v, end->addend_stride), LANE_COUNT);
-  if (end->clamps)
-    EACH_IN(at) sums[r][v] = v_clamp(sums[r][v], end->low, end->high);
-  if (end->activation.kind == HARD_GATED)
-    EACH_IN(at) sums[r][v] = hard_gated(&end->activation, sums[r][v]);
-  else if (end->activation.kind == LEAKY)
-    EACH_IN(at) sums[r][v] = v_select(v_less(sums[r][v], v_zero()), sums[r][v] * end->activation.slope, sums[r][v]);
+  activate(end, at, sums);
   EACH_IN(at) v_store_up_to(end->out + element_at(at, r, v, end->out_stride), sums[r][v], LANE_COUNT);
 #undef LANE_COUNT
 }

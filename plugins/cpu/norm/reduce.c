@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { RUN = 1024, LOCAL_FLOATS = 4096, LEVEL_BLOCKS = 64, LEAST_SHARE = 4 * TASK_ELEMENTS };
+enum { RUN = 1024, LOCAL_FLOATS = 4096, LEVEL_BLOCKS = 64, LEAST_SHARE = TASK_ELEMENTS, LEAST_ROW_IN_PLACE = 64 };
 
 typedef struct reduce_step {
   step base;
@@ -73,6 +73,7 @@ static double combine(ir_fold fold, double total, double x) {
 static void fold_across(const reduce_step *self, worker *thread, const region *results, int64_t share) {
   reduce_scratch *scratch = (reduce_scratch *)thread->scratch;
   double totals[RUN] = {0};
+  const bool is_in_place = loop_is_plain(&self->in) && self->in.columns >= LEAST_ROW_IN_PLACE;
   int64_t width = sdk_min(sdk_round_up(self->in.columns, MAX_LANES), LOCAL_FLOATS);
   int64_t first = (results->row * self->out.columns + results->column) * self->rows_per_result;
   span rows = {0, results->columns * self->rows_per_result}, columns = {0, self->in.columns};
@@ -85,10 +86,13 @@ static void fold_across(const reduce_step *self, worker *thread, const region *r
     part.rows = sdk_min(LOCAL_FLOATS / width, first + rows.end - part.row);
     for (part.column = columns.first; part.column < columns.end; part.column += width) {
       part.columns = sdk_min(width, columns.end - part.column);
-      cpu.elementwise->run(&self->in, thread, &part);
+      if (!is_in_place)
+        cpu.elementwise->run(&self->in, thread, &part);
       for (int64_t r = 0; r < part.rows; r++) {
+        const float *row = is_in_place ? loop_address(&self->in, self->in.operands, thread, part.row + r, part.column)
+                                       : scratch->local + r * width;
         double *total = &totals[(part.row + r - first) / self->rows_per_result];
-        *total = combine(self->fold, *total, cpu.norm->fold_row(scratch->local + r * width, part.columns, self->fold));
+        *total = combine(self->fold, *total, cpu.norm->fold_row(row, part.columns, self->fold));
       }
     }
   }
