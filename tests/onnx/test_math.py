@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from conftest import command, random, traced
 
 import graft
+from conftest import command, random, traced
 
 LAYER = "(float[B,T,K] x) => (float[] y) { p = MatMul(x, w) y = Add(p, b) }"
 
