@@ -86,7 +86,7 @@ INLINE void quantize_block(const float *x, bool has_dots, byte_block *out) {
     vi values[PANEL_VECTORS] = {0};
     int8_t bytes[PANEL];
     UNROLLED
-    for (int i = 0; i < PANEL_VECTORS && i < VECTORS; i++) {
+    for (int i = 0; i < sdk_min(PANEL_VECTORS, VECTORS); i++) {
       values[i] = v_to_int(shares[v + i] * factor);
       sums += v_to_float(values[i]);
     }

@@ -43,7 +43,9 @@ typedef struct gemm {
   int batch_rank;
   graft_extents extents; /* of `a` */
   bool has_window;
-  bool cuts_runs; /* no task reaches across the padding between two runs of rows */
+  bool cuts_runs;        /* no task reaches across the padding between two runs of rows */
+  bool has_local_result; /* each part has a `result`, of the type of the chain's target */
+  bool is_skinny;        /* without a packed copy, `b` is read in place */
   sdk_window window;
   signal_extents signal;
   image_map image;
@@ -53,8 +55,6 @@ typedef struct gemm {
   void (*expand)(const void *expander, const worker *thread, int64_t row, int64_t depth, int64_t column, float *out);
   const void *expander;
   epilogue out;
-  bool has_local_result; /* each part has a `result`, of the type of the chain's target */
-  bool is_skinny;        /* without a packed copy, `b` is read in place */
 
   /* A block is several whole taps, or a part of one. Depths count units of the left operand. */
   int64_t depth, block_taps, block_depth, blocks_per_tap, blocks;
