@@ -95,7 +95,8 @@ INLINE void v_store_sums(float *to, const vf *four) {
 
 /* A lane of `pairs` is two sums of 16 bits, each of which gets the products of two bytes. They must not overflow. */
 INLINE vi v_add_byte_products(vi pairs, vi u8s, vi s8s) {
-  return (vi)_mm512_add_epi16((__m512i)pairs, _mm512_maddubs_epi16((__m512i)u8s, (__m512i)s8s));
+  typedef uint16_t halves __attribute__((vector_size(64))); /* unsigned, as the sums may wrap around */
+  return (vi)((halves)pairs + (halves)_mm512_maddubs_epi16((__m512i)u8s, (__m512i)s8s));
 }
 
 /* Each half of a lane times a factor, in 16 bits. */
