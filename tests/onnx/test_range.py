@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+import graft
 from conftest import on_the_cpu, random
 
 f16, f32, f64, i32, i64 = np.float16, np.float32, np.float64, np.int32, np.int64
@@ -160,3 +161,11 @@ def test_convolution_of_bytes_with_long_sums(run, channels, groups, kernel):
     parts = zip(np.split(i64(w) - 3, groups), np.split(windows, groups), strict=True)
     right = [np.tensordot(a, b, (range(1, 2 + rank), [0, *range(1 + rank, 1 + 2 * rank)])) for a, b in parts]
     np.testing.assert_array_equal(found[0], np.concatenate(right))
+
+
+def test_the_phase_of_a_frequency_that_cancels_is_a_number(write):
+    """Speech synthesizers feed it to their next layer."""
+    text = """(float[1,40,1] x) => (float[] y) {
+        z = STFT(x, step, "", length)  re, im = Split <axis = -1, num_outputs = 2> (z)  q = Div(im, re)  y = Atan(q) }"""
+    model = graft.load(write(text, step=np.int64(5), length=np.int64(20)))
+    assert np.isfinite(model.run({"x": np.ones((1, 40, 1), np.float32)})["y"][:, :, -1]).all()

@@ -26,7 +26,8 @@ static signal multiply(translator *t, product_fn *product, signal a, signal b) {
 }
 
 /* e^(2 pi i j k / period) for each row j and column k. With no rows, that of k k / 2 for each k. The period may be
- * negative. */
+ * negative. The sine of half a turn is left a little off 0: exporters write a phase as atan(im / re), and the highest
+ * frequency of a smooth signal would often give 0 / 0. */
 static signal turns(translator *t, graft_dtype dtype, int64_t rows, int64_t columns, int64_t period) {
   const int64_t dims[] = {sdk_max(rows, 1), columns}, whole = rows ? period : 2 * period;
   void *data[2];
@@ -34,9 +35,8 @@ static signal turns(translator *t, graft_dtype dtype, int64_t rows, int64_t colu
   for (int64_t i = 0; i < made.parts[0]->count; i++) {
     const int64_t steps = (rows ? i / columns * (i % columns) : i * i) % whole;
     const double angle = 2 * M_PI * (double)steps / (double)whole;
-    const bool is_quarter = 4 * steps % whole == 0;
-    sdk_store(dtype, data[0], i, is_quarter ? rint(cos(angle)) : cos(angle));
-    sdk_store(dtype, data[1], i, is_quarter ? rint(sin(angle)) : sin(angle));
+    sdk_store(dtype, data[0], i, cos(angle));
+    sdk_store(dtype, data[1], i, sin(angle));
   }
   return made;
 }

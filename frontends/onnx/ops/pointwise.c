@@ -91,11 +91,17 @@ static graft_status check_dropout(const model *owner, const onnx_node *node) {
   return GRAFT_OK;
 }
 
+/* A float that is out of range has no defined result, and ONNX's reference gives 0. */
+static value *within_nibble(translator *t, value *x, int lowest) {
+  value *zero = LIKE(x, 0);
+  return choose(t, ABOVE(x, LIKE(x, lowest - 1)), choose(t, ABOVE(LIKE(x, lowest + 16), x), x, zero), zero);
+}
+
 static void convert_type(call *c) {
   graft_dtype dtype = detail_of(c) ? c->in[1]->desc.dtype : dtype_attribute(c, "to", GRAFT_DTYPE_UNDEFINED);
   value *x = c->in[0];
-  if (sdk_bits(dtype) == 4 && !IS_WHOLE) /* what is out of range wraps around */
-    x = cast(c->t, x, GRAFT_S32);
+  if (sdk_bits(dtype) == 4 && !IS_WHOLE)
+    x = cast(c->t, within_nibble(c->t, widened(c->t, x), dtype == GRAFT_S4 ? -8 : 0), GRAFT_S32);
   c->out[0] = cast(c->t, int_attribute(c, "saturate", 1) ? saturated(c->t, x, dtype) : x, dtype);
 }
 
