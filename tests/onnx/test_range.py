@@ -166,6 +166,7 @@ def test_convolution_of_bytes_with_long_sums(run, channels, groups, kernel):
 def test_the_phase_of_a_frequency_that_cancels_is_a_number(write):
     """Speech synthesizers feed it to their next layer."""
     text = """(float[1,40,1] x) => (float[] y) {
-        z = STFT(x, step, "", length)  re, im = Split <axis = -1, num_outputs = 2> (z)  q = Div(im, re)  y = Atan(q) }"""
+        z = STFT(x, step, "", length)
+        re, im = Split <axis = -1, num_outputs = 2> (z)  q = Div(im, re)  y = Atan(q) }"""
     model = graft.load(write(text, step=np.int64(5), length=np.int64(20)))
     assert np.isfinite(model.run({"x": np.ones((1, 40, 1), np.float32)})["y"][:, :, -1]).all()
