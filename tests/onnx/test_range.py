@@ -170,3 +170,16 @@ def test_the_phase_of_a_frequency_that_cancels_is_a_number(write):
         re, im = Split <axis = -1, num_outputs = 2> (z)  q = Div(im, re)  y = Atan(q) }"""
     model = graft.load(write(text, step=np.int64(5), length=np.int64(20)))
     assert np.isfinite(model.run({"x": np.ones((1, 40, 1), np.float32)})["y"][:, :, -1]).all()
+
+
+@pytest.mark.parametrize(
+    ("node", "right"),
+    [
+        ("CumSum(n, zero)", [-1, -3, -7]),
+        ("ScatterElements(n, order, n)", [-2, -4, -1]),
+        ("GatherElements(n, order)", [-4, -1, -2]),
+    ],
+)
+def test_halves_that_were_just_computed_move_as_halves(run, node, right):
+    weights = {"zero": np.int64(0), "order": np.int64([2, 0, 1])}
+    assert run(f"n = Neg(x) y = {node}", weights=weights, x=np.float16([1, 2, 4])).tolist() == right
