@@ -52,10 +52,10 @@ dist-hook:
 install-data-hook:
 	cd '$(DESTDIR)$(backenddir)' && rm -f $(backend_LTLIBRARIES)
 install-exec-hook:
-	cd '$(DESTDIR)$(libdir)' && rm -f libgraft.la libgraft-dnnl.la
+	cd '$(DESTDIR)$(libdir)' && rm -f libgraft.la libgraft-dnnl.la libgraft-ort.la
 uninstall-local:
 	cd '$(DESTDIR)$(backenddir)' && rm -f $(backend_LTLIBRARIES:.la=.so)
-	cd '$(DESTDIR)$(libdir)' && rm -f libgraft.so* libgraft-dnnl.so* libgraft-sdk.a libgraft-gpu.a
+	cd '$(DESTDIR)$(libdir)' && rm -f libgraft.so* libgraft-dnnl.so* libgraft-ort.so libgraft-sdk.a libgraft-gpu.a
 
 CODE = $$(find base bench cli core examples frontends include plugins program sdk tests -path tests/abi/1.0 -prune -o \
   '(' -name '*.[ch]' -o -name '*.c[cl]' -o -name '*.[ch]pp' ')' ! -name '*.pb-c.*' ! -name embedded.c ! -name enums.h \

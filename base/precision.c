@@ -11,9 +11,9 @@ typedef struct usage {
   bool is_output;
 } usage;
 
-/* Products multiply the declared type, and moves keep it. */
+/* Products multiply the declared type, and moves and walks along lines keep it. */
 static bool takes_wide(const graft_node *reader) {
-  return !sdk_has(reader, SDK_MULTIPLIES | SDK_ONLY_MOVES | SDK_SEES_EVERY_BIT);
+  return !sdk_has(reader, SDK_MULTIPLIES | SDK_ONLY_MOVES | SDK_WALKS_LINES | SDK_SEES_EVERY_BIT);
 }
 
 /* Quantized attention has such large scores that rounding them changes which key wins, and oneDNN does round them. */

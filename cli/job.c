@@ -39,10 +39,10 @@ void job_close(job *self) {
 static graft_status load_program(runner *self, const job *work, graft_policy policy) {
   if (work->graph)
     return in_file(work, graft_program_create(work->graph, self->engine, policy, &self->program));
+  graft_load_options how = {sizeof how, policy, .content_bytes = work->piped.bytes};
   if (work->is_piped)
-    return graft_program_load_bytes(work->piped.data, work->piped.bytes, work->path, self->engine, policy,
-                                    &self->program);
-  return graft_program_load_with(work->path, self->engine, policy, &self->program);
+    how.content = work->piped.bytes ? (const void *)work->piped.data : "";
+  return graft_program_open(work->path, self->engine, &how, &self->program);
 }
 
 graft_status runner_load(runner *self, const job *work, const char *engine, graft_policy policy) {

@@ -65,3 +65,15 @@ EXTRA_DIST += frontends/dnnl/exports.map
 lib_libgraft_dnnl_la_CXXFLAGS = $(AM_CXXFLAGS) -fno-exceptions -fno-rtti
 lib_libgraft_dnnl_la_LINK = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CCLD) $(AM_CFLAGS) $(CFLAGS) \
   $(lib_libgraft_dnnl_la_LDFLAGS) $(LDFLAGS) -o $@
+
+lib_LTLIBRARIES += lib/libgraft-ort.la
+lib_libgraft_ort_la_SOURCES = frontends/ort/abi.h frontends/ort/capability.c frontends/ort/factory.c \
+  frontends/ort/fused.c frontends/ort/host.c frontends/ort/host.h frontends/ort/provider.h frontends/ort/subgraph.c \
+  frontends/ort/threads.c
+nodist_lib_libgraft_ort_la_SOURCES = $(nodist_lib_libgraft_la_SOURCES)
+lib_libgraft_ort_la_CPPFLAGS = $(AM_CPPFLAGS) $(PROTOBUF_C_CFLAGS)
+lib_libgraft_ort_la_LIBADD = libbase.la libos.la lib/libgraft.la $(PROTOBUF_C_LIBS)
+lib_libgraft_ort_la_LDFLAGS = $(PLUGIN_LDFLAGS) -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN' \
+  -Wl,--version-script,$(top_srcdir)/frontends/ort/exports.map
+EXTRA_lib_libgraft_ort_la_DEPENDENCIES = frontends/ort/exports.map
+EXTRA_DIST += frontends/ort/exports.map

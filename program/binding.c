@@ -24,6 +24,34 @@ graft_status binding_create(const graft_desc *port, const char *name, graft_desc
   return GRAFT_OK;
 }
 
+graft_status binding_of_tensor(const graft_desc *port, const char *name, graft_tensor *tensor, binding **out_binding) {
+  const bool is_resident = !tensor_is_on_host(tensor);
+  void *room = is_resident ? malloc(tensor->bytes + 1) : NULL;
+  const graft_status status = is_resident && !room
+                                  ? FAIL_MEMORY()
+                                  : binding_create(port, name, tensor->desc, room ? room : tensor->data, out_binding);
+  if (status != GRAFT_OK) {
+    free(room);
+    return status;
+  }
+  (*out_binding)->is_resident = (*out_binding)->owns_data = is_resident;
+  *(tensor->engine->devices ? &(*out_binding)->on_device : &(*out_binding)->on_host) = object_retain(tensor);
+  return GRAFT_OK;
+}
+
+graft_status binding_create_skip(binding **out_binding) {
+  *out_binding = object_create(sizeof(binding), TAG_BINDING);
+  return *out_binding ? GRAFT_OK : FAIL_MEMORY();
+}
+
+graft_status binding_fetch(const binding *self) {
+  return self && self->is_resident ? graft_tensor_read(self->on_device, self->data, self->bytes) : GRAFT_OK;
+}
+
+graft_status binding_send(const binding *self) {
+  return self && self->is_resident ? graft_tensor_write(self->on_device, self->data, self->bytes) : GRAFT_OK;
+}
+
 void binding_release(binding *self) {
   if (!object_release(self, TAG_BINDING))
     return;
@@ -35,6 +63,8 @@ void binding_release(binding *self) {
 }
 
 static graft_status update_tensor(binding *self, graft_engine *engine, bool is_input, graft_tensor **tensor) {
+  if (self->is_resident)
+    return GRAFT_OK;
   if (!engine->devices && self->is_in_file)
     return *tensor ? GRAFT_OK : tensor_wrap_file(engine, &self->desc, self->data, tensor);
   if (!engine->devices || self->desc.property == GRAFT_HOST_SCALAR)

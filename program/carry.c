@@ -79,7 +79,7 @@ static graft_status next_value(graft_context *context, uint32_t input, binding *
   const uint32_t output = self->carried.output;
   const port_state *source = &context->ports[output];
   graft_result *buffer = source->results.latest_buffer;
-  if (context->active[output])
+  if (output_target(context, output))
     return FAIL(GRAFT_INVALID_ARGUMENT, "output %s is carried, and so cannot be bound",
                 context->program->names[output]);
   if (!self->is_cache || self->cache_output != output)
@@ -93,7 +93,7 @@ graft_status carry_outputs(graft_context *context) {
   binding **values = NULL;
   graft_status status = GRAFT_OK;
   for (uint32_t i = 0; i < context->input_count && status == GRAFT_OK; i++) {
-    if (!context->ports[i].carried.output)
+    if (!context->ports[i].carried.output || binding_skips(context->active[context->ports[i].carried.output]))
       continue;
     values = values ? values : calloc(context->input_count, sizeof(binding *));
     status = values ? next_value(context, i, &values[i]) : FAIL_MEMORY();

@@ -20,6 +20,7 @@ void graft_context_destroy(graft_context *context) {
     results_free(&context->ports[i].padded);
     carry_drop(&context->ports[i].carried);
     datum_release(context->ports[i].sequence);
+    binding_release(context->ports[i].placed);
   }
   for (int i = 0; i < MOST_SIZES; i++)
     binding_release(context->scalar_bindings[i]);
@@ -74,13 +75,17 @@ void context_unbind_port(graft_context *context, uint32_t port) {
   carry_drop(&context->ports[port].carried);
 }
 
-graft_status context_bind_port(graft_context *context, uint32_t port, graft_desc desc, const void *data) {
-  binding *fresh;
-  GRAFT_TRY(binding_create(program_port(context->program, port), context->program->names[port], desc, data, &fresh));
+static void replace_binding(graft_context *context, uint32_t port, binding *fresh) {
   if (port >= context->input_count)
     fresh->desc.property = GRAFT_VARIABLE;
   context_unbind_port(context, port);
   context->own[port] = fresh;
+}
+
+graft_status context_bind_port(graft_context *context, uint32_t port, graft_desc desc, const void *data) {
+  binding *fresh;
+  GRAFT_TRY(binding_create(program_port(context->program, port), context->program->names[port], desc, data, &fresh));
+  replace_binding(context, port, fresh);
   return GRAFT_OK;
 }
 
@@ -100,6 +105,28 @@ graft_status graft_context_bind_output(graft_context *context, const char *name,
   REQUIRE_HANDLE(context, TAG_CONTEXT);
   REQUIRE(name);
   return bind(context, name, true, desc, data);
+}
+
+static graft_status bind_tensor(graft_context *context, const char *name, bool is_output, graft_tensor *tensor) {
+  REQUIRE_HANDLE(context, TAG_CONTEXT);
+  REQUIRE_HANDLE(tensor, TAG_TENSOR);
+  REQUIRE(name);
+  uint32_t port;
+  binding *fresh;
+  GRAFT_TRY(program_find_tensor(context->program, name, is_output, &port));
+  if (tensor->engine != context->program->engine)
+    return FAIL(GRAFT_INVALID_ARGUMENT, "the tensor for %s is of another engine than the program", name);
+  GRAFT_TRY(binding_of_tensor(program_port(context->program, port), name, tensor, &fresh));
+  replace_binding(context, port, fresh);
+  return GRAFT_OK;
+}
+
+graft_status graft_context_bind_tensor(graft_context *context, const char *name, graft_tensor *tensor) {
+  return bind_tensor(context, name, false, tensor);
+}
+
+graft_status graft_context_bind_output_tensor(graft_context *context, const char *name, graft_tensor *tensor) {
+  return bind_tensor(context, name, true, tensor);
 }
 
 graft_status graft_context_unbind(graft_context *context, const char *name) {
@@ -134,11 +161,14 @@ static bool refresh_bindings(graft_context *context) {
   return has_changed;
 }
 
-/* A cache with gaps needs the caller's leave. */
+/* A cache with gaps needs the caller's leave. One that is placed grows here, and is then copied there. */
 static bool stays_in_context(const graft_context *context, const source_cache *cache) {
   const graft_desc *descs = context->current->descs;
-  return (context->allows_gaps || context->ports[cache->input].carried.output == cache->output) &&
-         !context->active[cache->output] && graft_desc_same_layout(&descs[cache->input], &descs[cache->output]);
+  const bool may_stay = context->options && context->options->place_output
+                            ? cache->grows
+                            : context->allows_gaps || context->ports[cache->input].carried.output == cache->output;
+  return may_stay && !context->active[cache->output] && !context->active[cache->input]->is_resident &&
+         graft_desc_same_layout(&descs[cache->input], &descs[cache->output]);
 }
 
 static void describe_outputs(graft_context *context) {
@@ -167,6 +197,8 @@ graft_status context_choose(graft_context *context, bool is_exact) {
   context->has_run = false;
   context->repeats = 0;
   GRAFT_TRY(carry_fetch(context));
+  for (uint32_t i = 0; i < context->input_count; i++)
+    GRAFT_TRY(binding_fetch(context->active[i]));
   GRAFT_TRY(store_get(context->program, context->active, is_exact, &context->current));
   if (variant_has_padding(context->current))
     variant_suits(context->current, context->active, context->sizes);
@@ -209,64 +241,21 @@ graft_status graft_context_prepare(graft_context *context) {
   bool has_new_bindings;
   if (context->parts) {
     const uint64_t draws = context->draws;
+    watch_start(&context->stream->watch, &(graft_run_options){0});
     const graft_status status = parts_run(context);
     context->draws = draws;
     return status;
   }
   GRAFT_TRY(context_refresh(context, &has_new_bindings));
+  for (uint32_t i = 0; context->current && context->program->engine->devices && i < context->input_count; i++)
+    if (context->current->values[i])
+      GRAFT_TRY(binding_fetch(context->active[i]));
   if (!keeps_variant(context, has_new_bindings))
     return context_choose(context, false);
   if (has_settled(context))
     return context_choose(context, true);
   if (context->current->range)
     describe_outputs(context);
-  return GRAFT_OK;
-}
-
-static graft_status show_output(const graft_context *context, uint32_t port, graft_desc *out_desc,
-                                const void **out_data) {
-  const binding *bound = context->active[port];
-  graft_result *buffer = context->ports[port].results.latest_buffer;
-  const char *name = context->program->names[port];
-  if (port_has(context->program, port, PORT_IS_SEQUENCE))
-    return FAIL(GRAFT_INVALID_TYPE, "output %s is a sequence, and no tensor", name);
-  if (context->has_run && context->ports[port].is_absent)
-    return FAIL(GRAFT_NOT_FOUND, "output %s is an optional without a value", name);
-  if (!(context->current || context->has_run) || (out_data && !bound && (!context->has_run || !buffer)))
-    return FAIL(GRAFT_INVALID_ARGUMENT, "output %s has no value: the context has not run", name);
-  if (out_desc)
-    *out_desc = context->ports[port].shown;
-  if (out_data)
-    *out_data = bound ? bound->data : buffer->memory;
-  return out_data && !bound ? cache_fetch(buffer) : GRAFT_OK;
-}
-
-graft_status graft_context_output(const graft_context *context, const char *name, graft_desc *out_desc,
-                                  const void **out_data) {
-  REQUIRE_HANDLE(context, TAG_CONTEXT);
-  REQUIRE(name);
-  uint32_t port;
-  GRAFT_TRY(program_find_port(context->program, name, true, &port));
-  return show_output(context, port, out_desc, out_data);
-}
-
-graft_status graft_context_outputs(const graft_context *context, graft_desc *out_descs, const void **out_data) {
-  REQUIRE_HANDLE(context, TAG_CONTEXT);
-  for (uint32_t i = 0; i < context->port_count - context->input_count; i++)
-    GRAFT_TRY(show_output(context, context->input_count + i, out_descs ? &out_descs[i] : NULL,
-                          out_data ? &out_data[i] : NULL));
-  return GRAFT_OK;
-}
-
-graft_status graft_context_keep_output(graft_context *context, const char *name, graft_result **out_result) {
-  REQUIRE(out_result);
-  const void *data;
-  uint32_t port;
-  GRAFT_TRY(graft_context_output(context, name, NULL, &data));
-  GRAFT_TRY(program_find_port(context->program, name, true, &port));
-  if (context->active[port])
-    return FAIL(GRAFT_INVALID_ARGUMENT, "output %s is bound to the caller's own memory", name);
-  *out_result = object_retain(context->ports[port].results.latest_buffer);
   return GRAFT_OK;
 }
 

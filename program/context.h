@@ -14,8 +14,10 @@ typedef struct carry {
 typedef struct port_state {
   results results;       /* of an output that is not bound */
   results padded;        /* the port's copy at its capacity */
+  binding *placed;       /* the memory that the caller gave an output for the last run */
   graft_result *cache;   /* during a run: the buffer of a cache that stays in the context */
   graft_desc shown;      /* an output as the caller gets it */
+  bool is_copied;        /* in the current run, through `padded` */
   bool is_cache;         /* for the current variant and bindings */
   uint32_t cache_output; /* of an input that is one */
   carry carried;
@@ -46,14 +48,19 @@ struct graft_context {
   unsigned repeats; /* the runs in a row with those sizes */
   float first_row;
   binding *first_row_binding;
-  struct interpretation *parts; /* NULL unless the program's source is interpreted */
-  atomic_bool is_cancelled;
-  bool has_seed; /* of the caller's */
+  struct interpretation *parts;     /* NULL unless the program's source is interpreted */
+  const graft_run_options *options; /* during a run */
+  bool has_seed;                    /* of the caller's */
   uint64_t seed, draws;
 };
 
 static inline input_list context_inputs(const graft_context *context) {
   return (input_list){context->active, context->input_count};
+}
+
+/* The caller's memory for an output, or NULL. */
+static inline binding *output_target(const graft_context *context, uint32_t port) {
+  return context->active[port] ? context->active[port] : context->ports[port].placed;
 }
 
 /* context.c */
@@ -65,6 +72,11 @@ void context_unbind_port(graft_context *context, uint32_t port);
 graft_status context_refresh(graft_context *context, bool *out_has_changed);
 /* Chooses the variant for the active bindings. */
 graft_status context_choose(graft_context *context, bool is_exact);
+
+/* outputs.c */
+graft_status output_set_skipped(graft_context *context, uint32_t port, bool is_skipped);
+/* Asks the run's options for memory for an output that has its `shown`, if it needs any. */
+graft_status output_place(graft_context *context, uint32_t port);
 
 /* parts.c: for a source that is interpreted */
 graft_status parts_start(graft_context *context);

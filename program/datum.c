@@ -49,7 +49,7 @@ graft_status datum_borrow(const graft_desc *desc, const void *data, datum **out_
     return GRAFT_OK;
   }
   GRAFT_TRY(datum_create(desc->dtype, desc->rank, desc->dims, out_tensor));
-  copy_elements(desc, data, desc->strides, (*out_tensor)->data, dense.strides);
+  copy_elements(NULL, desc, data, desc->strides, (*out_tensor)->data, dense.strides);
   return GRAFT_OK;
 }
 

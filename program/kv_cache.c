@@ -51,7 +51,8 @@ static graft_status copy_in(const cache_job *job, const source_cache *cache, con
   graft_result *buffer = job->buffers->latest_buffer;
   const graft_engine *engine = buffer->engine;
   const int64_t rows = bound->desc.dims[cache->axis];
-  copy_elements(&bound->desc, bound->data, bound->desc.strides, buffer->memory, buffer->cache->desc.strides);
+  copy_elements(job->stream, &bound->desc, bound->data, bound->desc.strides, buffer->memory,
+                buffer->cache->desc.strides);
   if (engine->devices && offset_of(buffer, rows))
     GRAFT_TRY(engine->devices->write(engine->device, (graft_buffer){buffer->cache->data, 0}, buffer->memory,
                                      offset_of(buffer, rows)));

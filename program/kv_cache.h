@@ -10,6 +10,7 @@ typedef struct cache_job {
   uint32_t number;  /* among its range's caches */
   results *buffers; /* of the output */
   input_list inputs;
+  graft_stream *stream;
 } cache_job;
 
 /* Finds the input among the buffers or copies it to one, and gives that, retained. The run writes to `latest_buffer`,

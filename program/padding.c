@@ -37,6 +37,8 @@ static bool port_suits(const variant *self, uint32_t port, const binding *bound,
   const graft_desc *compiled = &self->descs[port];
   if (!bound && port < self->input_count)
     return compiled->dtype == GRAFT_DTYPE_UNDEFINED;
+  if (binding_skips(bound) || compiled->dtype == GRAFT_DTYPE_UNDEFINED)
+    return binding_skips(bound) && compiled->dtype == GRAFT_DTYPE_UNDEFINED;
   if (port_is_padded(self, port)) {
     const uint8_t *extents = self->range->extents[port].of_axis;
     for (int i = 0; bound && i < compiled->rank && compiled->rank == bound->desc.rank; i++)
@@ -80,25 +82,4 @@ bool variant_suits(const variant *self, binding *const *bindings, int64_t *out_s
     if (!port_suits(self, i, bindings[i], out_sizes))
       return false;
   return variant_still_suits(self, bindings, out_sizes);
-}
-
-void copy_elements(const graft_desc *shape, const void *from, const int64_t *from_strides, void *to,
-                   const int64_t *to_strides) {
-  const int64_t bytes = graft_dtype_bits(shape->dtype) / 8, count = desc_elements(shape);
-  int64_t run = 1;
-  int rank = shape->rank;
-  while (bytes && rank &&
-         (shape->dims[rank - 1] == 1 || (from_strides[rank - 1] == run && to_strides[rank - 1] == run)))
-    run *= shape->dims[--rank];
-  for (int64_t number = 0; count && number < count / run; number++) {
-    int64_t source = 0, target = 0, rest = number;
-    for (int i = rank - 1; i >= 0; rest /= shape->dims[i--]) {
-      source += rest % shape->dims[i] * from_strides[i];
-      target += rest % shape->dims[i] * to_strides[i];
-    }
-    if (bytes)
-      memcpy((char *)to + target * bytes, (const char *)from + source * bytes, (size_t)(run * bytes));
-    else
-      sdk_store_integer(shape->dtype, to, target, sdk_load_integer(shape->dtype, from, source));
-  }
 }

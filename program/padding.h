@@ -1,7 +1,8 @@
-/* Which inputs a variant serves, and the way of data in and out of its padded tensors. */
+/* Which inputs a variant serves, and the parts of its padded tensors that they use. */
 #ifndef GRAFT_PROGRAM_PADDING_H
 #define GRAFT_PROGRAM_PADDING_H
 
+#include "program/copy.h"
 #include "program/program.h"
 
 static inline bool variant_has_padding(const variant *self) {
@@ -15,7 +16,5 @@ bool variant_suits(const variant *self, binding *const *bindings, int64_t *out_s
 bool variant_still_suits(const variant *self, binding *const *bindings, const int64_t *sizes);
 /* The part of a port that is in use, with the strides that it is compiled for. */
 graft_desc port_in_use(const variant *self, uint32_t port, const int64_t *sizes);
-void copy_elements(const graft_desc *shape, const void *from, const int64_t *from_strides, void *to,
-                   const int64_t *to_strides);
 
 #endif

@@ -41,14 +41,12 @@ void parts_free(graft_context *context) {
   free(self);
 }
 
-graft_status graft_context_cancel(graft_context *context) {
-  REQUIRE_HANDLE(context, TAG_CONTEXT);
-  context->is_cancelled = true;
-  return GRAFT_OK;
+graft_status source_check_cancelled(graft_context *context) {
+  return watch_check(&context->stream->watch);
 }
 
-graft_status source_check_cancelled(graft_context *context) {
-  return context->is_cancelled ? FAIL(GRAFT_CANCELLED, "the run was cancelled") : GRAFT_OK;
+bool source_skips_output(const graft_context *context, uint32_t output) {
+  return binding_skips(context->active[context->input_count + output]);
 }
 
 graft_status graft_context_seed(graft_context *context, uint64_t seed) {
@@ -86,15 +84,20 @@ static graft_status keep_datum(const graft_context *part, uint32_t port, datum *
   return GRAFT_OK;
 }
 
-graft_status source_run_part(graft_context *context, uint32_t number, datum *const *inputs, datum **outputs) {
+graft_status source_run_part(graft_context *context, uint32_t number, datum *const *inputs, const bool *skips,
+                             datum **outputs) {
   graft_context **part = &context->parts->contexts[number];
   if (!*part)
     GRAFT_TRY(context_create(context->program->source->parts[number], context->stream, part));
   for (uint32_t i = 0; i < (*part)->input_count; i++)
     GRAFT_TRY(bind_datum(*part, i, inputs[i]));
+  const uint32_t first = (*part)->input_count, count = (*part)->port_count - first;
+  for (uint32_t i = 0; i < count; i++)
+    GRAFT_TRY(output_set_skipped(*part, first + i, skips && skips[i]));
   GRAFT_TRY(graft_context_run(*part));
-  for (uint32_t port = (*part)->input_count; port < (*part)->port_count; port++)
-    GRAFT_TRY(keep_datum(*part, port, outputs++));
+  for (uint32_t i = 0; i < count; i++)
+    if (!skips || !skips[i])
+      GRAFT_TRY(keep_datum(*part, first + i, &outputs[i]));
   return GRAFT_OK;
 }
 
@@ -104,13 +107,13 @@ static graft_status take_input(graft_context *context, uint32_t port, datum **ou
   if (bound && bound->bytes && !bound->data)
     return FAIL(GRAFT_INVALID_ARGUMENT, "tensor %s is bound to NULL, and the model's shapes or steps depend on values",
                 context->program->names[port]);
+  GRAFT_TRY(binding_fetch(bound));
   return bound ? datum_borrow(&bound->desc, bound->data, out_datum) : GRAFT_OK;
 }
 
 static graft_status deliver(graft_context *context, uint32_t port, datum *result) {
   const graft_program *program = context->program;
   port_state *state = &context->ports[port];
-  const binding *target = context->active[port];
   const bool is_sequence = port_has(program, port, PORT_IS_SEQUENCE);
   if (result ? is_sequence != (result->list != NULL) ||
                    (!is_sequence && result->desc.dtype != program_port(program, port)->dtype)
@@ -125,6 +128,9 @@ static graft_status deliver(graft_context *context, uint32_t port, datum *result
   state->is_absent = !result;
   if (is_sequence || !result)
     return GRAFT_OK;
+  state->shown = result->desc;
+  GRAFT_TRY(output_place(context, port));
+  const binding *target = output_target(context, port);
   state->shown = target ? target->desc : result->desc;
   state->shown.id = program_port(program, port)->id;
   if (!desc_same_shape(&state->shown, &result->desc) || (target && target->bytes && !target->data))
@@ -134,9 +140,11 @@ static graft_status deliver(graft_context *context, uint32_t port, datum *result
   if (!target)
     GRAFT_TRY(results_prepare(&state->results, program->engine, &state->shown, context_inputs(context)));
   target = target ? target : state->results.latest;
-  if (target->data != result->data)
-    copy_elements(&result->desc, result->data, result->desc.strides, target->data, state->shown.strides);
-  return GRAFT_OK;
+  if (target->data == result->data)
+    return GRAFT_OK;
+  GRAFT_TRY(binding_fetch(target));
+  copy_elements(context->stream, &result->desc, result->data, result->desc.strides, target->data, state->shown.strides);
+  return binding_send(target);
 }
 
 static graft_status interpret(graft_context *context, datum **data) {
@@ -147,13 +155,13 @@ static graft_status interpret(graft_context *context, datum **data) {
     GRAFT_TRY(take_input(context, port, &data[port]));
   GRAFT_TRY(source->interpret(source, context, data, data + context->input_count));
   for (uint32_t port = context->input_count; port < context->port_count; port++)
-    GRAFT_TRY(deliver(context, port, data[port]));
+    if (!binding_skips(context->active[port]))
+      GRAFT_TRY(deliver(context, port, data[port]));
   return GRAFT_OK;
 }
 
 graft_status parts_run(graft_context *context) {
   datum **data = context->parts->data;
-  context->is_cancelled = false;
   const graft_status status = interpret(context, data);
   context->has_run = status == GRAFT_OK;
   for (uint32_t port = 0; port < context->port_count; port++) {
@@ -170,8 +178,8 @@ graft_status parts_describe(const graft_context *context, graft_context_info *ou
   self->view.tensors = self->descs;
   self->range[0] = 0;
   for (uint32_t port = 0; port < context->port_count; port++)
-    self->descs[port] = context->active[port]              ? context->active[port]->desc
-                        : context->ports[port].shown.dtype ? context->ports[port].shown
+    self->descs[port] = context->active[port] && !binding_skips(context->active[port]) ? context->active[port]->desc
+                        : context->ports[port].shown.dtype                             ? context->ports[port].shown
                                                            : *program_port(context->program, port);
   for (uint32_t i = 0; i < context->program->source->part_count; i++) {
     const variant *current = self->contexts[i] ? self->contexts[i]->current : NULL;

@@ -146,7 +146,12 @@ graft_status graft_program_describe(const graft_program *program, graft_program_
                              (const graft_partition *const *)program->partitions,
                              forms,
                              forms + program->input_count,
-                             program->input_count - program->view.input_count};
+                             .optional_input_count = program->input_count - program->view.input_count};
+  if (program->source && program->source->metadata) {
+    info.metadata_count = program->source->metadata_count;
+    info.metadata_keys = program->source->metadata;
+    info.metadata_values = info.metadata_keys + info.metadata_count;
+  }
   return sized_export(out_info, &info, __func__);
 }
 

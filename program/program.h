@@ -14,7 +14,7 @@ typedef struct variant {
   size_t partition_count;
   unsigned epoch;                   /* of the cache, when it was compiled */
   uint32_t input_count, port_count; /* of the program */
-  graft_desc *descs;                /* for each port, as compiled; zeroed for an optional input that was not bound */
+  graft_desc *descs;                /* for each port, as compiled; zeroed for an unbound input or a skipped output */
   void **values;                    /* likewise: unless NULL, the bytes that the input has to have */
   uint32_t *ports;                  /* for each port of the plan: the program's, or else a source's id */
   binding **constants;              /* likewise */

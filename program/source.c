@@ -20,6 +20,10 @@ int64_t source_input_size(const graft_desc *desc, const void *data, int number) 
   return sdk_max(sdk_load_integer(desc->dtype, data, desc->rank ? number * desc->strides[0] : 0), -1);
 }
 
+graft_status source_take_options(const graft_load_options *given, graft_load_options *out_options) {
+  return sized_take(out_options, sizeof *out_options, given, "the load's options");
+}
+
 static graft_status own_data(binding *self) {
   void *copy = malloc(self->bytes + 1);
   if (!copy)

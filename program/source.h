@@ -25,6 +25,7 @@ typedef struct source_input {
 
 typedef struct source_request {
   const source_input *inputs;
+  const bool *skips;     /* for each output: it is left out */
   bool is_padding_cheap; /* the backend skips it, so ranges may be wide */
   bool is_for_device;
   graft_math_mode math_mode;
@@ -65,8 +66,9 @@ typedef struct source_range {
 /* Data that is the same in every run. Graphs that share one also share its packed copies. */
 typedef struct binding source_constant;
 
-/* A tensor of the graph whose id is below the number of ports is that port, and each output port is there. Any other
- * input is constants[id], or a scalar of the range. The receiver frees all of this, also after a failure. */
+/* A tensor of the graph whose id is below the number of ports is that port, and each output that is not skipped is
+ * there. Any other input is constants[id], or a scalar of the range. The receiver frees all of this, also after a
+ * failure. */
 typedef struct source_graph {
   graft_graph *graph;
   source_constant **constants;
@@ -85,6 +87,8 @@ typedef struct graph_source {
   const graft_desc *ports;                 /* the inputs, then the outputs; their ids count from 0 */
   const char *const *names, *const *forms; /* likewise; a form is a type and a shape for people */
   const uint8_t *flags;                    /* likewise */
+  uint32_t metadata_count;
+  const char *const *metadata; /* the keys, then the values */
   graft_status (*specialize)(struct graph_source *self, const source_request *request, source_graph *out);
   uint32_t part_count;
   graft_program **parts;
@@ -93,8 +97,10 @@ typedef struct graph_source {
   void (*destroy)(struct graph_source *self);
 } graph_source;
 
-/* These three are for `interpret`. */
-graft_status source_run_part(graft_context *context, uint32_t number, datum *const *inputs, datum **outputs);
+/* These four are for `interpret`. `skips` has an entry for each output, or is NULL. */
+graft_status source_run_part(graft_context *context, uint32_t number, datum *const *inputs, const bool *skips,
+                             datum **outputs);
+bool source_skips_output(const graft_context *context, uint32_t output);
 graft_status source_check_cancelled(graft_context *context);
 /* A new key for a stream of random numbers. `own_seed` may be NULL. */
 uint64_t source_random_key(graft_context *context, const float *own_seed);
@@ -103,6 +109,8 @@ uint64_t source_random_key(graft_context *context, const float *own_seed);
 void source_graph_clear(source_graph *self);
 void source_range_destroy(source_range *range);
 
+/* Copies a caller's options, of this release or another. */
+graft_status source_take_options(const graft_load_options *given, graft_load_options *out_options);
 /* Takes over the source, also on failure. The engine outlives the source. */
 graft_status program_from_source(graph_source *source, graft_engine *engine, graft_policy policy,
                                  graft_program **out_program);

@@ -159,20 +159,35 @@ static void keep(graft_program *program, binding *const *bindings, bool is_exact
     variant_release(dropped[i]);
 }
 
-graft_status store_get(graft_program *program, binding *const *bindings, bool is_exact, variant **out_variant) {
-  source_input *inputs = NULL;
+static graft_status add(graft_program *program, binding *const *bindings, bool is_exact, source_input *inputs,
+                        bool *skips, variant **out_variant) {
+  for (uint32_t i = 0; i < program->view.output_count; i++)
+    skips[i] = binding_skips(bindings[program->input_count + i]);
   lock(program);
-  variant *found = find(program, bindings, is_exact);
-  if (!found && (inputs = array_create(program->input_count, sizeof *inputs)))
-    describe_inputs(program, bindings, is_exact, inputs);
-  source_request request = {inputs, program->is_padding_cheap, program->engine->devices != NULL, program->math_mode};
+  describe_inputs(program, bindings, is_exact, inputs);
+  source_request request = {inputs, skips, program->is_padding_cheap, program->engine->devices != NULL,
+                            program->math_mode};
   program->has_compiled = true;
   mutex_unlock(&program->store_lock);
-  graft_status status = found ? GRAFT_OK : inputs ? create(program, bindings, &request, inputs, &found) : FAIL_MEMORY();
-  if (status == GRAFT_OK && inputs)
-    keep(program, bindings, is_exact, found);
+  variant *made;
+  GRAFT_TRY(create(program, bindings, &request, inputs, &made));
+  keep(program, bindings, is_exact, made);
+  *out_variant = made;
+  return GRAFT_OK;
+}
+
+graft_status store_get(graft_program *program, binding *const *bindings, bool is_exact, variant **out_variant) {
+  lock(program);
+  *out_variant = find(program, bindings, is_exact);
+  mutex_unlock(&program->store_lock);
+  if (*out_variant)
+    return GRAFT_OK;
+  source_input *inputs = array_create(program->input_count, sizeof *inputs);
+  bool *skips = array_create(program->view.output_count, sizeof *skips);
+  const graft_status status =
+      inputs && skips ? add(program, bindings, is_exact, inputs, skips, out_variant) : FAIL_MEMORY();
   free(inputs);
-  *out_variant = status == GRAFT_OK ? found : NULL;
+  free(skips);
   return status;
 }
 

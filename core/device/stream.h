@@ -4,12 +4,14 @@
 
 #include "core/device/engine.h"
 #include "core/device/team.h"
+#include "core/device/watch.h"
 
 struct graft_stream {
   object base;
   graft_engine *engine;
   graft_thread_pool pool; /* the caller's, unless its size is 0 */
   team *background;       /* if that is asynchronous */
+  run_watch watch;        /* of a context's run */
   graft_stream *next;     /* in the engine's list */
   mutex lock;             /* of all that follows */
   graft_stream *host;     /* for stages that fall back to the CPU, once there was one */

@@ -18,4 +18,6 @@ const graft_host host_table = {.size = sizeof host_table,
                                .kernel_done = run_kernel_done,
                                .register_op = custom_op_register,
                                .register_option = option_register,
-                               .last_error = graft_last_error};
+                               .last_error = graft_last_error,
+                               .check_cancelled = run_check_cancelled,
+                               .kernel_stores = run_kernel_stores};

@@ -3,6 +3,8 @@
 #include "base/array.h"
 #include "core/support/trace.h"
 
+enum { MOST_STORED = 8 };
+
 typedef struct run_frame {
   graft_run run; /* first, so that the host table's functions can find the rest */
   const plan *whole;
@@ -10,6 +12,8 @@ typedef struct run_frame {
   const run_arguments *given;
   graft_stream *stream;
   double last_mark;
+  uint64_t stored_ids[MOST_STORED]; /* of the ops, since that mark */
+  size_t stored_count;
 } run_frame;
 
 /* The caller's argument for a port of the stage, or NULL if it lives in the arena. */
@@ -58,7 +62,8 @@ graft_status run_constant(const graft_run *run, uint32_t input, const void *form
 
 static void report(const run_frame *frame, const char *kernel, double since) {
   const plan_stage *stage = frame->stage;
-  graft_timing timing = {sizeof timing, stage->partition_id, stage->owner->name, kernel, trace_clock() - since};
+  graft_timing timing = {sizeof timing,         stage->partition_id, stage->owner->name, kernel,
+                         trace_clock() - since, frame->stored_count, frame->stored_ids};
   if (frame->stream->observer)
     frame->stream->observer(frame->stream->observer_data, &timing);
   trace_emit(&(graft_trace){.event = kernel ? GRAFT_TRACE_KERNEL : GRAFT_TRACE_EXECUTE,
@@ -75,7 +80,18 @@ void run_kernel_done(const graft_run *run, const char *kernel) {
   if (!run || !run->is_timed)
     return;
   report(frame, kernel ? kernel : "", frame->last_mark);
+  frame->stored_count = 0;
   frame->last_mark = trace_clock();
+}
+
+void run_kernel_stores(const graft_run *run, uint32_t node) {
+  run_frame *frame = (run_frame *)run;
+  if (run && node < frame->stage->graph->view.node_count && frame->stored_count < MOST_STORED)
+    frame->stored_ids[frame->stored_count++] = frame->stage->graph->view.nodes[node]->id;
+}
+
+graft_status run_check_cancelled(const graft_run *run) {
+  return run ? watch_check(&((const run_frame *)run)->stream->watch) : GRAFT_OK;
 }
 
 static graft_status find_buffers(run_frame *frame, graft_buffer *buffers) {
@@ -98,6 +114,7 @@ static graft_status find_buffers(run_frame *frame, graft_buffer *buffers) {
 static graft_status run_stage(run_frame *frame) {
   const plan_stage *stage = frame->stage;
   graft_stream *stream = frame->stream;
+  GRAFT_TRY(watch_check(&stream->watch));
   GRAFT_TRY(find_buffers(frame, stream->workspace));
   double start = frame->last_mark = frame->run.is_timed ? trace_clock() : 0;
   if (stage->falls_back)
@@ -107,11 +124,12 @@ static graft_status run_stage(run_frame *frame) {
   while (stream->pinned_count)
     cache_release(stream->pinned[--stream->pinned_count]);
   if (status != GRAFT_OK)
-    return FAIL(status, "backend %s: %s", stage->owner->name, error_reason());
+    return status == GRAFT_CANCELLED ? status : FAIL(status, "backend %s: %s", stage->owner->name, error_reason());
   if (stage->falls_back)
     GRAFT_TRY(fallback_leave(stage, stream, stream->workspace));
   if (frame->run.is_timed) {
     GRAFT_TRY(stream_drain(stream));
+    frame->stored_count = 0;
     report(frame, NULL, start);
   }
   return GRAFT_OK;

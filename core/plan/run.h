@@ -50,5 +50,7 @@ void run_parallel_for(const graft_run *run, size_t count, graft_task_fn *task, v
 graft_status run_constant(const graft_run *run, uint32_t input, const void *format, size_t format_bytes, size_t bytes,
                           graft_fill_fn *fill, void *context, graft_buffer *out_buffer);
 void run_kernel_done(const graft_run *run, const char *kernel);
+void run_kernel_stores(const graft_run *run, uint32_t node);
+graft_status run_check_cancelled(const graft_run *run);
 
 #endif

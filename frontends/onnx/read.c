@@ -25,22 +25,25 @@ static bool has_converter(const Onnx__Node *node) {
   return find_converter(node);
 }
 
-static graft_status load(model *self, graft_engine *engine, graft_policy policy) {
+static graft_status load(model *self, graft_engine *engine, const graft_load_options *options) {
   const Onnx__Model *proto;
   const Onnx__Graph *graph;
   GRAFT_TRY(wire_unpack(&self->file, &self->memory, &proto));
   if (!proto->n_opsets)
     return FAIL(GRAFT_INVALID_FILE, "the model names no opset, so it is damaged or cut short");
   self->opset = standard_opset(proto->opsets, proto->n_opsets, 0);
+  self->keeps_unused_rows = options->keeps_unused_rows;
+  GRAFT_TRY(external_take_given(self, options));
+  GRAFT_TRY(model_describe_metadata(self, proto));
   GRAFT_TRY(model_inline_functions(self, proto, has_converter, &graph));
   GRAFT_TRY(model_resolve(self, graph));
   GRAFT_TRY(model_check_support(self, graph));
   model_find_origins(self);
   GRAFT_TRY(model_describe_ports(self, graph));
-  return model_write_scripts(self, engine, policy);
+  return model_write_scripts(self, engine, options->policy);
 }
 
-graft_status onnx_read(whole_file *file, const char *path, graft_engine *engine, graft_policy policy,
+graft_status onnx_read(whole_file *file, const char *path, graft_engine *engine, const graft_load_options *options,
                        graft_program **out_program) {
   graft_engine_info info = {.size = sizeof info};
   if (engine)
@@ -53,10 +56,10 @@ graft_status onnx_read(whole_file *file, const char *path, graft_engine *engine,
   self->file = *file;
   *file = (whole_file){0};
   self->path = path;
-  graft_status status = load(self, engine, policy);
+  graft_status status = load(self, engine, options);
   self->path = NULL;
   if (status == GRAFT_OK)
-    return program_from_source(&self->whole.source, engine ? engine : self->host, policy, out_program);
+    return program_from_source(&self->whole.source, engine ? engine : self->host, options->policy, out_program);
   destroy(&self->whole.source);
   return status;
 }

@@ -5,7 +5,7 @@
 #include "frontends/file/whole_file.h"
 
 /* Takes over the file, and leaves it zeroed. External weights are looked for beside `path`. */
-graft_status onnx_read(whole_file *file, const char *path, graft_engine *engine, graft_policy policy,
+graft_status onnx_read(whole_file *file, const char *path, graft_engine *engine, const graft_load_options *options,
                        graft_program **out_program);
 
 #endif

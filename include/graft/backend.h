@@ -351,6 +351,11 @@ typedef struct graft_host {
   graft_status (*register_option)(graft_registrar *registrar, const graft_option *option);
   /* The calling thread's message. */
   const char *(*last_error)(void);
+
+  /* Since 1.1. Fails once the caller has given the run up. `execute` had best return that between its kernels. */
+  graft_status (*check_cancelled)(const graft_run *run);
+  /* Since 1.1. Before kernel_done(): that kernel has stored a result of this node, by its index in the view. */
+  void (*kernel_stores)(const graft_run *run, uint32_t node);
 } graft_host;
 
 /* ---- The backend's vtable ---- */

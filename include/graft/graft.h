@@ -311,6 +311,12 @@ typedef struct graft_thread_pool {
   bool is_asynchronous; /* parallel_for() may return before its tasks have ended, and then executions do too */
 } graft_thread_pool;
 
+/* The type of GOMP_parallel(), which the OpenMP runtimes of GCC, LLVM and Intel all have. */
+typedef void graft_openmp_fn(void (*region)(void *), void *data, unsigned thread_count, unsigned flags);
+/* The threads of a host's OpenMP runtime. They spin after the host's own loops, and would slow any others. */
+GRAFT_API graft_status graft_thread_pool_of_openmp(graft_openmp_fn *parallel, uint32_t thread_count,
+                                                   graft_thread_pool *out_pool);
+
 /* What is zero has its default. The first three are for a CPU engine. The tables are copied; what `user` points to has
  * to last until all that was created on the engine is destroyed. */
 typedef struct graft_engine_options {
@@ -357,6 +363,8 @@ typedef struct graft_timing {
   const char *backend;
   const char *kernel; /* NULL for the whole partition, which is reported after its kernels */
   double seconds;
+  size_t op_count; /* the ops whose results the kernel stores, if its backend tells */
+  const uint64_t *op_ids;
 } graft_timing;
 typedef void graft_timing_fn(void *user, const graft_timing *timing);
 /* Times all work on the stream, which makes each partition wait for its end. NULL stops that. The callback runs
@@ -568,10 +576,28 @@ typedef struct graft_context graft_context;
 GRAFT_API graft_status graft_program_load(const char *path, graft_engine *engine, graft_program **out_program);
 GRAFT_API graft_status graft_program_load_with(const char *path, graft_engine *engine, graft_policy policy,
                                                graft_program **out_program);
-/* The same for a file's content, which is copied. `name` stands for the file in messages. Such a model cannot have
- * external data. */
-GRAFT_API graft_status graft_program_load_bytes(const void *data, size_t bytes, const char *name, graft_engine *engine,
-                                                graft_policy policy, graft_program **out_program);
+
+/* Memory that stands for a file of a model's external data. */
+typedef struct graft_external_data {
+  const char *location; /* as the model names the file */
+  const void *data;
+  size_t bytes;
+} graft_external_data;
+
+/* What is zero has its default. */
+typedef struct graft_load_options {
+  size_t size;
+  graft_policy policy;
+  const void *content; /* unless NULL, the file's, which is copied; the path then only names it in messages */
+  size_t content_bytes;
+  const graft_external_data *external; /* these come before files */
+  size_t external_count;
+  bool borrows_external; /* that memory is not copied, and stays as it is for as long as the program lives */
+  /* A KV cache of fixed size keeps what it has past each sequence's end, and so can be updated where it is. */
+  bool keeps_unused_rows;
+} graft_load_options;
+GRAFT_API graft_status graft_program_open(const char *path, graft_engine *engine, const graft_load_options *options,
+                                          graft_program **out_program);
 GRAFT_API graft_status graft_program_create(const graft_graph *graph, graft_engine *engine, graft_policy policy,
                                             graft_program **out_program);
 GRAFT_API void graft_program_destroy(graft_program *program);
@@ -587,6 +613,8 @@ typedef struct graft_program_info {
   /* Inputs for which the model has a default, or that are optionals. The view does not count them, but they follow the
    * others in its `inputs`, in `input_names` and in `input_forms`. */
   size_t optional_input_count;
+  size_t metadata_count; /* an ONNX model's producer and the like, and then its own entries */
+  const char *const *metadata_keys, *const *metadata_values;
 } graft_program_info;
 /* An ONNX model has ops only once its shapes are known. Its view has just the ports, and it has no partitions. */
 GRAFT_API graft_status graft_program_describe(const graft_program *program, graft_program_info *out_info);
@@ -620,6 +648,13 @@ GRAFT_API graft_status graft_context_bind_sequence(graft_context *context, const
                                                    const graft_desc *descs, const void *const *data);
 /* Has an output written to the caller's memory. Others go to dense buffers of the context. */
 GRAFT_API graft_status graft_context_bind_output(graft_context *context, const char *name, graft_desc desc, void *data);
+/* These two take a strided tensor of the program's engine, and retain it. On a device, its data stays there, unless
+ * the port is padded for a range of sizes, or the model's shapes or steps depend on values. */
+GRAFT_API graft_status graft_context_bind_tensor(graft_context *context, const char *name, graft_tensor *tensor);
+GRAFT_API graft_status graft_context_bind_output_tensor(graft_context *context, const char *name, graft_tensor *tensor);
+/* An ONNX model's runs then compute only these outputs, or all again if there are no names. Any other loses its
+ * binding, and has no type and no data. A graph always computes all. */
+GRAFT_API graft_status graft_context_select_outputs(graft_context *context, const char *const *names, size_t count);
 /* After each run that succeeds, the input is that run's output, in place of what was bound. Binding the input again or
  * unbinding it drops that value, until the next run. A KV cache that is carried stays in the context's memory, on the
  * device if there is one, and grows there; its output may have gaps. */
@@ -636,8 +671,21 @@ GRAFT_API graft_status graft_context_allow_gaps(graft_context *context);
 GRAFT_API graft_status graft_context_prepare(graft_context *context);
 /* Returns when the outputs are ready. */
 GRAFT_API graft_status graft_context_run(graft_context *context);
-/* Any thread may call this. A run that is under way ends with GRAFT_CANCELLED before its next round of a loop, and the
- * context stays usable. */
+
+/* What is zero is not used. */
+typedef struct graft_run_options {
+  size_t size;
+  void *user;
+  /* These two end the run as graft_context_cancel() does. The function is asked about every 50 ms. */
+  double timeout_seconds;
+  bool (*should_stop)(void *user);
+  /* Gives dense memory for each output that is a tensor and not bound, once its shape is known. It may be an input's.
+   */
+  graft_status (*place_output)(void *user, size_t index, const graft_desc *desc, void **out_data);
+} graft_run_options;
+GRAFT_API graft_status graft_context_run_with(graft_context *context, const graft_run_options *options);
+/* Any thread may call this. A run that is under way ends with GRAFT_CANCELLED before its next kernel on the CPU, or its
+ * next partition on a device, and the context stays usable. */
 GRAFT_API graft_status graft_context_cancel(graft_context *context);
 /* The same seed gives the same numbers to the random ops of the runs that follow. Without one, an op's own `seed`
  * counts, or else the system's entropy. */

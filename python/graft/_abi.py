@@ -60,6 +60,7 @@ class View(ctypes.Structure):
         ("nodes", ctypes.c_void_p),
         ("tensors", ctypes.POINTER(Desc)),
         ("inputs", ctypes.POINTER(ctypes.c_uint32)),
+        ("outputs", ctypes.POINTER(ctypes.c_uint32)),
     )
 
 
@@ -74,15 +75,69 @@ class ProgramInfo(ctypes.Structure):
         ("input_forms", ctypes.POINTER(ctypes.c_char_p)),
         ("output_forms", ctypes.POINTER(ctypes.c_char_p)),
         ("optional_input_count", ctypes.c_size_t),
+        ("metadata_count", ctypes.c_size_t),
+        ("metadata_keys", ctypes.POINTER(ctypes.c_char_p)),
+        ("metadata_values", ctypes.POINTER(ctypes.c_char_p)),
     )
+
+
+class ThreadPool(ctypes.Structure):
+    _fields_ = (("size", ctypes.c_size_t), ("rest", ctypes.c_void_p * 5))
+
+
+class EngineOptions(ctypes.Structure):
+    _fields_ = (
+        ("size", ctypes.c_size_t),
+        ("allocator", ctypes.c_void_p),
+        ("pool", ctypes.POINTER(ThreadPool)),
+        ("thread_count", ctypes.c_size_t),
+        ("has_no_fallback", ctypes.c_bool),
+    )
+
+
+class ExternalData(ctypes.Structure):
+    _fields_ = (("location", ctypes.c_char_p), ("data", ctypes.c_void_p), ("bytes", ctypes.c_size_t))
+
+
+class LoadOptions(ctypes.Structure):
+    _fields_ = (
+        ("size", ctypes.c_size_t),
+        ("policy", ctypes.c_int),
+        ("content", ctypes.c_char_p),
+        ("content_bytes", ctypes.c_size_t),
+        ("external", ctypes.POINTER(ExternalData)),
+        ("external_count", ctypes.c_size_t),
+        ("borrows_external", ctypes.c_bool),
+        ("keeps_unused_rows", ctypes.c_bool),
+    )
+
+
+ShouldStop = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p)
+
+
+class RunOptions(ctypes.Structure):
+    _fields_ = (
+        ("size", ctypes.c_size_t),
+        ("user", ctypes.c_void_p),
+        ("timeout_seconds", ctypes.c_double),
+        ("should_stop", ShouldStop),
+        ("place_output", ctypes.c_void_p),
+    )
+
+
+def library_path() -> str:
+    """That of GRAFT_LIBRARY, or the package's own, or else the name under which the system finds an installed one."""
+    own = Path(__file__).parent / "lib" / "libgraft.so.0"
+    return os.environ.get("GRAFT_LIBRARY") or (str(own) if own.exists() else own.name)
 
 
 @functools.cache
 def library() -> ctypes.CDLL:
     """ctypes releases the interpreter lock during each call."""
-    own = Path(__file__).parent / "lib" / "libgraft.so.0"
-    api = ctypes.CDLL(os.environ.get("GRAFT_LIBRARY") or (str(own) if own.exists() else own.name))
-    api.graft_last_error.restype = api.graft_status_name.restype = ctypes.c_char_p
+    api = ctypes.CDLL(library_path())
+    for call in api.graft_last_error, api.graft_status_name, api.graft_math_mode_name, api.graft_version:
+        call.restype = ctypes.c_char_p
+    api.graft_context_select_outputs.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
     api.graft_desc_dense.restype = Desc
     api.graft_desc_dense.argtypes = (ctypes.c_uint64, ctypes.c_int, ctypes.c_int32, ctypes.c_void_p)
     for bind in api.graft_context_bind, api.graft_program_bind:

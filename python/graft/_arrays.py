@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graft._abi import DTYPES, MAX_RANK, Desc, library
+from graft._dlpack import read_dlpack
 from graft._handles import Error
 
 Array = NDArray[Any]
@@ -39,14 +40,44 @@ def _readable(given: Array) -> Array:
     return np.array(array, array.dtype.newbyteorder("="), order="C")
 
 
-def as_tensor(name: str, given: Array, copy: bool = False) -> tuple[Desc, Array]:
-    """The array has the tensor's memory."""
-    array = _readable(given).copy(order="K") if copy else _readable(given)
+def _from_lists(name: str, given: object, dtype: str) -> Array:
+    """Python's numbers have no width, so they take the input's type, provided that it holds them."""
+    try:
+        plain = np.asarray(given)
+        if plain.dtype.kind not in "biuf":
+            raise ValueError("they are no numbers")
+        with np.errstate(invalid="ignore"):
+            typed = plain.astype(dtype)
+    except (TypeError, ValueError) as error:
+        raise Error("invalid type", f"input {name} is {dtype}, and its values do not make that: {error}") from None
+    if "float" not in dtype and not (
+        np.array_equal(typed.astype(plain.dtype), plain) and np.array_equal(typed < 0, plain < 0)
+    ):
+        raise Error("invalid type", f"input {name} is {dtype}, which cannot hold the values that it is given")
+    return typed
+
+
+def _as_array(name: str, given: Any, dtype: str | None) -> Array:
+    if dtype and isinstance(given, list | tuple | int | float) and not isinstance(given, np.generic):
+        return _from_lists(name, given, dtype)
+    return _readable(given)
+
+
+def as_tensor(name: str, given: Any, dtype: str | None, copy: bool = False) -> tuple[Desc, int, object]:
+    """The description, the address, and what keeps that valid. `dtype` is the declared one."""
+    if not isinstance(given, np.ndarray) and hasattr(given, "__dlpack__"):
+        desc, address, owner = read_dlpack(name, given)
+        if not copy and min(desc.strides[: desc.rank], default=0) >= 0:
+            return desc, address, owner
+        given = view(name, desc, address, owner)
+    array = _as_array(name, given, dtype)
     if _graft_type(array.dtype) not in _NIBBLES:
-        return _describe(name, array), array
+        array = array.copy(order="K") if copy else array
+        return _describe(name, array), array.ctypes.data, array
     dense = np.array(array, order="C")
     halves = np.append(dense.reshape(-1).view(np.uint8) & 15, np.zeros(dense.size % 2, np.uint8))
-    return _describe(name, dense), halves[::2] | halves[1::2] << 4
+    pairs = halves[::2] | halves[1::2] << 4
+    return _describe(name, dense), pairs.ctypes.data, pairs
 
 
 @functools.cache

@@ -9,6 +9,8 @@ import numpy as np
 from graft._abi import MAX_RANK, NOT_FOUND, Desc, library
 from graft._arrays import Array, as_tensor, view
 from graft._handles import Handle, check, encode
+from graft._interrupt import run_context
+from graft._ports import Port
 
 
 class _Cache(NamedTuple):
@@ -23,10 +25,11 @@ class Context:
 
     A decoder has dozens of caches, and a call of the library for each would cost a tenth of a token's time."""
 
-    def __init__(self, program: Handle, output_names: list[str], is_on_host: bool, sequences: set[str]) -> None:
+    def __init__(self, program: Handle, inputs: Mapping[str, Port], output_names: list[str], is_on_host: bool) -> None:
         self.handle = Handle(library().graft_context_destroy, library().graft_context_create, program.pointer)
         check(library().graft_context_allow_gaps(self.handle.pointer))
-        self._output_names, self._is_on_host, self._sequences = output_names, is_on_host, sequences
+        self._output_names, self._is_on_host, self._inputs = output_names, is_on_host, inputs
+        self._selected: frozenset[str] = frozenset()  # all, if it is empty
         self._descs, self._addresses = (Desc * len(output_names))(), (ctypes.c_void_p * len(output_names))()
         words = np.frombuffer(memoryview(self._descs), np.int64).reshape(-1, ctypes.sizeof(Desc) // 8)
         self._shapes = words[:, Desc.dims.offset // 8 :]
@@ -35,34 +38,51 @@ class Context:
         self._latest: dict[str, Array] = {}  # the last run's slices of those
         self._carried: dict[str, str] = {}  # for an input that was given such a slice, its output
 
-    def _bind(self, name: str, given: Array, outputs_by_id: dict[int, str]) -> Array:
-        api, pointer, (desc, array) = library(), self.handle.pointer, as_tensor(name, given)
-        check(api.graft_context_bind(pointer, encode(name), desc, array.ctypes.data))
+    def _bind(self, name: str, given: Any, outputs_by_id: dict[int, str]) -> object:
+        port = self._inputs.get(name)
+        if port and port.is_sequence:
+            return self._bind_sequence(port, given)
+        api, pointer, (desc, address, owner) = (
+            library(),
+            self.handle.pointer,
+            as_tensor(name, given, port.dtype if port else None),
+        )
+        check(api.graft_context_bind(pointer, encode(name), desc, address))
         output = outputs_by_id.get(id(given))
         if output is not None and not api.graft_context_carry(pointer, encode(output), encode(name)):
             self._carried[name] = output
-        return array
+        return owner
 
-    def _bind_sequence(self, name: str, given: Sequence[Array]) -> list[Array]:
-        tensors = [as_tensor(name, each) for each in given]
-        arrays, descs = [array for _, array in tensors], (Desc * len(tensors))(*(desc for desc, _ in tensors))
-        addresses = (ctypes.c_void_p * len(arrays))(*(each.ctypes.data for each in arrays))
-        check(library().graft_context_bind_sequence(self.handle.pointer, encode(name), len(arrays), descs, addresses))
-        return arrays
+    def _bind_sequence(self, port: Port, given: Sequence[Any]) -> object:
+        tensors = [as_tensor(port.name, each, port.dtype) for each in given]
+        descs = (Desc * len(tensors))(*(desc for desc, _, _ in tensors))
+        addresses = (ctypes.c_void_p * len(tensors))(*(address for _, address, _ in tensors))
+        check(
+            library().graft_context_bind_sequence(
+                self.handle.pointer, encode(port.name), len(tensors), descs, addresses
+            )
+        )
+        return tensors
 
-    def run(self, inputs: Mapping[str, Any]) -> None:
+    def select(self, names: Sequence[str]) -> None:
+        if self._selected != frozenset(names):
+            listed = (ctypes.c_char_p * len(names))(*map(encode, names))
+            check(library().graft_context_select_outputs(self.handle.pointer, listed, len(names)))
+            self._selected = frozenset(names)
+
+    def run(self, inputs: Mapping[str, Any], timeout: float | None) -> None:
         latest, self._latest = self._latest, {}
         for name in self._names - inputs.keys():
             library().graft_context_unbind(self.handle.pointer, encode(name))
         self._names = {*inputs, *self._carried}
         outputs_by_id = {id(array): name for name, array in latest.items()}
-        arrays = [
-            self._bind_sequence(name, given) if name in self._sequences else self._bind(name, given, outputs_by_id)
+        owners = [
+            self._bind(name, given, outputs_by_id)
             for name, given in inputs.items()
             if outputs_by_id.get(id(given), 0) != self._carried.get(name)
         ]
-        check(library().graft_context_run(self.handle.pointer))
-        del arrays  # the run has read them
+        run_context(self.handle, timeout)
+        del owners  # the run has read them
 
     def _keep(self, name: str, desc: Desc, address: int) -> Array | None:
         """The output, unless it is a cache, which is then noted."""
@@ -78,11 +98,12 @@ class Context:
     def outputs(self, copy: bool) -> dict[str, Array]:
         check(library().graft_context_outputs(self.handle.pointer, self._descs, self._addresses))
         names, addresses, found = self._output_names, self._addresses[:], {}
+        wanted = [(i, name) for i, name in enumerate(names) if not self._selected or name in self._selected]
         if copy:
-            return {name: view(name, self._descs[i], addresses[i], None).copy() for i, name in enumerate(names)}
-        last_shape, front = None, tuple[slice, ...]()
-        for i, (name, shape) in enumerate(zip(names, self._shapes[:, :MAX_RANK].tolist(), strict=True)):
-            cache, address = self._caches.get(name), addresses[i] or 0
+            return {name: view(name, self._descs[i], addresses[i], None).copy() for i, name in wanted}
+        shapes, last_shape, front = self._shapes[:, :MAX_RANK].tolist(), None, tuple[slice, ...]()
+        for i, name in wanted:
+            cache, address, shape = self._caches.get(name), addresses[i] or 0, shapes[i]
             array = None if cache and cache.address == address else self._keep(name, self._descs[i], address)
             if array is None:
                 whole = self._caches[name].whole

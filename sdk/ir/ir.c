@@ -34,6 +34,7 @@ ir_node *ir_add(ir_graph *ir, ir_kind kind, const graft_desc *desc, uint32_t arg
     return &ir->spare;
   }
   node->kind = kind;
+  node->op = ir->op;
   node->desc = *desc;
   node->arg_count = arg_count;
   node->args = (ir_node **)(node + 1);

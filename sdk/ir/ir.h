@@ -113,6 +113,7 @@ typedef struct ir_node {
   struct ir_node *previous, *next;
   ir_kind kind;
   uint32_t arg_count;
+  uint32_t op; /* 1 more than the index of the op that it is lowered from, or 0 */
   struct ir_node **args;
   graft_desc desc;  /* the type and the shape */
   graft_desc frame; /* of an anchor: a probe */
@@ -143,6 +144,7 @@ typedef struct ir_graph {
   const graft_node **producers; /* likewise */
   sdk_buffer *buffers;          /* the latest first */
   uint32_t buffer_count, step, stamp;
+  uint32_t op;            /* of the nodes that are being made, or of the one that is being emitted */
   int most_operands;      /* of a chain; a backend may lower it before sdk_fuse(), to no less than 4 */
   bool has_norm_gradient; /* a backend sets it before sdk_lower() to get IR_NORM_GRADIENT in place of reductions */
   const graft_extents *extents; /* likewise, to those of its compilation, if it skips padding */

@@ -86,8 +86,9 @@ graft_status sdk_lower(ir_graph *ir) {
   for (uint32_t i = 0; i < view->input_count; i++)
     if (!ir->values[view->inputs[i]])
       ir->values[view->inputs[i]] = ir_memory(ir, ir_buffer(ir, SDK_INPUT, i), &view->tensors[view->inputs[i]]);
-  for (uint32_t i = 0; i < view->node_count && ir->status == GRAFT_OK; i++)
-    lower_node(ir, view->nodes[i], precisions);
+  for (ir->op = 1; ir->op <= view->node_count && ir->status == GRAFT_OK; ir->op++)
+    lower_node(ir, view->nodes[ir->op - 1], precisions);
+  ir->op = 0;
   return ir->status;
 }
 
@@ -101,6 +102,7 @@ ir_node *sdk_lower_output(ir_graph *ir, uint32_t port, ir_node *value, const gra
   ir_node *node = ir_add(ir, IR_OUTPUT, desc, 1, &value);
   node->fusion.hint = sdk_ref_to(ir_buffer(ir, SDK_OUTPUT, port), desc);
   node->fusion.has_strides = !is_free;
+  node->op = value->op;
   if (ir->status == GRAFT_OK && is_slice(value)) /* or what it is cut from would be kept to the end */
     ir_move_last_after(ir, value);
   return node;

@@ -31,10 +31,7 @@ static void gather(lowering *op) {
   node->indexing.origin = op->node;
 }
 
-/* These move elements as they are, so one that a partition has kept in f32 first gets its own type. */
 static void along_lines(lowering *op) {
-  for (uint32_t port = 0; port < op->node->input_count; port++)
-    op->in[port] = ir_cast(op->ir, op->in[port], op->ir->view->tensors[op->node->inputs[port]].dtype);
   ir_node *node = op->out[0] = ir_add(op->ir, IR_LINES, op->shape, op->node->input_count, op->in);
   node->frame = sdk_probe(op->shape);
   node->indexing.axis = graft_node_axis(op->node, "axis", op->in[0]->desc.rank);

@@ -248,6 +248,7 @@ graft_status sdk_emit(ir_graph *ir, sdk_emit_fn *emit, void *backend) {
   emitter self = {.ir = ir, .emit = emit, .backend = backend};
   for (ir_node *node = ir->first; node && ir->status == GRAFT_OK; node = node->next) {
     ir->step++;
+    ir->op = node->op;
     if (node->kind == IR_OUTPUT)
       GRAFT_TRY(emit_output(&self, node));
     else if (node->kind == IR_RESHAPE && node->fusion.use_count)

@@ -30,6 +30,7 @@ typedef struct interpreter {
   const model *owner;
   graft_context *context;
   datum **slots;
+  bool *is_needed; /* for each slot of the main graph; NULL unless some outputs are skipped */
 } interpreter;
 
 /* Ports that the node lacks are NULL, also some past the last. The caller releases the outputs, also after a failure.

@@ -93,3 +93,26 @@ static void close_file(void *file) {
 void external_close_all(model *self) {
   tdestroy(self->externals, close_file);
 }
+
+static int compare_locations(const void *a, const void *b) {
+  return strcmp(((const graft_external_data *)a)->location, ((const graft_external_data *)b)->location);
+}
+
+graft_status external_take_given(model *self, const graft_load_options *options) {
+  self->borrows_given = options->borrows_external;
+  if (!ALLOCATE(self, self->given, options->external_count))
+    return FAIL_MEMORY();
+  for (; self->given_count < options->external_count; self->given_count++) {
+    const graft_external_data *each = options->external ? &options->external[self->given_count] : NULL;
+    if (!each || !each->location || (!each->data && each->bytes))
+      return FAIL(GRAFT_INVALID_ARGUMENT, "external data number %zu lacks its location or its data", self->given_count);
+    self->given[self->given_count] = *each;
+  }
+  qsort(self->given, self->given_count, sizeof *self->given, compare_locations);
+  return GRAFT_OK;
+}
+
+const graft_external_data *external_given(const model *self, const char *location) {
+  return bsearch(&(graft_external_data){.location = location}, self->given, self->given_count, sizeof *self->given,
+                 compare_locations);
+}

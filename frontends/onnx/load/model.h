@@ -73,7 +73,7 @@ typedef struct region {
   onnx_graph graph;
 } region;
 
-/* Holds a large weight that was worked out from others. */
+/* Holds a large weight that came from memory. */
 typedef struct spilled_file {
   struct spilled_file *next;
   whole_file content;
@@ -85,7 +85,10 @@ typedef struct model {
   sdk_arena memory;
   whole_file file;
   spilled_file *spilled;
-  const char *path;   /* only during the load */
+  const char *path;           /* only during the load */
+  graft_external_data *given; /* likewise, in the order of their locations */
+  size_t given_count;
+  bool borrows_given, keeps_unused_rows;
   void *externals;    /* the files of external data, as a tree of search.h */
   graft_engine *host; /* folds constants; NULL until that is first needed */
   bool owns_host;
@@ -141,7 +144,20 @@ static inline int32_t node_input(const onnx_node *node, size_t port) {
   return port < node->proto->n_inputs ? node->inputs[port] : NO_SLOT;
 }
 
+/* If one of the node's outputs is needed, marks what it needs in turn, and tells so. */
+static inline bool node_spread_need(const onnx_node *node, bool *is_needed) {
+  bool is_wanted = false;
+  for (size_t i = 0; i < node->proto->n_outputs; i++)
+    is_wanted |= node->outputs[i] != NO_SLOT && is_needed[node->outputs[i]];
+  for (size_t i = 0; is_wanted && i < node->need_count; i++)
+    is_needed[node->needs[i]] = true;
+  return is_wanted;
+}
+
 /* external.c */
+graft_status external_take_given(model *self, const graft_load_options *options);
+/* The caller's memory for a file, or NULL. */
+const graft_external_data *external_given(const model *self, const char *location);
 graft_status external_open(model *self, const char *location, const whole_file **out_file);
 void external_close_all(model *self);
 
@@ -159,6 +175,8 @@ graft_dtype element_dtype(int64_t element);
 const char *element_name(int64_t element);
 /* 0 if there is none. */
 int32_t element_named(const char *name);
+/* Makes the weight's data the model's own. False for lack of memory. */
+bool weight_copy(model *self, weight *kept, size_t bytes);
 /* Gives NULL for a type that graft lacks, which is reported with all else that it lacks. */
 graft_status weight_load(model *self, const Onnx__Tensor *tensor, weight **out_weight);
 
@@ -176,6 +194,7 @@ void format_form(const Onnx__Type *type, const char *element, char *form);
 bool port_is_supported(const Onnx__Port *port);
 /* Fills the source's ports, names, forms and flags. */
 graft_status model_describe_ports(model *self, const Onnx__Graph *graph);
+graft_status model_describe_metadata(model *self, const Onnx__Model *proto);
 graft_status port_check_shape(const graph_source *source, uint32_t input, const graft_desc *given);
 
 #endif

@@ -1,4 +1,4 @@
-/* A model's inputs and outputs, as it declares them. */
+/* A model's inputs, outputs and metadata, as it declares them. */
 #include "frontends/onnx/load/model.h"
 
 #include <inttypes.h>
@@ -90,6 +90,30 @@ graft_status model_describe_ports(model *self, const Onnx__Graph *graph) {
   source->names = names;
   source->forms = forms;
   source->flags = flags;
+  return GRAFT_OK;
+}
+
+graft_status model_describe_metadata(model *self, const Onnx__Model *proto) {
+  enum { NUMBER_BYTES = 24 };
+  char *numbers;
+  if (!ALLOCATE(self, numbers, 2 * (size_t)NUMBER_BYTES))
+    return FAIL_MEMORY();
+  snprintf(numbers, NUMBER_BYTES, "%" PRId64, proto->version);
+  snprintf(numbers + NUMBER_BYTES, NUMBER_BYTES, "%" PRId64, self->opset);
+  const char *fields[][2] = {{"producer_name", proto->producer_name}, {"producer_version", proto->producer_version},
+                             {"graph_name", proto->graph->name},      {"domain", proto->domain},
+                             {"description", proto->description},     {"version", numbers},
+                             {"opset", numbers + NUMBER_BYTES}};
+  const size_t first = sizeof fields / sizeof *fields, count = first + proto->n_metadata;
+  const char **texts;
+  if (!ALLOCATE(self, texts, 2 * count))
+    return FAIL_MEMORY();
+  for (size_t i = 0; i < count; i++) {
+    texts[i] = text_of(i < first ? fields[i][0] : proto->metadata[i - first]->key);
+    texts[count + i] = text_of(i < first ? fields[i][1] : proto->metadata[i - first]->value);
+  }
+  self->whole.source.metadata = texts;
+  self->whole.source.metadata_count = (uint32_t)count;
   return GRAFT_OK;
 }
 

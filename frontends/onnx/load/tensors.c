@@ -76,15 +76,34 @@ static graft_status read_size(const Onnx__Tensor *tensor, const char *key, uint6
              : FAIL(GRAFT_INVALID_FILE, "the %s of its external data is \"%.40s\"", key, text);
 }
 
+/* Like a file's weights, a large one is mostly not read again once it is packed. */
+bool weight_copy(model *self, weight *kept, size_t bytes) {
+  enum { LEAST_SPILLED = 1 << 19 };
+  spilled_file *file;
+  if (bytes >= LEAST_SPILLED && ALLOCATE(self, file, 1) && file_spill(kept->data, bytes, &file->content)) {
+    file->next = self->spilled;
+    self->spilled = file;
+    kept->data = file->content.data;
+    return kept->is_in_file = true;
+  }
+  void *copy = sdk_arena_allocate(&self->memory, bytes, 1);
+  return copy && (kept->data = bytes ? memcpy(copy, kept->data, bytes) : copy);
+}
+
 static graft_status take_raw(model *self, const Onnx__Tensor *tensor, size_t bytes, weight *out) {
   const whole_file *file = &self->file;
   uint64_t offset = tensor->raw_offset, length = tensor->raw_length;
+  const graft_external_data *given =
+      tensor->location == EXTERNAL ? external_given(self, entry_of(tensor, "location")) : NULL;
+  const whole_file in_memory = {given ? given->data : NULL, given ? given->bytes : 0, false};
   if (tensor->location == EXTERNAL) {
+    file = &in_memory;
     offset = 0;
     length = bytes;
     GRAFT_TRY(read_size(tensor, "offset", &offset));
     GRAFT_TRY(read_size(tensor, "length", &length));
-    GRAFT_TRY(external_open(self, entry_of(tensor, "location"), &file));
+    if (!given)
+      GRAFT_TRY(external_open(self, entry_of(tensor, "location"), &file));
   }
   if (length != bytes)
     return FAIL(GRAFT_INVALID_FILE, "it has %" PRIu64 " bytes, and %s needs %zu", length,
@@ -93,14 +112,10 @@ static graft_status take_raw(model *self, const Onnx__Tensor *tensor, size_t byt
     return FAIL(GRAFT_INVALID_FILE, "it needs %zu bytes from offset %" PRIu64 " of %.200s, which has only %zu%s", bytes,
                 offset, entry_of(tensor, "location"), file->bytes,
                 file_is_pointer(file) ? ": that is a Git LFS pointer, not the file itself" : "");
-  out->is_in_file = bytes >= LEAST_MAPPED;
-  void *copy = out->is_in_file ? NULL : sdk_arena_allocate(&self->memory, bytes, 1);
-  if (!out->is_in_file && !copy)
-    return FAIL_MEMORY();
-  if (copy && bytes)
-    memcpy(copy, file->data + offset, bytes);
-  out->data = copy ? copy : file->data + offset;
-  return GRAFT_OK;
+  out->data = bytes ? file->data + offset : NULL;
+  out->is_in_file = !given && bytes >= LEAST_MAPPED;
+  const bool is_borrowed = given && self->borrows_given && bytes && (uintptr_t)out->data % sizeof(int64_t) == 0;
+  return out->is_in_file || is_borrowed || weight_copy(self, out, bytes) ? GRAFT_OK : FAIL_MEMORY();
 }
 
 typedef struct listing {

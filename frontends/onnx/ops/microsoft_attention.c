@@ -106,6 +106,8 @@ static value *updated_cache(const grouped_call *self, value *past, value *rows) 
     return pad_by(t, rows, 2, FIXED(0), dim_minus(t, length, count), LIKE(rows, 0));
   if (!past)
     refuse(t, GRAFT_INVALID_OP, "total_sequence_length is more than the new tokens, and there is no cache");
+  if (t->owner->keeps_unused_rows && is_same(t, length, used))
+    return overwrite_rows(t, past, rows, self->starts, 2, false);
   value *places = positions(t, 2, (const dim[]){used, FIXED(1)}, 0);
   past = choose(t, compare(t, "greater_equal", places, along(t, self->starts, 0, 4)), LIKE(past, 0), past);
   past = pad_by(t, past, 2, FIXED(0), dim_minus(t, length, used), LIKE(rows, 0));

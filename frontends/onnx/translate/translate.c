@@ -64,20 +64,6 @@ static value *value_in(translator *t, int32_t slot) {
   return t->slots[slot];
 }
 
-/* Like the model's own weights, a large one is mostly not read again once it is packed. */
-static bool copy_data(model *owner, weight *kept, size_t bytes) {
-  enum { LEAST_SPILLED = 1 << 19 };
-  spilled_file *file;
-  if (bytes >= LEAST_SPILLED && ALLOCATE(owner, file, 1) && file_spill(kept->data, bytes, &file->content)) {
-    file->next = owner->spilled;
-    owner->spilled = file;
-    kept->data = file->content.data;
-    return kept->is_in_file = true;
-  }
-  void *copy = sdk_arena_allocate(&owner->memory, bytes, 1);
-  return copy && (kept->data = memcpy(copy, kept->data, bytes));
-}
-
 static weight *lasting_weight(model *owner, const value *known) {
   weight *kept = known->base;
   if (kept && kept->desc.dtype == known->desc.dtype && sdk_same_shape(&kept->desc, &known->desc))
@@ -85,8 +71,8 @@ static weight *lasting_weight(model *owner, const value *known) {
   if (!ALLOCATE(owner, kept, 1))
     return NULL;
   *kept = (weight){known->desc, known->data, known->base && known->base->is_in_file, NULL};
-  return known->base || copy_data(owner, kept, ((size_t)known->count * sdk_bits(known->desc.dtype) + 7) / 8) ? kept
-                                                                                                             : NULL;
+  return known->base || weight_copy(owner, kept, ((size_t)known->count * sdk_bits(known->desc.dtype) + 7) / 8) ? kept
+                                                                                                               : NULL;
 }
 
 static weight *keep_in(translator *t, weight *_Atomic *place, const value *known) {
@@ -271,19 +257,44 @@ static void take_inputs(translator *t) {
   }
 }
 
+/* Gives NULL for an output that is skipped. Nodes that only such ones need are not even translated. */
+static value **translate_wanted(translator *t) {
+  const onnx_graph *whole = &t->region->graph;
+  const bool *skips = t->request->skips;
+  if (!memchr(skips, true, whole->output_count))
+    return translate_graph(t, whole);
+  bool *is_needed = allocate(t, t->owner->slot_count, sizeof *is_needed);
+  onnx_graph part = {.nodes =
+                         (onnx_node **)allocate(t, whole->node_count + 1, sizeof(onnx_node *)) + whole->node_count};
+  for (size_t i = 0; i < whole->output_count; i++)
+    is_needed[whole->outputs[i]] |= !skips[i];
+  for (size_t n = whole->node_count; n-- > 0;)
+    if (node_spread_need(whole->nodes[n], is_needed)) {
+      *--part.nodes = whole->nodes[n];
+      part.node_count++;
+    }
+  translate_graph(t, &part);
+  value **results = allocate(t, whole->output_count, sizeof(value *));
+  for (size_t i = 0; i < whole->output_count; i++)
+    results[i] = skips[i] ? NULL : value_in(t, whole->outputs[i]);
+  return results;
+}
+
 static void translate_region(translator *t, source_graph *out) {
   const graph_source *source = &t->region->source;
-  size_t count = source->output_count;
+  size_t count = 0;
   t->slots = allocate(t, t->owner->slot_count, sizeof(value *));
   take_inputs(t);
-  value **results = translate_graph(t, &t->region->graph), *first_row = list_caches(t, results);
-  operation **outputs = allocate(t, count + 1, sizeof(operation *));
+  value **results = translate_wanted(t), *first_row = list_caches(t, results);
+  operation **outputs = allocate(t, source->output_count + 1, sizeof(operation *));
   for (uint32_t i = 0; i < source->output_count; i++) {
     uint32_t port = source->input_count + i;
+    if (!results[i])
+      continue;
     if (results[i]->desc.dtype != source->ports[port].dtype)
       refuse(t, GRAFT_INVALID_TYPE, "output %s is declared as %s, and the nodes give %s", source->names[port],
              source->forms[port], graft_desc_format(&results[i]->desc).text);
-    outputs[i] = emit_output(t, results[i], port);
+    outputs[count++] = emit_output(t, results[i], port);
   }
   if (first_row)
     outputs[count++] = emit_output(t, first_row, t->range.first_row_id = t->next_id++);

@@ -154,6 +154,7 @@ static graft_status add_or_merge(builder *build, weight_only_step *self, const s
   step *head = &build->open_merge->base.base, *kept;
   const size_t named = strlen(head->name) - 1;
   snprintf(head->name + named, sizeof head->name - named, "+%" PRId64 "]", self->product.n);
+  credit_step(build, head);
   out->target.buffer->life.first = build->open_merge->first_step;
   build->constant_bytes += self->base.bytes;
   GRAFT_TRY(keep_step(build, &self->base.base, sizeof *self, scratch_bytes, &kept));

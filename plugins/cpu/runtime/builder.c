@@ -15,8 +15,16 @@ graft_status keep_step(builder *build, const step *kept, size_t bytes, int64_t s
 
 graft_status add_step(builder *build, const step *added, size_t bytes, int64_t scratch_bytes) {
   GRAFT_TRY(keep_step(build, added, bytes, scratch_bytes, build->link));
+  credit_step(build, *build->link);
   build->link = &(*build->link)->next;
   return GRAFT_OK;
+}
+
+void credit_step(const builder *build, step *self) {
+  int count = 0;
+  while (count < STEP_OPS - 1 && self->ops[count])
+    count++;
+  self->ops[count] = build->ir.op;
 }
 
 int64_t carve(int64_t *total, int64_t count, int64_t item_bytes) {

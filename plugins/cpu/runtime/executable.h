@@ -11,11 +11,14 @@
 
 typedef struct execution execution;
 
+enum { STEP_OPS = 4 };
+
 /* The start of each kind of step. */
 typedef struct step {
   struct step *next;
   graft_status (*run)(const struct step *self, execution *now);
   char name[72];
+  uint32_t ops[STEP_OPS]; /* whose results it stores, numbered as in ir_node, and then zeros */
 } step;
 
 #define NAME_STEP(self, ...) snprintf((self).base.name, sizeof(self).base.name, __VA_ARGS__)
@@ -67,6 +70,8 @@ typedef struct builder {
 graft_status add_step(builder *build, const step *added, size_t bytes, int64_t scratch_bytes);
 /* The same for a step that is not appended, because another one runs it. */
 graft_status keep_step(builder *build, const step *kept, size_t bytes, int64_t scratch_bytes, step **out_copy);
+/* Notes that the step stores the node that is being emitted. */
+void credit_step(const builder *build, step *self);
 /* Reserves an aligned part of a thread's scratch memory, and gives its offset. */
 int64_t carve(int64_t *total, int64_t count, int64_t item_bytes);
 

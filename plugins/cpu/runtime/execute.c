@@ -41,11 +41,19 @@ static char *address_of(const sdk_buffer *buffer, const graft_run *run) {
   }
 }
 
+static void report_step(const step *done, const graft_run *run) {
+  for (int i = 0; i < STEP_OPS && done->ops[i] && GRAFT_HAS(graft_host, host, kernel_stores); i++)
+    host->kernel_stores(run, done->ops[i] - 1);
+  host->kernel_done(run, done->name);
+}
+
 graft_status run_steps(const step *first, execution *now) {
   for (const step *next = first; next; next = next->next) {
     GRAFT_TRY(next->run(next, now));
     if (now->run->is_timed)
-      host->kernel_done(now->run, next->name);
+      report_step(next, now->run);
+    if (next->next && GRAFT_HAS(graft_host, host, check_cancelled))
+      GRAFT_TRY(host->check_cancelled(now->run));
   }
   return GRAFT_OK;
 }
