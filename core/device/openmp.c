@@ -13,7 +13,7 @@ typedef struct region {
   atomic_size_t next;
 } region;
 
-/* The caller has the first task each time, and so keeps its data in its cache. A team may be smaller than asked. */
+/* The caller has the first task each time, and so keeps its data in its cache. */
 static void work(void *data) {
   region *self = data;
   if (pthread_equal(pthread_self(), self->caller))
@@ -22,13 +22,14 @@ static void work(void *data) {
     self->task(self->context, index);
 }
 
-/* GCC's runtime waits for ever for the threads that a fork has left behind. */
+/* The team has the host's own size, since GCC's runtime ends the threads that a smaller one leaves out. It also waits for
+ * ever for those that a fork has left behind. */
 static void parallel_for(void *user, size_t count, graft_pool_task_fn *task, void *context) {
   region self = {task, context, count, pthread_self(), 1};
   if (fork_generation())
     work(&self);
   else
-    ((graft_openmp_fn *)user)(work, &self, (unsigned)count, 0);
+    ((graft_openmp_fn *)user)(work, &self, 0, 0);
 }
 
 graft_status graft_thread_pool_of_openmp(graft_openmp_fn *parallel, uint32_t thread_count,

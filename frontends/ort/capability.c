@@ -186,7 +186,12 @@ static graft_status claim_stages(survey *self, bool is_main, ort_support *suppor
 
 static graft_status choose(survey *self, const ort_graph *graph, ort_support *support) {
   const ort_node *parent;
+  const char *type = "If";
   ORT_TRY(Graph_GetParentNode(graph, &parent));
+  if (parent)
+    ORT_TRY(Node_GetOperatorType(parent, &type));
+  if (!is_among(type, " If Loop Scan ")) /* the host expands SequenceMap later, and then fails on fused nodes */
+    return GRAFT_OK;
   GRAFT_TRY(host_opset(&self->memory, graph, &self->opset));
   GRAFT_TRY(list_candidates(self, graph));
   for (size_t i = 0; i < self->count; i++)

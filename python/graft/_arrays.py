@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -86,17 +87,21 @@ def _numpy_type(number: int) -> np.dtype[Any]:
 
 
 class _Memory:
-    """An output as NumPy sees it. The array that is made from it keeps the owner alive."""
+    """Memory as NumPy sees it. The array that is made from it keeps the owner alive."""
 
-    def __init__(self, desc: Desc, item_bytes: int, address: int, owner: object) -> None:
+    def __init__(self, address: int, item_bytes: int, shape: Sequence[int], strides: Sequence[int], owner: object) -> None:
         self.__array_interface__ = {
             "version": 3,
-            "shape": tuple(desc.dims[: desc.rank]),
-            "strides": tuple(stride * item_bytes for stride in desc.strides[: desc.rank]),
+            "shape": tuple(shape),
+            "strides": tuple(stride * item_bytes for stride in strides),
             "typestr": f"u{item_bytes}",
             "data": (address, False),
         }
         self.owner = owner
+
+
+def bytes_at(address: int, count: int, owner: object) -> Array:
+    return np.asarray(_Memory(address, 1, [count], [1], owner))
 
 
 def view(name: str, desc: Desc, address: int | None, owner: object) -> Array:
@@ -110,4 +115,4 @@ def view(name: str, desc: Desc, address: int | None, owner: object) -> Array:
         count = math.prod(desc.dims[: desc.rank])
         pairs = np.frombuffer(ctypes.string_at(address, (count + 1) // 2), np.uint8)
         return np.stack([pairs & 15, pairs >> 4], 1).reshape(-1)[:count].reshape(desc.dims[: desc.rank]).view(dtype)
-    return np.asarray(_Memory(desc, dtype.itemsize, address, owner)).view(dtype)
+    return np.asarray(_Memory(address, dtype.itemsize, desc.dims[: desc.rank], desc.strides[: desc.rank], owner)).view(dtype)

@@ -28,10 +28,10 @@ next(_watcher)
 _should_stop = ShouldStop(_watcher.send)
 
 
-def run_context(context: Handle, timeout: float | None = None, place_output: int | None = None) -> None:
+def run_context(context: Handle, timeout: float | None = None) -> None:
     if timeout is not None and not timeout > 0:
         raise Error("invalid argument", f"timeout is {timeout}, and must be above 0")
-    options = RunOptions(ctypes.sizeof(RunOptions), timeout_seconds=timeout or 0, place_output=place_output)
+    options = RunOptions(ctypes.sizeof(RunOptions), timeout_seconds=timeout or 0)
     is_watched = threading.current_thread() is threading.main_thread() and not _watcher.gi_running  # type: ignore[attr-defined]
     if is_watched:
         options.should_stop = _should_stop

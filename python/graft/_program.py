@@ -29,12 +29,15 @@ def is_host(engine: Handle) -> bool:
     return bool(info.kind == CPU)
 
 
-def open_program(
-    path: bytes, engine: Handle, options: LoadOptions, shapes: str = "auto", math: str | None = None
-) -> Handle:
-    api = library()
-    modes = [name.decode() for name in itertools.takewhile(bool, map(api.graft_math_mode_name, itertools.count()))]
-    policy, mode = _choose("shapes", shapes, SHAPE_POLICIES), None if math is None else _choose("math", math, modes)
+def check_choices(shapes: str, math: str | None) -> tuple[int, int | None]:
+    """Gives their numbers."""
+    names = map(library().graft_math_mode_name, itertools.count())
+    modes = [name.decode() for name in itertools.takewhile(bool, names)]
+    return _choose("shapes", shapes, SHAPE_POLICIES), None if math is None else _choose("math", math, modes)
+
+
+def open_program(path: bytes, engine: Handle, options: LoadOptions, shapes: str, math: str | None) -> Handle:
+    api, (policy, mode) = library(), check_choices(shapes, math)
     options.size = ctypes.sizeof(LoadOptions)
     program = Handle(api.graft_program_destroy, api.graft_program_open, path, engine.pointer, ctypes.byref(options))
     check(api.graft_program_set_shape_policy(program.pointer, policy))
