@@ -12,12 +12,13 @@ backend_LTLIBRARIES =
 noinst_LTLIBRARIES =
 pkgconfig_DATA =
 EXTRA_DIST = .clang-format .clang-tidy LICENSE bootstrap debian examples/accelerator.c examples/chat.py \
-  examples/dense_relu.json examples/ramp.comp lint/includes.sh lint/layers pyproject.toml python/graft setup.py
+  examples/dense_relu.json examples/ramp.comp lint/includes.sh lint/layers pyproject.toml python/graft \
+  python/wheel.sh setup.py examples/embed_with_ray.py
 dist_doc_DATA = CHANGELOG.md README.md
 manualdir = $(docdir)/docs
 dist_manual_DATA = docs/api.md docs/architecture.md docs/backends.md docs/chat.md docs/cli.md \
   docs/development.md docs/environment.md docs/extending.md docs/formats.md docs/gpu.md docs/install.md docs/onednn.md docs/onnx.md \
-  docs/ops.md docs/performance.md docs/python.md
+  docs/onnxruntime.md docs/ops.md docs/performance.md docs/python.md docs/pytorch.md
 
 # What `./bootstrap check` installs for the tests, unless the environment names other places.
 TEST_ENV = $(abs_top_builddir)/test-env
@@ -44,7 +45,7 @@ all-local: $(backend_LTLIBRARIES)
 	  $(LN_S) -f ../../../../.libs/$$name lib/.libs/graft/backends/$$name; done
 
 clean-local:
-	rm -rf lib/.libs/graft fuzz
+	rm -rf lib/.libs/graft fuzz wheel
 dist-hook:
 	find '$(distdir)' -name __pycache__ -prune -exec rm -r {} +
 
@@ -63,9 +64,12 @@ CODE = $$(find base bench cli core examples frontends include plugins program sd
 TIDY = xargs -n 1 -P "$$(nproc)" sh -c 'clang-tidy --quiet "$$@" -- $$TIDY_FLAGS' tidy
 TIDY_CPPFLAGS = -D_GNU_SOURCE -I$(abs_top_srcdir) -I$(abs_top_srcdir)/include -isystem $(abs_top_builddir) \
   -isystem $(ONEDNN_PREFIX)/include -DHAS_OPENCL -DPACKAGE_VERSION="" -DBUILD_DIR="" -DSOURCE_DIR="" $(JANSSON_CFLAGS) \
-  $(CHECK_CFLAGS) $(TBB_CFLAGS) $(PROTOBUF_C_CFLAGS) $(OPENCL_CFLAGS) $(VULKAN_CFLAGS) -Wall -Wextra -fno-caret-diagnostics
+  $(CHECK_CFLAGS) $(TBB_CFLAGS) $(PROTOBUF_C_CFLAGS) $(LIBZIP_CFLAGS) $(OPENCL_CFLAGS) $(VULKAN_CFLAGS) \
+  -Wall -Wextra -fno-caret-diagnostics
 
-.PHONY: format lint
+.PHONY: format lint wheel
+wheel:
+	$(top_srcdir)/python/wheel.sh '$(abs_top_srcdir)' '$(abs_top_builddir)/wheel' '$(abs_top_builddir)/dist'
 format:
 	cd $(top_srcdir) && clang-format -i $(CODE) && $(PYTHON) -m ruff format
 lint: $(BUILT_SOURCES)

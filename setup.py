@@ -1,4 +1,4 @@
-"""Builds libgraft and its backends with Autotools, and puts them inside the Python package."""
+"""Builds graft with Autotools, and puts its libraries, backends and command inside the Python package."""
 
 import os
 import re
@@ -8,17 +8,23 @@ import tempfile
 from pathlib import Path
 
 from setuptools import Distribution, setup
+from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_py import build_py
 
 SOURCE = Path(__file__).resolve().parent
 NEEDS = "building graft needs the packages that docs/install.md lists"
+FILES = ["bin/graft", "lib/libgraft.so.0", "lib/libgraft-ort.so"]
 
 
-def build_library(work: Path) -> None:
+def install(work: Path, root: Path) -> None:
     """A copy is built, as Autotools refuses a tree that is configured already, and must not change this one."""
-    unwanted = shutil.ignore_patterns(".git", ".libs", ".deps", "build", "build-debian", "*.l[ao]", "*.o", "Makefile")
-    shutil.copytree(SOURCE, work, ignore=unwanted, dirs_exist_ok=True)
-    steps = [["./configure", "--quiet", "--disable-dependency-tracking"], ["make", "-s", f"-j{os.cpu_count() or 1}"]]
+    unwanted = shutil.ignore_patterns(".git", ".libs", ".deps", "build", "build-*", "*.l[ao]", "*.o", "Makefile")
+    shutil.copytree(SOURCE, work, ignore=lambda folder, names: unwanted(folder, names) - {"build-aux"})
+    steps = [
+        ["./configure", "--quiet", "--disable-dependency-tracking", "--prefix=/usr", "--libdir=/usr/lib"],
+        ["make", "-s", f"-j{os.cpu_count() or 1}"],
+        ["make", "-s", "install-strip", f"DESTDIR={root}"],
+    ]
     for step in steps if (work / "configure").exists() else [["autoreconf", "-i"], *steps]:
         if not shutil.which(step[0]) and not (work / step[0]).exists():
             raise SystemExit(f"{step[0]} is missing: {NEEDS}")
@@ -29,12 +35,18 @@ def build_library(work: Path) -> None:
 class BuildWithLibrary(build_py):  # type: ignore[misc]
     def run(self) -> None:
         super().run()
-        target = Path(self.build_lib) / "graft" / "lib"
-        with tempfile.TemporaryDirectory() as work:
-            build_library(Path(work))
-            built = Path(work) / "lib" / ".libs"
-            shutil.copytree(built / "graft", target / "graft", dirs_exist_ok=True)
-            shutil.copy(built / "libgraft.so.0", target)
+        target = Path(self.build_lib) / "graft"
+        with tempfile.TemporaryDirectory() as folder:
+            install(Path(folder, "source"), Path(folder))
+            shutil.copytree(Path(folder, "usr/lib/graft"), target / "lib/graft", dirs_exist_ok=True)
+            for name in FILES:
+                (target / name).parent.mkdir(exist_ok=True)
+                shutil.copy(Path(folder, "usr", name), target / name)
+
+
+class ForAnyPython(bdist_wheel):  # type: ignore[misc]
+    def get_tag(self) -> tuple[str, str, str]:
+        return "py3", "none", super().get_tag()[2]
 
 
 class ForOnePlatform(Distribution):  # type: ignore[misc]
@@ -44,6 +56,7 @@ class ForOnePlatform(Distribution):  # type: ignore[misc]
 
 setup(
     version=re.findall(r"AC_INIT\(\[graft\], \[(.*?)\]", (SOURCE / "configure.ac").read_text())[0],
-    cmdclass={"build_py": BuildWithLibrary},
+    install_requires=["numpy", *os.environ.get("GRAFT_WHEEL_REQUIRES", "").split()],
+    cmdclass={"build_py": BuildWithLibrary, "bdist_wheel": ForAnyPython},
     distclass=ForOnePlatform,
 )

@@ -1,67 +1,24 @@
 /* graft bench */
 #include "cli/cost.h"
-#include "cli/job.h"
+#include "cli/profile.h"
+#include "cli/progress.h"
 #include "cli/timeline.h"
 
 #include <math.h>
 
-enum { MIN_RUNS = 5, MAX_RUNS = 100000, MAX_PROFILED_RUNS = 25 };
+enum { MIN_RUNS = 5, MAX_RUNS = 100000 };
 
-static int compare_doubles(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double quantile(double *values, size_t count, double fraction) {
-  qsort(values, count, sizeof *values, compare_doubles);
-  return count ? values[(size_t)(fraction * (double)(count - 1) + 0.5)] : 0;
-}
-
-/* The reports of each run come in the same order. */
-typedef struct profile_entry {
-  graft_timing timing;
-  char kernel[96];
-  double seconds[MAX_PROFILED_RUNS];
-} profile_entry;
-
-typedef struct profile {
-  profile_entry *entries;
-  size_t count, next, run;
-} profile;
-
-static void record(void *user, const graft_timing *timing) {
-  profile *self = user;
-  if (self->next == self->count) {
-    profile_entry *grown = realloc(self->entries, (self->count + 1) * sizeof *grown);
-    if (!grown)
-      return;
-    self->entries = grown;
-    grown[self->count] = (profile_entry){.timing = *timing};
-    snprintf(grown[self->count++].kernel, sizeof grown->kernel, "%s", timing->kernel ? timing->kernel : "");
-  }
-  self->entries[self->next++].seconds[self->run] = timing->seconds;
-}
-
-static json_t *describe_partition(const graft_partition *partition, profile *times, bool has_kernels) {
-  graft_partition_info info = {.size = sizeof info};
+static json_t *describe_partition(const partition_profile *timed, bool has_kernels) {
   char kinds[256];
-  double seconds = 0;
-  graft_partition_describe(partition, &info);
-  report_kinds(info.view, kinds, sizeof kinds);
   json_t *kernels = json_array();
-  const char *backend = info.backend;
-  for (size_t i = 0; i < times->count; i++) {
-    profile_entry *entry = &times->entries[i];
-    if (entry->timing.partition_id != info.id)
-      continue;
-    double median = quantile(entry->seconds, times->run, 0.5);
-    backend = entry->timing.backend; /* not the owner, if that declined at compilation */
-    if (!entry->timing.kernel)
-      seconds += median;
-    else if (has_kernels)
-      json_array_append_new(kernels, json_pack("{s:o, s:f}", "name", report_string(entry->kernel), "ms", median * 1e3));
-  }
-  return json_pack("{s:o, s:s, s:f, s:f, s:o}", "backend", report_string(backend), "ops", kinds, "ms", seconds * 1e3,
-                   "gops", cost_operations(info.view) / fmax(seconds, 1e-9) * 1e-9, "kernels", kernels);
+  report_kinds(timed->info.view, kinds, sizeof kinds);
+  for (size_t i = 0; i < timed->kernel_count && has_kernels; i++)
+    json_array_append_new(kernels, json_pack("{s:o, s:f}", "name", report_string(timed->kernels[i].name), "ms",
+                                             timed->kernels[i].times.median * 1e3));
+  return json_pack("{s:o, s:s, s:f, s:f, s:o}", "backend", report_string(timed->info.backend), "ops", kinds, "ms",
+                   timed->times.median * 1e3, "gops",
+                   cost_operations(timed->info.view) * (double)timed->rounds / fmax(timed->times.median, 1e-9) * 1e-9,
+                   "kernels", kernels);
 }
 
 static graft_status run_once(const options *given, const runner *ran, double *out_seconds) {
@@ -74,18 +31,12 @@ static graft_status run_once(const options *given, const runner *ran, double *ou
 }
 
 /* Timing partitions slows a run a little, so it has runs of its own. */
-static graft_status time_partitions(const options *given, const runner *ran, json_t *table) {
+static graft_status time_partitions(const options *given, runner *ran, json_t *table) {
   profile times = {0};
-  double end = clock_seconds() + given->seconds / 4;
-  graft_status status = graft_context_observe(ran->context, record, &times);
-  for (; status == GRAFT_OK && times.run < MAX_PROFILED_RUNS && (!times.run || clock_seconds() < end); times.run++) {
-    times.next = 0;
-    status = graft_context_run(ran->context);
-  }
-  for (size_t i = 0; i < ran->prepared.partition_count; i++)
-    json_array_append_new(table, describe_partition(ran->prepared.partitions[i], &times, given->shows_kernels));
-  graft_context_observe(ran->context, NULL, NULL);
-  free(times.entries);
+  const graft_status status = profile_take(&times, ran, given->seconds / 4);
+  for (size_t i = 0; i < times.count; i++)
+    json_array_append_new(table, describe_partition(&times.partitions[i], given->shows_kernels));
+  profile_free(&times);
   return status;
 }
 
@@ -95,8 +46,11 @@ static graft_status time_runs(const job *work, runner *ran, timeline *events, js
   graft_engine_info engine = {.size = sizeof engine};
   size_t count = 0;
   GRAFT_TRY(graft_engine_describe(ran->engine, &engine));
-  double first;
-  GRAFT_TRY(run_once(&(options){.is_cold = false}, ran, &first));
+  sizes_report(work, document);
+  double first = clock_seconds();
+  GRAFT_TRY(runner_run(ran, work));
+  first = clock_seconds() - first;
+  progress_begin("timing %s", work->path);
   timeline_pause();
   for (double end = clock_seconds() + work->given->seconds;
        count < MAX_RUNS && (count < MIN_RUNS || clock_seconds() < end); count++)
@@ -157,7 +111,7 @@ int command_bench(const options *given) {
   if (status == GRAFT_OK)
     status = runner_open(&ran, &work, given->engine, given->policy);
   if (status == GRAFT_OK)
-    status = time_runs(&work, &ran, &events, document);
+    status = progress_after(time_runs(&work, &ran, &events, document));
   if (status == GRAFT_OK && given->trace)
     status = timeline_write(&events, given->trace);
   timeline_close(&events);

@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <unistd.h>
 
 typedef struct verdict {
   double error, bound; /* of the output that comes nearest to its bound */
@@ -73,8 +72,9 @@ static graft_status judge(const runner *tested, const runner *oracle, verdict *o
 static graft_status run_both(job *work, runner *tested, runner *oracle) {
   GRAFT_TRY(runner_open(tested, work, work->given->engine, work->given->policy));
   GRAFT_TRY(runner_open(oracle, work, "reference", GRAFT_POLICY_FUSION));
-  GRAFT_TRY(graft_context_run(tested->context));
-  return graft_context_run(oracle->context);
+  sizes_report(work, NULL);
+  GRAFT_TRY(runner_run(tested, work));
+  return runner_run(oracle, work);
 }
 
 static graft_status check_file(const options *given, const char *path, verdict *out) {
@@ -124,15 +124,10 @@ int command_check(const options *given) {
   graft_engine_destroy(engine);
   json_t *results = json_array();
   size_t passed = 0;
-  bool shows_progress = isatty(STDERR_FILENO);
   for (size_t i = 0; i < given->file_count; i++) {
-    const char *path = given->files[i], *slash = strrchr(path, '/');
+    const char *path = given->files[i];
     verdict result = {0};
-    if (shows_progress)
-      fprintf(stderr, "[%zu/%zu] %.60s", i + 1, given->file_count, printable(slash ? slash + 1 : path).text);
     status = check_file(given, path, &result);
-    if (shows_progress)
-      fputs("\r\033[K", stderr);
     bool has_passed = status == GRAFT_OK && result.error <= result.bound;
     passed += has_passed;
     json_array_append_new(results, result_as_json(path, status, &result, has_passed));

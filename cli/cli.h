@@ -14,9 +14,9 @@ enum { EXIT_CHECK_FAILED = 1, EXIT_USAGE = 2, EXIT_BAD_INPUT = 3, EXIT_UNSUPPORT
 #define FAIL_MEMORY() FAIL(GRAFT_OUT_OF_MEMORY, "out of memory")
 
 typedef struct options {
-  char **files, **inputs, **shapes; /* an input is NAME=FILE, and a shape NAME=2x3 */
-  size_t file_count, input_count, shape_count;
-  const char *engine, *output, *trace, *case_name;
+  char **files, **inputs, **shapes; /* an input is NAME=FILE, NAME=VALUES or FILE.npz, and a shape NAME=2x3 */
+  size_t file_count, input_count, shape_count, thread_count;
+  const char *engine, *output, *trace, *case_name, *html;
   int case_seconds;
   graft_dtype dtype;
   graft_math_mode math_mode;

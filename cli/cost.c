@@ -34,12 +34,16 @@ static double multiply_adds(const graft_view *view, const graft_node *node) {
   return elements_of(view, weights) * elements_of(view, small) / fmax(channels, 1);
 }
 
+double cost_of_product(const graft_view *view, const graft_node *node) {
+  return 2 * multiply_adds(view, node);
+}
+
 double cost_operations(const graft_view *view) {
   double total = 0;
   for (uint32_t i = 0; i < view->node_count; i++) {
     const graft_node *node = view->nodes[i];
     if (sdk_has(node, SDK_MULTIPLIES))
-      total += 2 * multiply_adds(view, node);
+      total += cost_of_product(view, node);
     else if (node->output_count && !sdk_has(node, SDK_ONLY_MOVES))
       total += elements_of(view, node->outputs[0]);
   }

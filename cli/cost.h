@@ -6,6 +6,7 @@
 
 /* Two for each multiply-add of a product, and one for each result of any other op that computes. */
 double cost_operations(const graft_view *view);
+double cost_of_product(const graft_view *view, const graft_node *node);
 /* The error that a tensor may have is `relative` times its largest magnitude, or times `least_scale` if that is more:
  * a quantized value moves by a whole step, however small the values are. docs/cli.md derives both. */
 typedef struct error_bound {

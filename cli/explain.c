@@ -1,5 +1,6 @@
 /* graft explain */
-#include "cli/job.h"
+#include "cli/page.h"
+#include "cli/progress.h"
 
 #include <inttypes.h>
 
@@ -100,6 +101,10 @@ static void print_cluster(size_t index, const graft_partition_info *info) {
   for (uint32_t n = 0; n < info->view->node_count; n++) {
     const graft_node *node = info->view->nodes[n];
     printf("    op%" PRIu64 " [label=\"%s %" PRIu64, node->id, node->kind, node->id);
+    if (node->name[0] && strcmp(node->name, node->kind) != 0) {
+      fputs("\\n", stdout);
+      print_quoted(node->name);
+    }
     for (size_t i = 0; i < info->decline_count; i++)
       if (info->declines[i].op_id == node->id) {
         fputs("\\n", stdout);
@@ -211,6 +216,7 @@ static graft_status explain_model(job *work, runner *ran, json_t *document) {
                       list_ports(given, "output", info->output_names, info->output_forms, info->view->output_count));
   fflush(stdout);
   GRAFT_TRY(runner_prepare(ran, work));
+  sizes_report(work, document);
   for (uint32_t i = 0; i < required && !given->as_json && !given->as_dot; i++)
     printf("%s %s = %s%s", i ? "," : "with", printable(info->input_names[i]).text,
            graft_desc_format(&work->inputs[i].desc).text, i + 1 < required ? "" : "\n");
@@ -219,13 +225,44 @@ static graft_status explain_model(job *work, runner *ran, json_t *document) {
   return GRAFT_OK;
 }
 
+static graft_status write_page(job *work, runner *ran, profile *timed, floors *found, json_t *document) {
+  const options *given = work->given;
+  GRAFT_TRY(runner_open(ran, work, given->engine, given->policy));
+  sizes_report(work, document);
+  GRAFT_TRY(runner_run(ran, work));
+  progress_begin("timing %s", work->path);
+  GRAFT_TRY(progress_after(profile_take(timed, ran, given->seconds)));
+  progress_begin("measuring the engine");
+  GRAFT_TRY(progress_after(floors_find(found, timed, ran->engine)));
+  GRAFT_TRY(page_write(given->html, work, ran, timed, found));
+  json_object_update_new(document, json_pack("{s:o, s:f, s:f}", "file", report_string(given->html), "ms",
+                                             found->seconds * 1e3, "floor_ms", found->floor_seconds * 1e3));
+  if (given->as_json)
+    report_json(json_incref(document));
+  else
+    printf("wrote %s: %.3f ms, with a floor of %.3f ms\n", printable(given->html).text, found->seconds * 1e3,
+           found->floor_seconds * 1e3);
+  return GRAFT_OK;
+}
+
+static graft_status explain_as_page(job *work, runner *ran, json_t *document) {
+  profile timed = {0};
+  floors found = {0};
+  const graft_status status = write_page(work, ran, &timed, &found, document);
+  floors_free(&found);
+  profile_free(&timed);
+  return status;
+}
+
 int command_explain(const options *given) {
   job work = {0};
   runner ran = {0};
   json_t *document = json_object();
   graft_status status = job_open(&work, given, given->files[0]);
   if (status == GRAFT_OK)
-    status = work.graph ? explain_graph(&work, &ran, document) : explain_model(&work, &ran, document);
+    status = given->html  ? explain_as_page(&work, &ran, document)
+             : work.graph ? explain_graph(&work, &ran, document)
+                          : explain_model(&work, &ran, document);
   json_decref(document);
   runner_close(&ran);
   job_close(&work);

@@ -1,8 +1,10 @@
-/* Where a job's inputs come from: files, --shape, and random data. */
+/* Where a job's inputs come from: files, literals, --shape, and random data. */
 #include "base/number.h"
 #include "base/shape.h"
 #include "cli/job.h"
+#include "cli/literal.h"
 #include "cli/npy.h"
+#include "cli/npz.h"
 #include "cli/random_data.h"
 #include "cli/rewrite.h"
 
@@ -18,81 +20,94 @@ static int64_t find_input(const graft_program_info *info, const char *argument) 
   return -1;
 }
 
-static graft_status refuse_name(const runner *first, const char *argument) {
+static graft_status refuse_name(const runner *first, const char *text, size_t length) {
   char name[256];
-  snprintf(name, sizeof name, "%.*s", (int)strcspn(argument, "="), argument);
+  snprintf(name, sizeof name, "%.*s", (int)length, text);
   graft_context_bind(first->context, name, (graft_desc){0}, NULL); /* for its message, which lists the names */
   return GRAFT_NOT_FOUND;
+}
+
+static graft_status in_input(const char *name, graft_status status) {
+  return status == GRAFT_OK ? status : FAIL(status, "input %s: %s", name, graft_last_error());
+}
+
+static bool is_archive(const runner *first, const char *argument) {
+  return find_input(&first->info, argument) < 0 && (npz_is_named(argument) || !strchr(argument, '='));
 }
 
 static graft_status read_input(job *work, const runner *first, const char *argument) {
   int64_t index = find_input(&first->info, argument);
   if (index < 0)
-    return refuse_name(first, argument);
+    return refuse_name(first, argument, strcspn(argument, "="));
   job_input *input = &work->inputs[index];
-  const char *name = first->info.input_names[index];
-  if (input->is_from_file)
+  const char *name = first->info.input_names[index], *text = argument + strlen(name) + 1;
+  if (input->is_given)
     return FAIL(GRAFT_INVALID_ARGUMENT, "input %s is given twice", name);
-  input->is_from_file = true;
-  graft_status status = npy_read(argument + strlen(name) + 1, input->desc.dtype, &input->desc, &input->data);
-  return status == GRAFT_OK ? status : FAIL(status, "input %s: %s", name, graft_last_error());
+  if (npz_is_named(text))
+    return FAIL(GRAFT_INVALID_ARGUMENT, "an .npz file names its arrays itself: write --input %s", text);
+  input->is_given = true;
+  return in_input(name, literal_is(text) && access(text, F_OK) != 0
+                            ? literal_read(text, &input->desc, &input->data)
+                            : npy_read(text, input->desc.dtype, &input->desc, &input->data));
 }
 
-/* The text for one axis in a form such as "s64[batch,3]". */
-static const char *symbol_of(const char *form, int axis, size_t *out_length) {
-  form += strcspn(form, "[");
-  for (int i = 0; i < axis && *form; i++)
-    form += 1 + strcspn(form + 1, ",]");
-  form += *form != 0;
-  *out_length = strcspn(form, ",]");
-  return form;
+typedef struct archive_target {
+  job *work;
+  const runner *first;
+} archive_target;
+
+/* An input that was given by its name, or in an earlier file, stays. */
+static graft_status read_array(void *user, const char *name, FILE *file, size_t bytes) {
+  const archive_target *target = user;
+  for (uint32_t i = 0; i < target->work->input_count; i++) {
+    job_input *input = &target->work->inputs[i];
+    if (strcmp(target->first->info.input_names[i], name) != 0)
+      continue;
+    if (input->is_given)
+      return GRAFT_OK;
+    input->is_given = true;
+    return in_input(name, npy_read_stream(file, bytes, &input->desc, &input->data));
+  }
+  return refuse_name(target->first, name, strlen(name));
 }
 
-/* Gives a size to each open axis that has this name. Tells whether any axis has it. */
-static bool settle_symbol(job *work, const graft_program_info *info, const char *symbol, size_t length, int64_t size) {
-  bool is_found = false;
-  for (uint32_t i = 0; i < work->input_count && *symbol != '?'; i++)
-    for (int axis = 0; axis < work->inputs[i].desc.rank; axis++) {
-      size_t other_length;
-      const char *other = symbol_of(info->input_forms[i], axis, &other_length);
-      if (other_length != length || strncmp(other, symbol, length) != 0)
-        continue;
-      is_found = true;
-      if (work->inputs[i].desc.dims[axis] < 0)
-        work->inputs[i].desc.dims[axis] = size;
-    }
-  return is_found;
-}
-
-static graft_status apply_shape(job *work, const runner *first, const char *argument) {
+static graft_status apply_shape(job *work, const runner *first, json_t *sizes, const char *argument) {
   int64_t index = find_input(&first->info, argument);
-  const char *sizes = strrchr(argument, '=') + 1;
+  const char *equals = strrchr(argument, '=');
+  char name[256];
   graft_desc shape;
-  parse_shape(sizes, index < 0 ? GRAFT_F32 : work->inputs[index].desc.dtype, &shape);
-  if (index >= 0 && !work->inputs[index].is_from_file)
+  parse_shape(equals + 1, index < 0 ? GRAFT_F32 : work->inputs[index].desc.dtype, &shape);
+  snprintf(name, sizeof name, "%.*s", (int)(equals - argument), argument);
+  if (index >= 0 && !work->inputs[index].is_given)
     work->inputs[index].desc = shape;
-  if (index >= 0 ||
-      (shape.rank == 1 && settle_symbol(work, &first->info, argument, (size_t)(sizes - argument - 1), shape.dims[0])))
+  if (index >= 0 || (shape.rank == 1 && sizes_give(work, &first->info, sizes, name, shape.dims[0]) == GRAFT_OK))
     return GRAFT_OK;
-  return refuse_name(first, argument);
+  return refuse_name(first, name, strlen(name));
 }
 
-/* An open axis takes the size that its name has elsewhere, or else 1. */
-static graft_status settle_model_shapes(job *work, const runner *first) {
-  for (size_t i = 0; i < work->given->shape_count; i++)
-    GRAFT_TRY(apply_shape(work, first, work->given->shapes[i]));
+static graft_desc declared_input(const graft_view *view, uint32_t input) {
+  const graft_desc *declared = &view->tensors[view->inputs[input]];
+  graft_desc desc = declared->layout == GRAFT_LAYOUT_STRIDED
+                        ? *declared
+                        : graft_desc_dense(declared->id, declared->dtype, declared->rank, declared->dims);
+  desc.property = declared->property;
+  return desc;
+}
+
+graft_status inputs_settle_shapes(job *work, const runner *first, guess_kind kind) {
+  json_t *sizes = json_object();
+  graft_status status = GRAFT_OK;
+  work->random_count = 0;
   for (uint32_t i = 0; i < work->input_count; i++)
-    for (int axis = 0; axis < work->inputs[i].desc.rank; axis++) {
-      size_t length;
-      const char *symbol = symbol_of(first->info.input_forms[i], axis, &length);
-      if (work->inputs[i].desc.dims[axis] >= 0)
-        settle_symbol(work, &first->info, symbol, length, work->inputs[i].desc.dims[axis]);
+    if (job_input_is_random(&work->inputs[i])) {
+      free(work->inputs[i].data);
+      work->inputs[i] = (job_input){.desc = declared_input(first->info.view, i)};
     }
-  for (uint32_t i = 0; i < work->input_count; i++)
-    for (int axis = 0; axis < work->inputs[i].desc.rank; axis++)
-      if (work->inputs[i].desc.dims[axis] < 0)
-        work->inputs[i].desc.dims[axis] = 1;
-  return GRAFT_OK;
+  for (size_t i = 0; i < work->given->shape_count && status == GRAFT_OK; i++)
+    status = apply_shape(work, first, sizes, work->given->shapes[i]);
+  sizes_settle(work, &first->info, sizes, kind);
+  json_decref(sizes);
+  return status;
 }
 
 graft_status inputs_describe(job *work, const runner *first) {
@@ -102,16 +117,15 @@ graft_status inputs_describe(job *work, const runner *first) {
   if (!work->inputs)
     return FAIL_MEMORY();
   work->input_count = count;
-  for (uint32_t i = 0; i < count; i++) {
-    const graft_desc *declared = &view->tensors[view->inputs[i]];
-    work->inputs[i] = (job_input){.desc = *declared, .has_default = i >= view->input_count};
-    if (declared->layout != GRAFT_LAYOUT_STRIDED)
-      work->inputs[i].desc = graft_desc_dense(declared->id, declared->dtype, declared->rank, declared->dims);
-    work->inputs[i].desc.property = declared->property;
-  }
+  for (uint32_t i = 0; i < count; i++)
+    work->inputs[i] = (job_input){.desc = declared_input(view, i), .has_default = i >= view->input_count};
   for (size_t i = 0; i < work->given->input_count; i++)
-    GRAFT_TRY(read_input(work, first, work->given->inputs[i]));
-  return work->graph ? GRAFT_OK : settle_model_shapes(work, first);
+    if (!is_archive(first, work->given->inputs[i]))
+      GRAFT_TRY(read_input(work, first, work->given->inputs[i]));
+  for (size_t i = 0; i < work->given->input_count; i++)
+    if (is_archive(first, work->given->inputs[i]))
+      GRAFT_TRY(npz_read(work->given->inputs[i], read_array, &(archive_target){work, first}));
+  return work->graph ? GRAFT_OK : inputs_settle_shapes(work, first, GUESS_USUAL);
 }
 
 /* A model's wide integers are indices, of which 0 and 1 are the safest, or masks. */

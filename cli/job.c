@@ -1,5 +1,6 @@
 #include "cli/job.h"
 
+#include "cli/progress.h"
 #include "cli/rewrite.h"
 
 #include <sys/stat.h>
@@ -18,7 +19,10 @@ static graft_status load_piped_graph(job *self) {
 
 graft_status job_open(job *self, const options *given, const char *path) {
   struct stat info;
-  *self = (job){.given = given, .path = path, .is_piped = stat(path, &info) == 0 && !S_ISREG(info.st_mode)};
+  *self = (job){.given = given,
+                .path = path,
+                .guessed = json_object(),
+                .is_piped = stat(path, &info) == 0 && !S_ISREG(info.st_mode)};
   graft_status status = self->is_piped ? load_piped_graph(self) : graft_graph_load(path, &self->graph);
   if (status == GRAFT_UNSUPPORTED && given->dtype)
     return FAIL(GRAFT_INVALID_ARGUMENT, "%s: --dtype rewrites JSON graphs, and an ONNX model keeps its types", path);
@@ -32,6 +36,7 @@ void job_close(job *self) {
   for (uint32_t i = 0; i < self->input_count; i++)
     free(self->inputs[i].data);
   free(self->inputs);
+  json_decref(self->guessed);
   graft_graph_destroy(self->graph);
   file_close(&self->piped);
 }
@@ -48,11 +53,14 @@ static graft_status load_program(runner *self, const job *work, graft_policy pol
 graft_status runner_load(runner *self, const job *work, const char *engine, graft_policy policy) {
   size_t backend_count;
   *self = (runner){.info.size = sizeof self->info, .prepared.size = sizeof self->prepared};
-  graft_engine_options settings = {.size = sizeof settings, .has_no_fallback = work->given->has_no_fallback};
+  graft_engine_options settings = {.size = sizeof settings,
+                                   .thread_count = work->given->thread_count,
+                                   .has_no_fallback = work->given->has_no_fallback};
   GRAFT_TRY(graft_engine_open_with(engine, &settings, &self->engine));
   GRAFT_TRY(graft_backend_count(&backend_count)); /* loading the plugins is no part of partitioning */
   double began = clock_seconds();
-  GRAFT_TRY(load_program(self, work, policy));
+  progress_begin("loading %s", work->path);
+  GRAFT_TRY(progress_after(load_program(self, work, policy)));
   self->partition_seconds = clock_seconds() - began;
   if (!work->graph)
     GRAFT_TRY(graft_program_set_math_mode(self->program, work->given->math_mode));
@@ -64,10 +72,10 @@ graft_status runner_load(runner *self, const job *work, const char *engine, graf
 static graft_status bind_inputs(const job *work, const runner *self) {
   for (uint32_t i = 0; i < work->input_count; i++) {
     const char *name = self->info.input_names[i];
-    if (work->inputs[i].has_default && !work->inputs[i].is_from_file)
+    if (work->inputs[i].has_default && !work->inputs[i].is_given)
       continue;
     graft_status status = graft_program_bind(self->program, name, work->inputs[i].desc, work->inputs[i].data);
-    if (status == GRAFT_INVALID_SHAPE && !work->inputs[i].is_from_file)
+    if (status == GRAFT_INVALID_SHAPE && !work->inputs[i].is_given)
       return FAIL(status, "%s; give it with --input %s=FILE.npy or --shape %s=2x3", graft_last_error(), name, name);
     GRAFT_TRY(status);
   }
@@ -83,16 +91,49 @@ static graft_status prepare(runner *self, job *work) {
     GRAFT_TRY(inputs_randomize(work, &self->info));
   GRAFT_TRY(bind_inputs(work, self));
   double began = clock_seconds();
-  GRAFT_TRY(graft_context_prepare(self->context));
+  progress_begin("compiling %s", work->path);
+  GRAFT_TRY(progress_after(graft_context_prepare(self->context)));
   self->compile_seconds = clock_seconds() - began;
   GRAFT_TRY(graft_context_describe(self->context, &self->prepared));
   GRAFT_TRY(inputs_randomize(work, &self->info));
   return bind_inputs(work, self);
 }
 
+static bool may_be_guess(const job *work, graft_status status) {
+  return status != GRAFT_OK && status != GRAFT_UNSUPPORTED && status != GRAFT_BACKEND_ERROR &&
+         json_object_size(work->guessed);
+}
+
+static graft_status name_guesses(const job *work, graft_status status) {
+  if (!may_be_guess(work, status))
+    return status;
+  return FAIL(status, "%s. These sizes were guessed, and --shape NAME=N gives others: %s", graft_last_error(),
+              sizes_guessed_text(work).text);
+}
+
+/* The first guess is the one to report. Another runner has to keep the inputs of the first. */
+static graft_status prepare_guessing(runner *self, job *work) {
+  char message[2048];
+  const bool is_first = !work->random_count;
+  const graft_status status = prepare(self, work);
+  if (!is_first || !may_be_guess(work, status))
+    return status;
+  name_guesses(work, status);
+  snprintf(message, sizeof message, "%s", graft_last_error());
+  for (guess_kind kind = GUESS_OTHER; kind <= GUESS_ONES; kind++)
+    if (inputs_settle_shapes(work, self, kind) == GRAFT_OK && prepare(self, work) == GRAFT_OK)
+      return GRAFT_OK;
+  return FAIL(status, "%s", message);
+}
+
 graft_status runner_prepare(runner *self, job *work) {
   GRAFT_TRY(job_describe_inputs(work, self));
-  return in_file(work, prepare(self, work));
+  return in_file(work, prepare_guessing(self, work));
+}
+
+graft_status runner_run(const runner *self, const job *work) {
+  progress_begin("running %s", work->path);
+  return name_guesses(work, progress_after(graft_context_run(self->context)));
 }
 
 graft_status runner_open(runner *self, job *work, const char *engine, graft_policy policy) {

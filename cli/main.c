@@ -1,4 +1,5 @@
 /* The command line. */
+#include "cli/npz.h"
 #include "cli/rewrite.h"
 
 #include <errno.h>
@@ -16,11 +17,11 @@ typedef struct command {
 static const command commands[] = {
     {"backends", "", "list the backends, their devices, and the files that were skipped", "j", 0, 0, command_backends},
     {"ops", "", "list the ops and types that each backend takes", "jeO", 0, 0, command_ops},
-    {"run", "FILE", "run a graph or a model once", "jeiosuSDFM", 1, 1, command_run},
-    {"check", "FILE...", "compare graphs' results with those of the reference backend", "jeisuSDFM", 1, SIZE_MAX,
+    {"run", "FILE", "run a graph or a model once", "jeiosuSDFMn", 1, 1, command_run},
+    {"check", "FILE...", "compare graphs' results with those of the reference backend", "jeisuSDFMn", 1, SIZE_MAX,
      command_check},
-    {"bench", "FILE", "time a graph or a model", "jeisutkSDcTFM", 1, 1, command_bench},
-    {"explain", "FILE", "show which backend takes which ops, and why others declined", "jeudiSDFM", 1, 1,
+    {"bench", "FILE", "time a graph or a model", "jeisutkSDcTFMn", 1, 1, command_bench},
+    {"explain", "FILE", "show which backend takes which ops, and why others declined", "jeudiSDFMnHt", 1, 1,
      command_explain},
     {"tune", "FILE", "find and store the fastest tiles for a graph's products on a GPU", "jeiSD", 1, 1, command_tune},
     {"new-backend", "NAME", "write a backend's project in the folder NAME", "j", 1, 1, command_new_backend},
@@ -35,8 +36,9 @@ static const struct {
 } flags[] = {
     {'e', "engine", "ENGINE", "cpu (the default), gpu[:N], or BACKEND[:N] for that backend alone"},
     {'F', "no-fallback", NULL, "refuse ops that the GPU's backend declines, and do not run them on the CPU"},
-    {'i', "input", "NAME=X.npy", "an input's data; once one is given, `graft run` needs all, or --seed"},
-    {'o', "output", "DIR", "write each output to DIR/NAME.npy"},
+    {'i', "input", "NAME=X.npy", "an input's data; also NAME=true, NAME=[[1,2]], or X.npz for several"},
+    {'o', "output", "DIR", "write each output to DIR/NAME.npy, or all to X.npz"},
+    {'n', "threads", "N", "the most threads on the CPU"},
     {'S', "shape", "NAME=2x3x4", "another shape for an input; for a model, also a size for a named axis"},
     {'D', "dtype", "TYPE", "f32, bf16 or f16 for all floating-point tensors of a JSON graph"},
     {'M', "math", "MODE", "the lowest precision of products: strict, tf32, f16, bf16, any or int8"},
@@ -50,6 +52,7 @@ static const struct {
     {'L', "limit", "SECONDS", "how long one case may take (default 120)"},
     {'O', "onnx", NULL, "list the ONNX ops in place of graft's own"},
     {'d', "dot", NULL, "print a Graphviz graph"},
+    {'H', "html", "FILE", "write a page with each kernel's ops, its time and its floor"},
     {'j', "json", NULL, "print JSON, for scripts"},
     {'h', "help", NULL, "show this help"},
     {'v', "version", NULL, "show the version"},
@@ -108,6 +111,12 @@ static bool set_option(options *given, char letter, char *value) {
   case 'L':
     given->case_seconds = (int)strtol(value, &end, 10);
     return end != value && !*end && strlen(value) < 7 && given->case_seconds > 0;
+  case 'n':
+    given->thread_count = strtoul(value, &end, 10);
+    return *value >= '1' && *value <= '9' && !*end;
+  case 'H':
+    given->html = value;
+    return *value;
   case 'T':
     given->trace = value;
     return *value;
@@ -133,7 +142,7 @@ static bool set_option(options *given, char letter, char *value) {
     return *value;
   case 'i':
     given->inputs[given->input_count++] = value;
-    return strchr(value, '=');
+    return strchr(value, '=') || npz_is_named(value);
   case 's':
     given->seed = strtoull(value, &end, 10);
     return *value >= '0' && *value <= '9' && !*end && !errno;
@@ -168,8 +177,8 @@ static int dispatch(const options *parsed, const char *seen) {
   given.file_count--;
   if (given.file_count < chosen->least_files || given.file_count > chosen->most_files)
     return usage_error("usage: graft %s [OPTION...] %s", chosen->name, chosen->arguments);
-  if (given.as_dot && given.as_json)
-    return usage_error("--dot and --json exclude each other");
+  if (given.as_dot && (given.as_json || given.html))
+    return usage_error("--dot and --%s exclude each other", given.as_json ? "json" : "html");
   if (!given.engine && chosen->run != command_ops)
     given.engine = chosen->run == command_tune ? "gpu" : "cpu";
   return chosen->run(&given);

@@ -32,7 +32,8 @@ static graft_status create(const char *name) {
   if (mkdir(name, 0777) != 0)
     return FAIL(GRAFT_INVALID_FILE, "the folder %s cannot be made: %s", name, strerror(errno));
   for (const sdk_file *template = sdk_files; template->name; template ++)
-    GRAFT_TRY(write_file(name, template));
+    if (template != sdk_file_named("page", ".css"))
+      GRAFT_TRY(write_file(name, template));
   return GRAFT_OK;
 }
 

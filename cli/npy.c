@@ -108,8 +108,7 @@ static long double value_of(file_type type, const unsigned char *item) {
   return type.bytes == 8 ? wide : type.bytes == 4 ? narrow : sdk_load(GRAFT_F16, &half, 0);
 }
 
-/* Whether the element then has that value. */
-static bool store_exactly(graft_dtype dtype, void *data, int64_t index, long double value) {
+bool npy_store_exactly(graft_dtype dtype, void *data, int64_t index, long double value) {
   if (dtype == GRAFT_S64) {
     ((int64_t *)data)[index] = value >= (long double)INT64_MIN && value <= (long double)INT64_MAX ? (int64_t)value : 0;
     return (long double)((int64_t *)data)[index] == value;
@@ -142,7 +141,7 @@ static graft_status read_elements(FILE *file, file_type type, graft_dtype dtype,
       return MALFORMED("the data is cut short");
     for (int64_t i = 0; i < (int64_t)length && !is_direct; i++) {
       long double value = value_of(type, chunk + (size_t)i * type.bytes);
-      if (!store_exactly(dtype, data, done + i, value) && !may_round)
+      if (!npy_store_exactly(dtype, data, done + i, value) && !may_round)
         return refuse_value(type, dtype, done + i, value);
     }
   }

@@ -8,6 +8,8 @@
 graft_status npy_read(const char *path, graft_dtype dtype, graft_desc *out_desc, void **out_data);
 /* The same from an open file, for the type that `desc` has. The caller frees the data, also after a failure. */
 graft_status npy_read_stream(FILE *file, size_t most_bytes, graft_desc *desc, void **out_data);
+/* Whether the element then has that value. */
+bool npy_store_exactly(graft_dtype dtype, void *data, int64_t index, long double value);
 /* `desc` is dense and row-major. A failure shows in the stream. */
 void npy_write(FILE *file, const graft_desc *desc, const void *data);
 

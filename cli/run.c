@@ -66,8 +66,9 @@ static graft_status run(const options *given, job *work, runner *ran, json_t *do
   GRAFT_TRY(runner_prepare(ran, work));
   if (given->output)
     GRAFT_TRY(outputs_make_folder(given->output));
+  sizes_report(work, document);
   report_random_inputs(work, ran, json_object_get(document, "random_inputs"));
-  GRAFT_TRY(graft_context_run(ran->context));
+  GRAFT_TRY(runner_run(ran, work));
   if (given->output)
     GRAFT_TRY(outputs_save(given->output, ran));
   for (uint32_t i = 0; i < ran->info.view->output_count; i++)

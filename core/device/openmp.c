@@ -22,8 +22,8 @@ static void work(void *data) {
     self->task(self->context, index);
 }
 
-/* The team has the host's own size, since GCC's runtime ends the threads that a smaller one leaves out. It also waits for
- * ever for those that a fork has left behind. */
+/* The team has the host's own size, since GCC's runtime ends the threads that a smaller one leaves out. It also waits
+ * for ever for those that a fork has left behind. */
 static void parallel_for(void *user, size_t count, graft_pool_task_fn *task, void *context) {
   region self = {task, context, count, pthread_self(), 1};
   if (fork_generation())

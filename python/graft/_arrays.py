@@ -89,7 +89,9 @@ def _numpy_type(number: int) -> np.dtype[Any]:
 class _Memory:
     """Memory as NumPy sees it. The array that is made from it keeps the owner alive."""
 
-    def __init__(self, address: int, item_bytes: int, shape: Sequence[int], strides: Sequence[int], owner: object) -> None:
+    def __init__(
+        self, address: int, item_bytes: int, shape: Sequence[int], strides: Sequence[int], owner: object
+    ) -> None:
         self.__array_interface__ = {
             "version": 3,
             "shape": tuple(shape),
@@ -115,4 +117,6 @@ def view(name: str, desc: Desc, address: int | None, owner: object) -> Array:
         count = math.prod(desc.dims[: desc.rank])
         pairs = np.frombuffer(ctypes.string_at(address, (count + 1) // 2), np.uint8)
         return np.stack([pairs & 15, pairs >> 4], 1).reshape(-1)[:count].reshape(desc.dims[: desc.rank]).view(dtype)
-    return np.asarray(_Memory(address, dtype.itemsize, desc.dims[: desc.rank], desc.strides[: desc.rank], owner)).view(dtype)
+    return np.asarray(_Memory(address, dtype.itemsize, desc.dims[: desc.rank], desc.strides[: desc.rank], owner)).view(
+        dtype
+    )

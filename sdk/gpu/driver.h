@@ -31,6 +31,7 @@ typedef struct gpu_launch {
   const struct gpu_tile_key *tuned;  /* unless NULL, it is part of this product */
   char name[64];
   bool is_plain_copy; /* it is left out if its two buffers are one */
+  uint32_t op;        /* whose result it stores, numbered as in ir_node */
 } gpu_launch;
 
 /* ---- Memory ---- */

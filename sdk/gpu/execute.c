@@ -167,6 +167,8 @@ static graft_status run_one_by_one(execution *now, gpu_timing_fn *report, void *
 }
 
 static void report_to_host(void *run, const gpu_launch *launch) {
+  if (launch->op && GRAFT_HAS(graft_host, gpu_host, kernel_stores))
+    gpu_host->kernel_stores(run, launch->op - 1);
   gpu_host->kernel_done(run, launch->name);
 }
 

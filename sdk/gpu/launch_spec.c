@@ -275,6 +275,7 @@ graft_status spec_finish(gpu_builder *build, gpu_launch_spec *self, int64_t grou
   *launch = self->launch;
   launch->groups = (uint32_t)groups;
   launch->tuned = build->tuned;
+  launch->op = build->ir.op;
   bool is_new = false;
   GRAFT_TRY(
       gpu_add_data(build, self->parameters, (size_t)self->parameter_count * sizeof(int32_t), &launch->parameters_at));

@@ -28,7 +28,11 @@ def _find_weights(graph: torch.fx.Graph) -> set[torch.fx.Node]:
 
 
 def backend(
-    module: torch.fx.GraphModule, examples: Sequence[Any], *, options: Mapping[str, str] | None = None, mode: str | None = None
+    module: torch.fx.GraphModule,
+    examples: Sequence[Any],
+    *,
+    options: Mapping[str, str] | None = None,
+    mode: str | None = None,
 ) -> Callable[..., Any]:
     """What needs gradients stays with PyTorch. Inductor's `mode` has no meaning here."""
     settings = Settings.of(options or {})
@@ -36,7 +40,9 @@ def backend(
         return module.forward  # type: ignore[no-any-return]
     compiler = aot_autograd(
         fw_compiler=lambda traced, _: make_boxed_func(traced.forward),
-        inference_compiler=lambda traced, _: make_boxed_func(partition(traced, _find_weights(traced.graph), settings).forward),
+        inference_compiler=lambda traced, _: make_boxed_func(
+            partition(traced, _find_weights(traced.graph), settings).forward
+        ),
         decompositions={op: rule for op, rule in core_aten_decompositions().items() if op not in CONVERTERS},
     )
     return compiler(module, examples)  # type: ignore[no-any-return]

@@ -31,7 +31,9 @@ def _copy_over(b: Builder, _: Value, x: Value, non_blocking: bool = False) -> st
 
 
 @converts("slice.Tensor")
-def _slice(b: Builder, x: Value, dim: int = 0, start: Size | None = None, end: Size | None = None, step: Size = 1) -> str:
+def _slice(
+    b: Builder, x: Value, dim: int = 0, start: Size | None = None, end: Size | None = None, step: Size = 1
+) -> str:
     if x.shape == b.result.shape:
         return x.name
     return b.op("Slice", x, *map(b.size, (start or 0, _END if end is None else end, dim, step)))
@@ -96,6 +98,16 @@ def _index(b: Builder, x: Value, indices: Sequence[Value | None]) -> str:
     require(all(each.dtype in (torch.int32, torch.int64) for each in given))
     if len(given) == 1:
         return b.op("Gather", x, given[0], axis=list(indices).index(given[0]))
+    if (
+        len(given) == 2
+        and list(indices[-2:]) == given
+        and [len(each.shape) for each in given] == [2, 1]
+        and given[0].shape[1] == 1
+    ):
+        rows = b.op(
+            "Gather", x, b.reshape(given[0], given[0].shape[:1]), axis=len(indices) - 2
+        )  # as interpolation does
+        return b.op("Gather", rows, given[1], axis=len(indices) - 1)
     require(len(given) == len(indices))
     shape = b.sizes(b.result.shape[: max(len(each.shape) for each in given)])
     columns = [b.op("Unsqueeze", b.op("Expand", b.typed(each, torch.int64), shape), b.size(-1)) for each in given]

@@ -66,7 +66,11 @@ def external(name: str, dtype: torch.dtype, shape: Sequence[int]) -> bytes:
 
 
 def port(is_output: bool, name: str, dtype: torch.dtype, shape: Sequence[int | str] | None = None) -> bytes:
-    dims = b"" if shape is None else _field(2, _fields(1, (_field(1 if isinstance(each, int) else 2, each) for each in shape)))
+    dims = (
+        b""
+        if shape is None
+        else _field(2, _fields(1, (_field(1 if isinstance(each, int) else 2, each) for each in shape)))
+    )
     return _field(11 + is_output, _field(1, name) + _field(2, _field(1, _field(1, ELEMENTS[dtype]) + dims)))
 
 

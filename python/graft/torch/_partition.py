@@ -17,7 +17,13 @@ from graft.torch._stage import Settings, Stage
 
 _log = logging.getLogger("graft.torch")
 _aten = torch.ops.aten
-_PRODUCTS = {_aten.mm.default, _aten.bmm.default, _aten.addmm.default, _aten.convolution.default, _aten._scaled_dot_product_flash_attention_for_cpu.default}
+_PRODUCTS = {
+    _aten.mm.default,
+    _aten.bmm.default,
+    _aten.addmm.default,
+    _aten.convolution.default,
+    _aten._scaled_dot_product_flash_attention_for_cpu.default,
+}
 _LEAST_OPS = 4  # without a product, fewer do not make up for the crossing
 
 
@@ -39,7 +45,9 @@ class _Partitioner:
         self._weights, self._settings = weights, settings
         self._nodes = [each for each in module.graph.nodes if each.target is not _aten._assert_tensor_metadata.default]
         self._order = {node: i for i, node in enumerate(self._nodes)}
-        self._symbols = {size_of(each.meta["val"]): each for each in self._nodes if each.op == "placeholder" and _is_size(each)}
+        self._symbols = {
+            size_of(each.meta["val"]): each for each in self._nodes if each.op == "placeholder" and _is_size(each)
+        }
         self._taken: set[Node] = set()
         for node in self._nodes:
             if node.op == "call_function" and self._converts(node):
@@ -74,7 +82,9 @@ class _Partitioner:
         last_of_host = -1
         for node in self._nodes:
             is_taken = node in self._taken
-            stage = max((stages[each] for each in (_tensors_read(node) if is_taken else node.all_input_nodes)), default=-1)
+            stage = max(
+                (stages[each] for each in (_tensors_read(node) if is_taken else node.all_input_nodes)), default=-1
+            )
             if is_taken and not _is_view(node):
                 stage += stage % 2
             elif not is_taken and node.op in ("call_function", "output") and not _is_size(node):
@@ -87,7 +97,11 @@ class _Partitioner:
         for node in self._nodes:
             if node in self._taken and not _is_view(node):
                 groups[self._stages[node]].append(node)
-        return {stage: nodes for stage, nodes in groups.items() if len(nodes) >= _LEAST_OPS or any(each.target in _PRODUCTS for each in nodes)}
+        return {
+            stage: nodes
+            for stage, nodes in groups.items()
+            if len(nodes) >= _LEAST_OPS or any(each.target in _PRODUCTS for each in nodes)
+        }
 
     def _with_views(self, nodes: list[Node]) -> list[Node]:
         found, pending = set(nodes), list(nodes)
@@ -101,7 +115,14 @@ class _Partitioner:
     def build(self) -> Graph:
         groups = {stage: self._with_views(nodes) for stage, nodes in self._groups().items()}
         fused = {each for nodes in groups.values() for each in nodes if not _is_view(each)}
-        crossing = {read for nodes in groups.values() for inner in [set(nodes)] for each in nodes for read in _tensors_read(each) if read not in inner}
+        crossing = {
+            read
+            for nodes in groups.values()
+            for inner in [set(nodes)]
+            for each in nodes
+            for read in _tensors_read(each)
+            if read not in inner
+        }
         kept: set[Node] = set()
         for node in reversed(self._nodes):
             if node not in fused and (node in crossing or node.is_impure()):
@@ -116,7 +137,9 @@ class _Partitioner:
                 outputs = [each for each in nodes if each in crossing and each in fused]
                 stage = Stage(nodes, outputs, self._weights, self._symbols, self._settings)
                 call = graph.call_function(stage.as_function(), tuple(copies[each] for each in stage.arguments))
-                copies.update((each, graph.call_function(operator.getitem, (call, i))) for i, each in enumerate(outputs))
+                copies.update(
+                    (each, graph.call_function(operator.getitem, (call, i))) for i, each in enumerate(outputs)
+                )
         return graph
 
 

@@ -54,6 +54,12 @@ for _kind, _names in {
     converts(_names)(functools.partial(_binary, _kind))
 
 
+@converts("fmod.Scalar")
+def _fmod(b: Builder, x: Value, divisor: Number) -> str:
+    require(b.result.dtype not in HALVES and isinstance(divisor, int | float) and divisor)
+    return b.op("Mod", b.typed(x), b.typed(divisor), fmod=1)
+
+
 def _stand_in(given: Operand) -> Any:
     if isinstance(given, Value):
         return torch.empty([1] * bool(given.shape), dtype=given.dtype, device="meta")
@@ -67,7 +73,9 @@ def _compare(kind: str, is_negated: bool, b: Builder, x: Operand, y: Operand) ->
     return b.op("Not", name) if is_negated else name
 
 
-for _name, _kind in dict(eq="Equal", ne="Equal", lt="Less", le="LessOrEqual", gt="Greater", ge="GreaterOrEqual").items():
+for _name, _kind in dict(
+    eq="Equal", ne="Equal", lt="Less", le="LessOrEqual", gt="Greater", ge="GreaterOrEqual"
+).items():
     converts(f"{_name}.Tensor {_name}.Scalar")(functools.partial(_compare, _kind, _name == "ne"))
 
 

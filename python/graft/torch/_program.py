@@ -28,7 +28,9 @@ def shared_engine(name: str, threads: int) -> Handle:
     if not torch.backends.openmp.is_available():
         return open_engine(name, threads)
     pool = ThreadPool(ctypes.sizeof(ThreadPool))
-    check(library().graft_thread_pool_of_openmp(ctypes.CDLL(torch._C.__file__).GOMP_parallel, threads, ctypes.byref(pool)))
+    check(
+        library().graft_thread_pool_of_openmp(ctypes.CDLL(torch._C.__file__).GOMP_parallel, threads, ctypes.byref(pool))
+    )
     return open_engine(name, pool=pool)
 
 
@@ -46,7 +48,11 @@ class _Context:
         """In graft's memory, which is the tensor's for as long as that lives. Its axis i is the output's order[i]."""
         api, desc, address = library(), Desc(), ctypes.c_void_p()
         check(api.graft_context_output(self.handle.pointer, name, ctypes.byref(desc), ctypes.byref(address)))
-        dtype, shape, strides = _TORCH_TYPES[desc.dtype], [desc.dims[i] for i in order], [desc.strides[i] for i in order]
+        dtype, shape, strides = (
+            _TORCH_TYPES[desc.dtype],
+            [desc.dims[i] for i in order],
+            [desc.strides[i] for i in order],
+        )
         count = torch.Size(shape).numel()
         if not count:
             return torch.empty(shape, dtype=dtype, device="cpu")
@@ -56,11 +62,19 @@ class _Context:
 
 
 class Program:
-    def __init__(self, content: bytes, weights: Mapping[str, torch.Tensor], engine: Handle, shapes: str, math: str | None) -> None:
+    def __init__(
+        self, content: bytes, weights: Mapping[str, torch.Tensor], engine: Handle, shapes: str, math: str | None
+    ) -> None:
         """It reads the weights in place."""
-        lent = (ExternalData * len(weights))(*((name.encode(), each.data_ptr(), each.nbytes) for name, each in weights.items()))
-        options = LoadOptions(content=content, content_bytes=len(content), external=lent, external_count=len(lent), borrows_external=True)
-        self._contexts = Contexts(functools.partial(_Context, open_program(b"torch.compile", engine, options, shapes, math)))
+        lent = (ExternalData * len(weights))(
+            *((name.encode(), each.data_ptr(), each.nbytes) for name, each in weights.items())
+        )
+        options = LoadOptions(
+            content=content, content_bytes=len(content), external=lent, external_count=len(lent), borrows_external=True
+        )
+        self._contexts = Contexts(
+            functools.partial(_Context, open_program(b"torch.compile", engine, options, shapes, math))
+        )
 
     def run(self, inputs: Mapping[bytes, torch.Tensor], outputs: Mapping[bytes, Sequence[int]]) -> list[torch.Tensor]:
         with self._contexts.lend() as context:

@@ -54,7 +54,9 @@ def _in_pytorch(nodes: Sequence[Node], arguments: Sequence[Node], outputs: Seque
     """A size that the nodes read is worked out again from the symbols."""
     graph = Graph()
     copies = {each: graph.placeholder(each.name) for each in arguments}
-    symbols = {size_of(each.meta["val"]): copies[each] for each in arguments if isinstance(each.meta["val"], torch.SymInt)}
+    symbols = {
+        size_of(each.meta["val"]): copies[each] for each in arguments if isinstance(each.meta["val"], torch.SymInt)
+    }
 
     def copy_of(read: Node) -> Any:
         size = None if read in copies else size_of(read.meta["val"])
@@ -83,7 +85,14 @@ class _Loaded:
 
 
 class Stage:
-    def __init__(self, nodes: Sequence[Node], outputs: Sequence[Node], weights: set[Node], symbols: Mapping[Any, Node], settings: Settings) -> None:
+    def __init__(
+        self,
+        nodes: Sequence[Node],
+        outputs: Sequence[Node],
+        weights: set[Node],
+        symbols: Mapping[Any, Node],
+        settings: Settings,
+    ) -> None:
         self._settings = settings
         self._inputs: dict[Node, Value] = {}
         self._sizes_at_hand: dict[Any, tuple[Value, int]] = {}
@@ -91,17 +100,27 @@ class Stage:
         for read in (read for node in nodes for read in node.all_input_nodes):
             if read not in values and isinstance(read.meta["val"], torch.Tensor):
                 values[read] = self._inputs[read] = describe(read.name, read.meta["val"])
-                self._sizes_at_hand = {size: (values[read], i) for i, size in enumerate(values[read].shape)} | self._sizes_at_hand
+                self._sizes_at_hand = {
+                    size: (values[read], i) for i, size in enumerate(values[read].shape)
+                } | self._sizes_at_hand
         self._symbols = symbols
         builder = Builder(self._find_symbol)
         for node in nodes:
-            values[node] = builder.convert(node, lambda read: values[read] if read in values else size_of(read.meta["val"]))
-        self._outputs = dict(self._write_output(builder, i, values[each], each.meta["val"]) for i, each in enumerate(outputs))
+            values[node] = builder.convert(
+                node, lambda read: values[read] if read in values else size_of(read.meta["val"])
+            )
+        self._outputs = dict(
+            self._write_output(builder, i, values[each], each.meta["val"]) for i, each in enumerate(outputs)
+        )
         self._parts = builder.parts
         self.arguments = [*self._inputs, *(each for each in symbols.values() if each not in self._inputs)]
         self._names = [each.name.encode() for each in self._inputs.values()]
         self._ports = list(self._inputs.values())
-        self._weights = [i for i, (node, value) in enumerate(self._inputs.items()) if node in weights and all(isinstance(each, int) and each for each in value.shape)]
+        self._weights = [
+            i
+            for i, (node, value) in enumerate(self._inputs.items())
+            if node in weights and all(isinstance(each, int) and each for each in value.shape)
+        ]
         self._fallback = _in_pytorch(nodes, self.arguments, outputs)
         self._is_refused = False
         self._loaded: dict[tuple[int, ...], _Loaded] = {}  # by the weights' addresses, as layers may share one graph
@@ -119,7 +138,9 @@ class Stage:
     def _write_output(builder: Builder, number: int, value: Value, example: torch.Tensor) -> tuple[bytes, list[int]]:
         """It gets the layout that PyTorch has planned with."""
         name, order = f"output {number}", _memory_order(example)
-        builder.parts.append(_onnx.node("Transpose" if order else "Identity", name, [value.name], name, {"perm": order} if order else {}))
+        builder.parts.append(
+            _onnx.node("Transpose" if order else "Identity", name, [value.name], name, {"perm": order} if order else {})
+        )
         builder.parts.append(_onnx.port(True, name, value.dtype))
         return name.encode(), _inverse(order)
 
@@ -133,8 +154,19 @@ class Stage:
         for i, port in enumerate(self._ports):
             given = arguments[i]
             order = _memory_order(given) if i in self._weights else None
-            if order is None or not given.permute(order).is_contiguous() or (given.is_inference() and not isinstance(given, torch.nn.Parameter)):
-                parts.append(_onnx.port(False, port.name, port.dtype, [each if isinstance(each, int) else str(each) for each in port.shape]))
+            if (
+                order is None
+                or not given.permute(order).is_contiguous()
+                or (given.is_inference() and not isinstance(given, torch.nn.Parameter))
+            ):
+                parts.append(
+                    _onnx.port(
+                        False,
+                        port.name,
+                        port.dtype,
+                        [each if isinstance(each, int) else str(each) for each in port.shape],
+                    )
+                )
                 continue
             name = port.name if given.is_contiguous() else f"{port.name} as stored"
             lent[name] = given if given.is_contiguous() else given.permute(order)
@@ -148,8 +180,15 @@ class Stage:
             if stage := owner():
                 stage._note_change(key, {weight})
 
-        program = Program(_onnx.model(parts), lent, shared_engine(settings.engine, key[0]), settings.shapes, settings.math)
-        return _Loaded(program, WeightWatch([arguments[i] for i in packed], on_freed), packed, sorted({*range(len(self._ports))} - {*packed}))
+        program = Program(
+            _onnx.model(parts), lent, shared_engine(settings.engine, key[0]), settings.shapes, settings.math
+        )
+        return _Loaded(
+            program,
+            WeightWatch([arguments[i] for i in packed], on_freed),
+            packed,
+            sorted({*range(len(self._ports))} - {*packed}),
+        )
 
     def _run(self, arguments: Sequence[Any]) -> list[torch.Tensor]:
         key = (torch.get_num_threads(), *[arguments[i].data_ptr() for i in self._weights])
@@ -160,7 +199,12 @@ class Stage:
         if not loaded:
             loaded = self._loaded[key] = self._load(key, arguments)
         loaded.runs += 1
-        inputs = {self._names[i]: torch.tensor([arguments[i]], device="cpu") if isinstance(arguments[i], int) else arguments[i] for i in loaded.given}
+        inputs = {
+            self._names[i]: torch.tensor([arguments[i]], device="cpu")
+            if isinstance(arguments[i], int)
+            else arguments[i]
+            for i in loaded.given
+        }
         return loaded.program.run(inputs, self._outputs)
 
     def as_function(self) -> Callable[..., Sequence[torch.Tensor]]:

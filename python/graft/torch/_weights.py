@@ -21,9 +21,16 @@ class WeightWatch:
     def __init__(self, weights: Sequence[torch.Tensor], on_freed: Callable[[int], None]) -> None:
         self._counted = [i for i, each in enumerate(weights) if not each.is_inference()]  # the others have no version
         self._versions = _versions([weights[i] for i in self._counted])
-        self._storages = [weakref.ref(each.untyped_storage(), lambda _, i=i: on_freed(i)) for i, each in enumerate(weights)]  # type: ignore[misc]
-        places = [each.data_ptr() + np.linspace(0, each.numel() - 1, _SAMPLES).astype(np.int64) * each.element_size() for each in weights]
-        words = np.array(places, np.int64).reshape(-1, _SAMPLES) // 4  # an aligned word lies within the page of its bytes
+        self._storages = [
+            weakref.ref(each.untyped_storage(), lambda _, i=i: on_freed(i)) for i, each in enumerate(weights)
+        ]  # type: ignore[misc]
+        places = [
+            each.data_ptr() + np.linspace(0, each.numel() - 1, _SAMPLES).astype(np.int64) * each.element_size()
+            for each in weights
+        ]
+        words = (
+            np.array(places, np.int64).reshape(-1, _SAMPLES) // 4
+        )  # an aligned word lies within the page of its bytes
         first, last = (int(words.min()), int(words.max())) if weights else (1, 1)
         self._memory = bytes_at(4 * first, 4 * (last - first + 1), None).view(np.uint32)
         self._places = words - first
