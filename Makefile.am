@@ -23,6 +23,7 @@ dist_manual_DATA = docs/api.md docs/architecture.md docs/backends.md docs/chat.m
 # What `./bootstrap check` installs for the tests, unless the environment names other places.
 TEST_ENV = $(abs_top_builddir)/test-env
 export PYTHON ?= $(firstword $(wildcard $(TEST_ENV)/python/bin/python) python3)
+export TORCH_PYTHON ?= $(TEST_ENV)/torch/bin/python
 export ONEDNN_PREFIX ?= $(TEST_ENV)/onednn
 export MODELS ?= $(TEST_ENV)/models
 

@@ -1,6 +1,6 @@
 """Embeds the lines of a text file with Ray Data, on two workers, and compares that with one process.
 
-usage: python embed_with_ray.py TEXTS.txt      (after: pip install 'ray[data]' onnxruntime tokenizers huggingface_hub)
+usage: python embed_with_ray.py TEXTS.txt      (after: pip install 'ray[data]' onnxruntime transformers)
 
 The workers hold ordinary ONNX Runtime sessions. With RAY_ADDRESS set, they run on that cluster."""
 
@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime
 import ray
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
+from transformers import AutoTokenizer
 
 import graft.ort
 
@@ -25,14 +25,14 @@ class Embedder:
         options.intra_op_num_threads = 1
         path = hf_hub_download(REPOSITORY, "onnx/model.onnx")
         self.session = onnxruntime.InferenceSession(path, options, providers=["GraftExecutionProvider"])
-        self.tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
-        self.tokenizer.enable_padding()
+        self.tokenizer = AutoTokenizer.from_pretrained(REPOSITORY)
 
     def __call__(self, batch: dict[str, graft.Array]) -> dict[str, graft.Array]:
-        tokens = self.tokenizer.encode_batch(list(batch["text"]))
-        ids, mask = np.array([each.ids for each in tokens]), np.array([each.attention_mask for each in tokens])
-        [states] = self.session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids})
-        sums = (states * mask[..., None]).sum(1)
+        tokens = self.tokenizer(
+            list(batch["text"]), padding=True, truncation=True, return_token_type_ids=True, return_tensors="np"
+        )
+        [states] = self.session.run(None, dict(tokens))
+        sums = (states * tokens["attention_mask"][..., None]).sum(1)
         return batch | {"embedding": sums / np.linalg.norm(sums, axis=1, keepdims=True)}
 
 

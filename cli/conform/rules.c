@@ -200,6 +200,15 @@ static graft_status use_once(trial *graph, graft_engine *engine) {
 }
 
 /* A leak shows in every stretch of rounds, and the growth of a driver's caches only in some. */
+static long allocated_bytes(void) {
+#if __GLIBC_PREREQ(2, 33)
+  const struct mallinfo2 now = mallinfo2();
+#else
+  const struct mallinfo now = mallinfo();
+#endif
+  return (long)now.uordblks + (long)now.hblkhd;
+}
+
 static void check_balance(const subject *plugin) {
   enum { STRETCHES = 6, ROUNDS = 100, SMALLEST_ALLOCATION = 32 };
   static trial graph;
@@ -207,10 +216,10 @@ static void check_balance(const subject *plugin) {
   long growth = 0;
   graft_compiled_destroy(find_trial(plugin, engine, &graph, false));
   for (int stretch = 0; stretch < STRETCHES; stretch++) {
-    struct mallinfo2 before = mallinfo2();
+    const long before = allocated_bytes();
     for (int i = 0; i < ROUNDS; i++)
       case_require(use_once(&graph, engine), "a run");
-    growth = ((long)(mallinfo2().uordblks + mallinfo2().hblkhd) - (long)(before.uordblks + before.hblkhd)) / ROUNDS;
+    growth = (allocated_bytes() - before) / ROUNDS;
     if (growth < SMALLEST_ALLOCATION / 2)
       return;
   }

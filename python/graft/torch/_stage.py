@@ -10,7 +10,6 @@ from typing import Any, Self
 import sympy
 import torch
 from torch.fx import Graph, GraphModule, Node
-from torch.fx.experimental.symbolic_shapes import optimization_hint
 
 from graft._handles import Error
 from graft._program import check_choices
@@ -42,7 +41,7 @@ class Settings:
 
 def _memory_order(tensor: torch.Tensor) -> list[int]:
     """The axes from the outermost in."""
-    strides = [optimization_hint(each) for each in tensor.stride()]
+    strides = [each.node.hint if isinstance(each, torch.SymInt) else each for each in tensor.stride()]
     return sorted(range(tensor.ndim), key=lambda axis: -strides[axis])
 
 
