@@ -199,7 +199,6 @@ static graft_status use_once(trial *graph, graft_engine *engine) {
   return status;
 }
 
-/* A leak shows in every stretch of rounds, and the growth of a driver's caches only in some. */
 static long allocated_bytes(void) {
 #if __GLIBC_PREREQ(2, 33)
   const struct mallinfo2 now = mallinfo2();
@@ -209,6 +208,7 @@ static long allocated_bytes(void) {
   return (long)now.uordblks + (long)now.hblkhd;
 }
 
+/* A leak shows in every stretch of rounds, and the growth of a driver's caches only in some. */
 static void check_balance(const subject *plugin) {
   enum { STRETCHES = 6, ROUNDS = 100, SMALLEST_ALLOCATION = 32 };
   static trial graph;

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Each way to install graft, from the committed sources, used from another folder and again after its prefix has moved.
-# It builds graft four times, so it is no part of `make check`. It needs debhelper, and MODELS.
+# It builds graft five times, so it is no part of `make check`. It needs debhelper, micromamba and MODELS.
 . "$srcdir/tests/support/script.sh"
 model=${MODELS:?run export_models.py, and set MODELS}/minilm.onnx
 export MAKEFLAGS="-j$(nproc)"
@@ -28,15 +28,22 @@ from_packages() {
     runs_and_moves "$work/root/usr"
 }
 from_pip() {
-  "${PYTHON:-python3}" -m venv venv && venv/bin/pip install "git+file://$source_dir" &&
+  "${PYTHON:-python3}" -m venv --clear venv && venv/bin/pip install onnxruntime "$1" &&
+    prints "partition 0: cpu_avx" venv/bin/graft explain "$model" &&
     env -u GRAFT_LIBRARY -u PYTHONPATH venv/bin/python -c "
-import graft, numpy
+import graft.ort, numpy, onnxruntime
 ids = numpy.ones((1, 5), numpy.int64)
 outputs = graft.load('$model').run({'input_ids': ids, 'attention_mask': ids, 'token_type_ids': ids})
-assert outputs['last_hidden_state'].shape == (1, 5, 384)"
+assert outputs['last_hidden_state'].shape == (1, 5, 384)
+graft.ort.register()
+assert onnxruntime.InferenceSession('$model', providers=graft.ort.get_ep_names()).get_providers()[0] == graft.ort.get_ep_name()"
+}
+from_wheel() {
+  make -C clone wheel && from_pip clone/dist/*-py3-none-manylinux_2_28_x86_64.whl
 }
 expect "from a clone" from_clone
 expect "from the tarball" from_tarball
 expect "from the Debian packages" from_packages
-expect "with pip" from_pip
+expect "with pip" from_pip "git+file://$source_dir"
+expect "from the wheel" from_wheel
 finish

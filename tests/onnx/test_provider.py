@@ -58,15 +58,10 @@ def test_minilm_runs_whole_at_changing_lengths():
 
 def test_what_graft_lacks_stays_with_the_host(write):
     text = """(float[N,8,8] x) => (float[N,8] y, string[N] s) {
-        a = MatMul(x, w)  d = Det(a)  s = Cast<to=8>(d)  b = Cast<to=11>(a)  c = Sin(b)  e = Cast<to=1>(c)
-        f = Add(e, a)  scaled = DequantizeLinear(q, scale)  g = MatMul(f, scaled)  y = ReduceSum<keepdims=0>(g, axes) }"""
-    path = write(
-        text.replace("s = Cast<to=8>(d)", "p = Sign(d)  s = Cast<to=8>(p)"),
-        w=random(8, 8),
-        q=random(8, 8, dtype=np.int8),
-        scale=np.float32(0.1),
-        axes=[1],
-    )
+        a = MatMul(x, w)  d = Det(a)  p = Sign(d)  s = Cast<to=8>(p)  b = Cast<to=11>(a)  c = Sin(b)  e = Cast<to=1>(c)
+        f = Add(e, a)  scaled = DequantizeLinear(q, scale)  g = MatMul(f, scaled)
+        y = ReduceSum<keepdims=0>(g, axes) }"""
+    path = write(text, w=random(8, 8), q=random(8, 8, dtype=np.int8), scale=np.float32(0.1), axes=[1])
     ran = who_ran(path, {"x": random(3, 8, 8)})
     assert ran.count("graft") == 2 and {"Det", "Sin"} <= set(ran) and not {"MatMul", "DequantizeLinear"} & set(ran)
 
@@ -91,7 +86,8 @@ def test_the_body_of_a_loop_is_taken_with_outer_values(write):
 
 def test_attributes_of_every_type_and_results_whose_size_varies(write):
     text = """(float[N,1,4] x) => (float[N,2,1,3] y, int64[3,?] found, float[N,1,4] z) {
-        y = RNN<hidden_size=3, direction="bidirectional", activations=["Tanh", "LeakyRelu"], activation_alpha=[0.2], clip=2.0>(x, w, r)
+        y = RNN<hidden_size=3, direction="bidirectional", activations=["Tanh", "LeakyRelu"],
+          activation_alpha=[0.2], clip=2.0>(x, w, r)
         shape = Shape(x)  half = ConstantOfShape<value=float[1] {0.5}>(shape)  above = Greater(x, half)
         found = NonZero(above)  t = Transpose<perm=[2,1,0]>(x)  u = Sin(t)  z = Transpose<perm=[2,1,0]>(u) }"""
     assert who_ran(write(text, w=random(2, 3, 4), r=random(2, 3, 3)), {"x": random(5, 1, 4)}) == ["graft"]
@@ -126,9 +122,10 @@ def test_a_bound_output_may_be_the_input(write):
     assert_near(x, expected)
 
 
-GROUPED = """(float[1,S,32] q, float[1,S,16] k, float[1,S,16] v, float[1,2,P,8] keys, float[1,2,P,8] values, int32[1] last, int32 total)
-    => (float[1,S,32] y, float[1,2,T,8] new_keys, float[1,2,T,8] new_values) {
-    y, new_keys, new_values = com.microsoft.GroupQueryAttention<num_heads=4, kv_num_heads=2>(q, k, v, keys, values, last, total) }"""
+GROUPED = """(float[1,S,32] q, float[1,S,16] k, float[1,S,16] v, float[1,2,P,8] keys, float[1,2,P,8] values,
+    int32[1] last, int32 total) => (float[1,S,32] y, float[1,2,T,8] new_keys, float[1,2,T,8] new_values) {
+    y, new_keys, new_values = com.microsoft.GroupQueryAttention<num_heads=4, kv_num_heads=2>(
+      q, k, v, keys, values, last, total) }"""
 
 
 @pytest.mark.parametrize("room", [0, 64])

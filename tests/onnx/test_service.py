@@ -17,11 +17,12 @@ from graft._abi import Desc, library
 from graft._handles import Handle, check
 
 LAYER = "(float[batch,8] x) => (float[batch,8] y) { y = MatMul(x, w) }"
+CHAIN = " ".join(f"x{i + 1} = MatMul(x{i or ''}, w)" for i in range(3000))
 ENDLESS = {
     "loop": """(float[N,512] x) => (float[N,512] y) {
-        y = Loop(rounds, "", x) <body = step (int64 i, bool go, float[] s) => (bool on, float[] t) { on = Identity(go)  t = MatMul(s, w) }> }""",
-    "chain": "(float[N,512] x) => (float[N,512] x3000) { %s }"
-    % " ".join(f"x{i + 1} = MatMul(x{i or ''}, w)" for i in range(3000)),  # noqa: UP031
+        y = Loop(rounds, "", x) <body = step (int64 i, bool go, float[] s) => (bool on, float[] t) {
+          on = Identity(go)  t = MatMul(s, w) }> }""",
+    "chain": f"(float[N,512] x) => (float[N,512] x3000) {{ {CHAIN} }}",
 }
 
 
@@ -110,7 +111,8 @@ def test_ports_and_metadata(write):
 @pytest.mark.parametrize("copy", [True, False])
 @pytest.mark.parametrize("last", ["Neg(h)", "Compress<axis=1>(h, all)"])
 def test_only_the_wanted_outputs_are_computed(write, last, copy):
-    text = f"(float[N,8] x, bool[8] all) => (float[N,8] a, float[N,8] b, float[N,8] c) {{ a = Relu(x)  h = MatMul(x, w)  b = {last}  c = Abs(b) }}"
+    text = f"""(float[N,8] x, bool[8] all) => (float[N,8] a, float[N,8] b, float[N,8] c) {{
+        a = Relu(x)  h = MatMul(x, w)  b = {last}  c = Abs(b) }}"""
     model = graft.load(write(text, w=random(8, 8)))
     for rows, wanted in enumerate([["a"], None, ["c", "a"], ["a"], ["b"], ["a"], None], 2):
         x = random(rows, 8)

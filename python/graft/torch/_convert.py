@@ -5,7 +5,7 @@ import operator
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import sympy
 import torch
@@ -14,8 +14,8 @@ from torch.utils._sympy.functions import FloorDiv, Max, Min, Mod, PythonMod
 
 from graft.torch import _onnx
 
-Size = int | sympy.Expr
-Number = bool | int | float | sympy.Expr
+Size: TypeAlias = int | sympy.Expr
+Number: TypeAlias = bool | int | float | sympy.Expr
 HALVES = (torch.float16, torch.bfloat16)
 _SIZE_OPS = {sympy.Add: "Add", sympy.Mul: "Mul", Max: "Max", Min: "Min", Mod: "Mod", PythonMod: "Mod"}
 _PACKING = {torch.float32: "f", torch.int64: "q", torch.int32: "i", torch.int8: "b", torch.uint8: "B", torch.bool: "?"}

@@ -9,7 +9,7 @@ from graft.torch._convert import Builder, Number, Size, Value, converts, require
 
 
 def _product(b: Builder, x: Value, y: Value) -> Value:
-    """PyTorch flattens a linear layer's rows, whose axes may each have padding. So the product takes them unflattened."""
+    """PyTorch flattens a linear layer's rows. Their axes may each have padding, so the product takes them apart."""
     require(b.result.dtype.is_floating_point and x.dtype == y.dtype == b.result.dtype and 0 not in x.shape)
     rows, columns = b.origins.get(x.name, x), b.origins.get(y.name, y)
     if len(y.shape) == 2 and len(rows.shape) > 2 and rows.shape[-1] == x.shape[-1]:

@@ -1,14 +1,14 @@
 """Element-wise ops. Operands take the type that PyTorch promotes them to."""
 
 import functools
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy
 import torch
 
 from graft.torch._convert import HALVES, Builder, Number, Value, converts, require
 
-Operand = Value | Number
+Operand: TypeAlias = Value | Number
 
 
 def _unary(kind: str, attributes: dict[str, float], b: Builder, x: Value) -> str:

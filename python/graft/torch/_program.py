@@ -67,7 +67,7 @@ class Program:
     ) -> None:
         """It reads the weights in place."""
         lent = (ExternalData * len(weights))(
-            *((name.encode(), each.data_ptr(), each.nbytes) for name, each in weights.items())
+            *(ExternalData(name.encode(), each.data_ptr(), each.nbytes) for name, each in weights.items())
         )
         options = LoadOptions(
             content=content, content_bytes=len(content), external=lent, external_count=len(lent), borrows_external=True

@@ -49,6 +49,12 @@ def _inverse(order: Sequence[int]) -> list[int]:
     return sorted(range(len(order)), key=order.__getitem__)
 
 
+def _can_be_packed(weight: torch.Tensor) -> bool:
+    """A tensor of inference mode has no version, and a buffer may well be written."""
+    is_watched = not weight.is_inference() or isinstance(weight, torch.nn.Parameter)
+    return bool(is_watched and weight.permute(_memory_order(weight)).is_contiguous())
+
+
 def _in_pytorch(nodes: Sequence[Node], arguments: Sequence[Node], outputs: Sequence[Node]) -> GraphModule:
     """A size that the nodes read is worked out again from the symbols."""
     graph = Graph()
@@ -143,60 +149,53 @@ class Stage:
         builder.parts.append(_onnx.port(True, name, value.dtype))
         return name.encode(), _inverse(order)
 
+    def _pack_only(self, weights: list[int]) -> None:
+        if weights != self._weights:
+            self._weights, self._loaded = weights, {}
+
     def _note_change(self, key: tuple[int, ...], weights: set[int]) -> None:
         if (old := self._loaded.pop(key, None)) and old.runs <= _FEW_RUNS:
             self._changes.update(old.packed[i] for i in weights)
-            self._weights = [i for i in self._weights if self._changes[i] < _MOST_CHANGES]
+            self._pack_only([i for i in self._weights if self._changes[i] < _MOST_CHANGES])
 
-    def _load(self, key: tuple[int, ...], arguments: Sequence[Any]) -> _Loaded:
-        parts, lent, packed = list(self._parts), {}, []
-        for i, port in enumerate(self._ports):
-            given = arguments[i]
-            order = _memory_order(given) if i in self._weights else None
-            if (
-                order is None
-                or not given.permute(order).is_contiguous()
-                or (given.is_inference() and not isinstance(given, torch.nn.Parameter))
-            ):
-                parts.append(
-                    _onnx.port(
-                        False,
-                        port.name,
-                        port.dtype,
-                        [each if isinstance(each, int) else str(each) for each in port.shape],
-                    )
-                )
-                continue
-            name = port.name if given.is_contiguous() else f"{port.name} as stored"
-            lent[name] = given if given.is_contiguous() else given.permute(order)
-            packed.append(i)
+    def _key(self, arguments: Sequence[Any]) -> tuple[int, ...]:
+        return (torch.get_num_threads(), *[arguments[i].data_ptr() for i in self._weights])
+
+    def _load(self, arguments: Sequence[Any]) -> _Loaded:
+        self._pack_only([i for i in self._weights if _can_be_packed(arguments[i])])
+        key, packed, parts, lent = self._key(arguments), self._weights, list(self._parts), {}
+        given = sorted({*range(len(self._ports))} - {*packed})
+        for port in (self._ports[i] for i in given):
+            shape = [each if isinstance(each, int) else str(each) for each in port.shape]
+            parts.append(_onnx.port(False, port.name, port.dtype, shape))
+        for port, weight in ((self._ports[i], arguments[i]) for i in packed):
+            name = port.name if weight.is_contiguous() else f"{port.name} as stored"
+            lent[name] = weight if weight.is_contiguous() else weight.permute(_memory_order(weight))
             parts.append(_onnx.external(name, port.dtype, lent[name].shape))
             if name != port.name:
-                parts.append(_onnx.node("Transpose", name, [name], port.name, {"perm": _inverse(order)}))
+                parts.append(
+                    _onnx.node("Transpose", name, [name], port.name, {"perm": _inverse(_memory_order(weight))})
+                )
         owner, settings = weakref.ref(self), self._settings
 
-        def on_freed(weight: int) -> None:
+        def on_freed(weight: int, _: object) -> None:
             if stage := owner():
                 stage._note_change(key, {weight})
 
         program = Program(
             _onnx.model(parts), lent, shared_engine(settings.engine, key[0]), settings.shapes, settings.math
         )
-        return _Loaded(
-            program,
-            WeightWatch([arguments[i] for i in packed], on_freed),
-            packed,
-            sorted({*range(len(self._ports))} - {*packed}),
-        )
+        loaded = _Loaded(program, WeightWatch([arguments[i] for i in packed], on_freed), packed, given)
+        self._loaded[key] = loaded
+        return loaded
 
     def _run(self, arguments: Sequence[Any]) -> list[torch.Tensor]:
-        key = (torch.get_num_threads(), *[arguments[i].data_ptr() for i in self._weights])
+        key = self._key(arguments)
         loaded = self._loaded.get(key)
         if loaded and (changed := loaded.watch.changed([arguments[i] for i in loaded.packed])):
             self._note_change(key, changed)
-            return self._run(arguments)
-        if not loaded:
-            loaded = self._loaded[key] = self._load(key, arguments)
+            loaded = None
+        loaded = loaded or self._load(arguments)
         loaded.runs += 1
         inputs = {
             self._names[i]: torch.tensor([arguments[i]], device="cpu")

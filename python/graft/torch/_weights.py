@@ -1,5 +1,6 @@
 """Noticing that weights have changed since a program took them in."""
 
+import functools
 import weakref
 from collections.abc import Callable, Sequence
 
@@ -18,12 +19,12 @@ def _versions(weights: Sequence[torch.Tensor]) -> list[int]:
 class WeightWatch:
     """A write through `.data` or NumPy leaves a tensor's version as it was, so some of its elements are compared too."""
 
-    def __init__(self, weights: Sequence[torch.Tensor], on_freed: Callable[[int], None]) -> None:
-        self._counted = [i for i, each in enumerate(weights) if not each.is_inference()]  # the others have no version
+    def __init__(self, weights: Sequence[torch.Tensor], on_freed: Callable[[int, object], None]) -> None:
+        self._counted = [i for i, each in enumerate(weights) if not each.is_inference()]
         self._versions = _versions([weights[i] for i in self._counted])
         self._storages = [
-            weakref.ref(each.untyped_storage(), lambda _, i=i: on_freed(i)) for i, each in enumerate(weights)
-        ]  # type: ignore[misc]
+            weakref.ref(each.untyped_storage(), functools.partial(on_freed, i)) for i, each in enumerate(weights)
+        ]
         places = [
             each.data_ptr() + np.linspace(0, each.numel() - 1, _SAMPLES).astype(np.int64) * each.element_size()
             for each in weights
