@@ -48,6 +48,13 @@ GRAFT_PLUGIN([cpu_avx], [
   AS_CASE([$host_cpu], [x86_64], [GRAFT_CHECK_CFLAGS([-mavx2 -mfma -mf16c -mavx512f -mavx512vl -mavx512bw -mavx512dq -mavx512vnni -mavx512bf16],
                                     [], [missing="the compiler lacks AVX-512 with VNNI and BF16"])],
           [missing="it needs an x86-64 processor"])])
+GRAFT_PLUGIN([cpu_neon], [
+  AS_CASE([$host_cpu], [aarch64], [GRAFT_CHECK_CFLAGS([-march=armv8.6-a+bf16+i8mm], [], [missing="the compiler lacks Armv8.6"])],
+          [missing="it needs a 64-bit Arm processor"])])
+AS_IF([test "$plugin_cpu_neon" = yes], [
+  GRAFT_CHECK_CFLAGS([-fno-schedule-insns], [AC_SUBST([NO_EARLY_SCHEDULE], [-fno-schedule-insns])])])
+AM_CONDITIONAL([BUILD_CPU], [test "$plugin_cpu_avx" = yes || test "$plugin_cpu_neon" = yes])
+AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 GRAFT_PLUGIN([gpu_ocl], [
   PKG_CHECK_MODULES([OPENCL], [OpenCL], [], [missing="the OpenCL loader is missing (Debian: ocl-icd-opencl-dev)"])])
 GRAFT_PLUGIN([gpu_vulkan], [
@@ -75,6 +82,7 @@ graft $PACKAGE_VERSION
   backend fake:       yes
   backend reference:  yes
   backend cpu_avx:    $plugin_cpu_avx
+  backend cpu_neon:   $plugin_cpu_neon
   backend gpu_ocl:    $plugin_gpu_ocl
   backend gpu_vulkan: $plugin_gpu_vulkan
   tests:              $tests

@@ -11,5 +11,6 @@ reference_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 
 include plugins/cpu/Makefile.inc
 include plugins/cpu_avx/Makefile.inc
+include plugins/cpu_neon/Makefile.inc
 include plugins/gpu_ocl/Makefile.inc
 include plugins/gpu_vulkan/Makefile.inc

@@ -45,22 +45,30 @@ tests_abi_greedy_la_SOURCES = tests/abi/greedy.c
 tests_abi_greedy_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
 
 KERNEL_TESTS =
+KERNEL_CHECKS = tests/kernels/buffers.c tests/kernels/check.h tests/kernels/conv.c tests/kernels/elementwise.c \
+  tests/kernels/gemm.c tests/kernels/main.c tests/kernels/norm.c tests/kernels/post_ops.c tests/kernels/recurrent.c \
+  tests/kernels/weight_only.c
+tests_check_kernels_SOURCES = $(KERNEL_CHECKS)
+tests_check_kernels_CFLAGS = $(AM_CFLAGS)
+tests_check_kernels_LDADD =
+if BUILD_CPU_NEON
+KERNEL_TESTS += tests/check_kernels
+tests_check_kernels_SOURCES += plugins/cpu_neon/levels.c
+tests_check_kernels_LDADD += libneon.la libbase.la
+endif
 if BUILD_CPU_AVX
 KERNEL_TESTS += tests/check_kernels
-tests_check_kernels_SOURCES = tests/kernels/buffers.c tests/kernels/check.h tests/kernels/conv.c \
-  tests/kernels/elementwise.c tests/kernels/gemm.c tests/kernels/main.c tests/kernels/norm.c tests/kernels/post_ops.c tests/kernels/recurrent.c \
-  tests/kernels/weight_only.c $(CPU_AVX_LEVELS)
-tests_check_kernels_CFLAGS = $(AM_CFLAGS)
-tests_check_kernels_LDADD = libavx2.la libavx512.la libbase.la
+tests_check_kernels_SOURCES += plugins/cpu_avx/levels.c
+tests_check_kernels_LDADD += libavx2.la libavx512.la libbase.la
 
 if HAVE_SIMDE
 KERNEL_TESTS += tests/emulated/check_kernels
-tests_emulated_check_kernels_SOURCES = $(tests_check_kernels_SOURCES)
+tests_emulated_check_kernels_SOURCES = $(KERNEL_CHECKS) plugins/cpu_avx/levels.c
 tests_emulated_check_kernels_CFLAGS = $(AM_CFLAGS) -DEMULATE_SIMD
 tests_emulated_check_kernels_LDADD = libavx2.la tests/emulated/libkernels.la libbase.la
 # cpu_avx once more, with its AVX-512 kernels on SIMDe.
 check_LTLIBRARIES += tests/emulated/emulated.la tests/emulated/libkernels.la
-tests_emulated_libkernels_la_SOURCES = $(CPU_KERNELS) tests/plugins/avx512_emulation.h
+tests_emulated_libkernels_la_SOURCES = $(X86_KERNELS) tests/plugins/avx512_emulation.h
 tests_emulated_libkernels_la_CFLAGS = $(AM_CFLAGS) $(AVX2_OPTIONS) -DEMULATE_SIMD -DISA=avx512 \
   -DSIMD_HEADER=tests/plugins/avx512_emulation.h -Wno-psabi
 tests_emulated_emulated_la_SOURCES = $(cpu_avx_la_SOURCES)
@@ -85,7 +93,11 @@ endif
 
 check_PROGRAMS += $(KERNEL_TESTS)
 C_TESTS = tests/unit tests/gate $(KERNEL_TESTS)
+if CROSS_COMPILING
+TESTS = tests/arm/arm_test.sh
+else
 TESTS = $(C_TESTS) $(SCRIPT_TESTS)
+endif
 TESTS_ENVIRONMENT = export prefix='$(prefix)' CC='$(CC)' CXX='$(CXX)' MAKE='$(MAKE)' SYCL_CXX='$(SYCL_CXX)';
 else
 check-local:
@@ -96,7 +108,7 @@ TEST_PATHS = -DBUILD_DIR='"$(abs_top_builddir)"' -DSOURCE_DIR='"$(abs_top_srcdir
 SCRIPT_TESTS = tests/abi/abi_test.sh tests/core/out_of_memory_test.sh tests/corpus/corpus_test.sh \
   tests/frontends/clients_test.sh tests/gpu/gpu_test.sh tests/install/install_test.sh tests/lint/includes_test.sh \
   tests/onnx/onnx_test.sh tests/torch/torch_test.sh
-EXTRA_DIST += $(SCRIPT_TESTS) tests/abi tests/corpus/check.sh tests/frontends/clients tests/fuzz/run.sh \
+EXTRA_DIST += $(SCRIPT_TESTS) tests/abi tests/arm tests/corpus/check.sh tests/frontends/clients tests/fuzz/run.sh \
   tests/gpu/sycl_client.cc tests/install/backends.sh tests/install/custom_op.py tests/install/packages_test.sh \
   tests/onnx tests/requirements.txt tests/support/script.sh tests/torch
 

@@ -3,6 +3,7 @@
 #include "core/device/tensor.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 typedef struct data_version {
   cache_owner owner;
@@ -58,7 +59,7 @@ static void destroy_copy(cache_owner *owner, void *value) {
 
 /* The pages of a file come back if they are read again, and mostly they are not. */
 static void drop_file_pages(const graft_tensor *tensor) {
-  const size_t page = 4096, skipped = -(uintptr_t)tensor->data % page;
+  const size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)tensor->data % page;
   if (tensor->is_in_file && tensor->bytes > skipped)
     madvise((char *)tensor->data + skipped, (tensor->bytes - skipped) / page * page, MADV_DONTNEED);
 }

@@ -33,7 +33,7 @@ graft_status cpu_backend_init(const graft_host *table, graft_registrar *registra
   host = table;
   cpu = *chosen;
   cpu.uses_winograd = !winograd || strcmp(winograd, "0") != 0;
-  cpu.cache_bytes = sdk_min(sdk_max(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10), 2 << 20);
+  cpu.cache_bytes = sdk_min(sdk_max(sysconf(_SC_LEVEL2_CACHE_SIZE), LEAST_CACHE_BYTES), MOST_CACHE_BYTES);
   snprintf(summary, sizeof summary, "kernels for %s, blocked for %d KiB of L2 cache", cpu.isa,
            (int)(cpu.cache_bytes >> 10));
   GRAFT_TRY(host->register_layouts(registrar, &opaque_layouts));

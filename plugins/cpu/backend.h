@@ -9,6 +9,12 @@
  * sizes. */
 typedef processor processor_fn(void);
 
+/* A plugin's levels.c */
+extern const char cpu_backend_name[], cpu_requirement[];
+extern const char *const cpu_levels[]; /* from the lowest up, and then NULL */
+/* False, and `out` stays as it is, if the processor lacks that level. */
+bool cpu_open_level(int level, processor *out);
+
 /* backend.c */
 /* For a plugin's init(), once it has chosen its kernels and named itself and them. */
 graft_status cpu_backend_init(const graft_host *table, graft_registrar *registrar, const processor *chosen);

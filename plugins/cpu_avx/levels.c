@@ -1,8 +1,13 @@
-#include "plugins/cpu_avx/levels.h"
+/* The instruction sets of x86 for which there are kernels, each of which includes those before it, though not every
+ * processor with AVX-512 has the VNNI of AVX2. */
+#include "plugins/cpu/backend.h"
 
 #include <cpuid.h>
 
-const char *const x86_level_names[] = {"", "avx2", "avx2_vnni", "avx512", "avx512_vnni", "avx512_bf16"};
+enum { X86_NONE = -1, AVX2, AVX2_VNNI, AVX512, AVX512_VNNI, AVX512_BF16 };
+
+const char cpu_backend_name[] = "cpu_avx", cpu_requirement[] = "AVX2 with FMA and F16C";
+const char *const cpu_levels[] = {"avx2", "avx2_vnni", "avx512", "avx512_vnni", "avx512_bf16", NULL};
 
 processor_fn processor_avx2, processor_avx512;
 
@@ -18,7 +23,7 @@ static bool has_later_features(unsigned wanted) {
 }
 
 /* The registers also have to be among those that the system saves. */
-x86_level x86_highest_level(void) {
+static int highest_level(void) {
   const unsigned ymm_state = 0x6, zmm_state = 0xe6;
   unsigned a, b, c, d, saved;
   if (!__get_cpuid(1, &a, &b, &c, &d) || !has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C))
@@ -38,15 +43,13 @@ x86_level x86_highest_level(void) {
 #endif
 }
 
-processor x86_processor(x86_level level) {
-  if (level == AVX2_VNNI && !has_later_features(bit_AVXVNNI))
-    level = AVX2;
-  processor found = level >= AVX512 ? processor_avx512() : processor_avx2();
+bool cpu_open_level(int level, processor *out) {
+  if (level > highest_level() || (level == AVX2_VNNI && !has_later_features(bit_AVXVNNI)))
+    return false;
+  *out = level >= AVX512 ? processor_avx512() : processor_avx2();
   if (level < AVX512_VNNI && level != AVX2_VNNI)
-    found.tile.multiply[U8_S8_QUADS] = NULL;
+    out->tile.multiply[U8_S8_QUADS] = NULL;
   if (level < AVX512_BF16)
-    found.tile.multiply[BF16_PAIRS] = NULL;
-  found.backend = "cpu_avx";
-  found.isa = x86_level_names[level];
-  return found;
+    out->tile.multiply[BF16_PAIRS] = NULL;
+  return true;
 }

@@ -66,7 +66,7 @@ TEST(packed_weights_are_kept_only_for_a_constant_tensor) {
   product run;
   if (!use_target(1))
     return;
-  open_product(&run, "cpu_avx");
+  open_product(&run, CPU_BACKEND);
   ck_assert_float_eq(result_with(&run, 1), 4);
   ck_assert_float_eq(result_with(&run, 2), 4);
   graft_tensor_destroy(run.tensors[1]);
@@ -115,7 +115,7 @@ TEST(input_and_output_may_share_memory_where_reported) {
   if (!use_target(1))
     return;
   model *graph = model_of("Add", "f32[40] f32[1]"), *turned = model_of("StaticTranspose order=1,0", "f32[4,4]");
-  graft_engine *engine = engine_of("cpu_avx");
+  graft_engine *engine = engine_of(CPU_BACKEND);
   graft_compiled *compiled = compile_whole(graph, engine), *other = compile_whole(turned, engine);
   graft_compiled_info info = {.size = sizeof info};
   graft_stream *stream;

@@ -60,7 +60,7 @@ TEST(merging_goes_around_other_backends) {
   int x = model_input(graph, "f32[2,2]"), early = OP(graph, "Exp", x), first = OP(graph, "ReLU", OP(graph, "Abs", x));
   int foreign = OP(graph, "Wildcard > f32[2,2]", first);
   OP(graph, "Add", OP(graph, "Add", foreign, first), early);
-  expect_cut(graph, "cpu_avx:3,4 fake:5 cpu_avx:2,6,7");
+  expect_cut(graph, CPU_BACKEND ":3,4 fake:5 " CPU_BACKEND ":2,6,7");
 }
 
 TEST(partition_tells_who_declined_and_infers_shapes) {

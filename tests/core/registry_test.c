@@ -24,7 +24,7 @@ static const char *backends_in_use(void) {
   for (size_t i = 0; i < count; i++) {
     graft_backend_info info = {.size = sizeof info};
     OK(graft_backend_describe(i, &info));
-    if (!info.skip_reason && !strstr("cpu_avx gpu_ocl gpu_vulkan", info.name)) /* which not every machine has */
+    if (!info.skip_reason && !strstr(CPU_BACKEND " gpu_ocl gpu_vulkan", info.name)) /* which not every machine has */
       names = format("%s%s ", names, info.name);
   }
   return names;

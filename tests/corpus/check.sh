@@ -32,7 +32,7 @@ if prints "kernels for avx512" ./graft backends >/dev/null; then
   expect "and on AVX2" check_all cpu GRAFT_CPU_ISA=avx2
 fi
 for backend; do
-  expect "and on $backend" check_all gpu GRAFT_BACKENDS="$backend,cpu_avx,reference"
+  expect "and on $backend" check_all gpu GRAFT_BACKENDS="$backend,$cpu,reference"
 done
 expect "their dumps round-trip" all_round_trips
 finish

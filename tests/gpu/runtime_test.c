@@ -68,7 +68,7 @@ TEST_EACH(index_out_of_range_is_reported_by_the_wait, 2) {
 TEST_EACH(declined_op_runs_on_the_cpu_unless_that_is_forbidden, 2) {
   model *graph = model_of("Abs", "f32[2,3]=-1,2,-3");
   int result = OP(graph, "Square", OP(graph, "ReduceSum > f32[2]", 2, model_input(graph, "s32[1]=1")));
-  setenv("GRAFT_BACKENDS", format("%s,cpu_avx,reference", backends[_i]), 1);
+  setenv("GRAFT_BACKENDS", format("%s," CPU_BACKEND ",reference", backends[_i]), 1);
   model_expect(graph, "gpu", result, "36", 0);
   save(graph);
   ck_assert_int_eq(shell("graft explain graph.json --engine gpu"), 0);
@@ -79,7 +79,7 @@ TEST_EACH(declined_op_runs_on_the_cpu_unless_that_is_forbidden, 2) {
 }
 
 TEST(tensor_beyond_the_largest_range_goes_to_the_cpu) {
-  setenv("GRAFT_BACKENDS", "gpu_vulkan,cpu_avx,reference", 1);
+  setenv("GRAFT_BACKENDS", "gpu_vulkan," CPU_BACKEND ",reference", 1);
   model *graph = model_of("Abs", "f32[2]{40000000}=-1,-2");
   model_expect(graph, "gpu", 2, "1,2", 0);
   save(graph);

@@ -9,9 +9,9 @@ expect "and installs" make -C acme install
 expect "it is listed" prints "moved/lib/graft/backends/acme.so" "$graft" backends
 expect "and takes its partition" prints "partition 0: acme, pattern dense" "$graft" explain "$example"
 expect "with the right result" "$graft" check "$example"
-expect "until it is switched off" prints "partition 0: cpu_avx" env GRAFT_BACKENDS=-acme "$graft" explain "$example"
+expect "until it is switched off" prints "partition 0: $cpu" env GRAFT_BACKENDS=-acme "$graft" explain "$example"
 if [ -f "$model" ]; then
-  expect "in a model, explain shows what it displaces" prints "displaces cpu_avx's pattern fused" "$graft" explain "$model"
+  expect "in a model, explain shows what it displaces" prints "displaces $cpu's pattern fused" "$graft" explain "$model"
   expect "and the model is right" "$graft" check "$model" --shape sequence_length=5
 fi
 make -s -C acme uninstall
@@ -37,12 +37,12 @@ expect "the accelerator builds" build accelerator "$accelerator"
 expect "from under 500 lines" test "$(wc -l <"$accelerator")" -lt 500
 expect "and conforms" "$graft" conform plugins/accelerator/accelerator.so
 accelerated() {
-  GRAFT_BACKEND_PATH=plugins/accelerator GRAFT_BACKENDS=accelerator,cpu_avx "$@"
+  GRAFT_BACKEND_PATH=plugins/accelerator GRAFT_BACKENDS=accelerator,$cpu "$@"
 }
 expect "its option is listed" prints "option latency=7 (GRAFT_ACCELERATOR_LATENCY)" accelerated env GRAFT_ACCELERATOR_LATENCY=7 "$graft" backends
 expect "and checked" prints 'LATENCY is "soon": it must be a number' accelerated env GRAFT_ACCELERATOR_LATENCY=soon "$graft" backends
 if [ -f "$model" ]; then
-  expect "a model is split between it and the CPU" prints "cpu_avx, pattern fused, 2 ops, ON THE CPU" accelerated "$graft" explain "$model" --engine gpu
+  expect "a model is split between it and the CPU" prints "$cpu, pattern fused, 2 ops, ON THE CPU" accelerated "$graft" explain "$model" --engine gpu
   expect "and is right" accelerated "$graft" check "$model" --engine gpu --shape sequence_length=3
 fi
 if "${PYTHON:-python3}" -c 'import onnx' 2>/dev/null; then
@@ -78,6 +78,6 @@ catches "concurrent runs" rules/concurrency $dense 's/float sum = 0;/static vola
 catches "before the event that it has to wait for" rules/events "$accelerator" 's/^    event_wait(work->waits\[i\]);//'
 catches "a round trip through its opaque layout" ops/MatMul "$accelerator" 's/\[sdk_elements(to) - 1 - i/[to->layout_id ? i : sdk_elements(to) - 1 - i/'
 
-for name in fake reference cpu_avx; do
+for name in fake reference $cpu; do
   expect "$name conforms" "$graft" conform moved/lib/graft/backends/$name.so
 done

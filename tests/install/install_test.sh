@@ -69,7 +69,7 @@ if command -v qemu-x86_64 >/dev/null && [ -f moved/lib/graft/backends/cpu_avx.so
   expect "likewise if the system saves no AVX state" prints "lacks AVX2" qemu-x86_64 -cpu max,-xsave "$graft" backends
   expect "without AVX-512, AVX2 is chosen" prints "kernels for avx2" qemu-x86_64 -cpu Haswell "$graft" backends
   expect "and runs" qemu-x86_64 -cpu Haswell "$graft" check --engine cpu_avx "$example"
-else
+elif [ $cpu = cpu_avx ]; then
   echo "SKIP: the tests on older processors need qemu-user and cpu_avx"
 fi
 finish

@@ -9,7 +9,7 @@ cd "$work" || exit 1
 # runs_and_moves PREFIX
 runs_and_moves() {
   prints last_hidden_state "$1/bin/graft" run "$model" && mv "$1" "$1 moved" &&
-    prints "partition 0: cpu_avx" "$1 moved/bin/graft" explain "$model" && "$1 moved/bin/graft" run "$model"
+    prints "partition 0: $cpu" "$1 moved/bin/graft" explain "$model" && "$1 moved/bin/graft" run "$model"
 }
 from_clone() {
   git clone -q "file://$source_dir" clone && (cd clone && autoreconf -i && ./configure --prefix="$work/a" && make install dist) &&
@@ -24,12 +24,12 @@ from_packages() {
   for package in libgraft0 graft graft-backend-reference; do
     dpkg -x "$package"_*.deb root || return
   done
-  prints "partition 0: reference" root/usr/bin/graft explain "$model" && dpkg -x graft-backend-cpu-avx_*.deb root &&
+  prints "partition 0: reference" root/usr/bin/graft explain "$model" && dpkg -x graft-backend-cpu-*_*.deb root &&
     runs_and_moves "$work/root/usr"
 }
 from_pip() {
   "${PYTHON:-python3}" -m venv --clear venv && venv/bin/pip install onnxruntime "$1" &&
-    prints "partition 0: cpu_avx" venv/bin/graft explain "$model" &&
+    prints "partition 0: $cpu" venv/bin/graft explain "$model" &&
     env -u GRAFT_LIBRARY -u PYTHONPATH venv/bin/python -c "
 import graft.ort, numpy, onnxruntime
 ids = numpy.ones((1, 5), numpy.int64)

@@ -5,8 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-enum { PAGE = 4096, PATTERN = 0xff }; /* as a float it is NaN, so reading it shows too */
+enum { PATTERN = 0xff }; /* as a float it is NaN, so reading it shows too */
 
 typedef struct mapping {
   struct mapping *next;
@@ -22,12 +23,13 @@ static mapping *mappings;
 static output *outputs;
 
 void *room(int64_t count, size_t item_bytes) {
-  size_t bytes = (size_t)count * item_bytes, usable = (bytes / PAGE + 2) * PAGE;
-  char *start = mmap(NULL, usable + PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED || mprotect(start + usable, PAGE, PROT_NONE) != 0)
+  const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+  size_t bytes = (size_t)count * item_bytes, usable = (bytes / page + 2) * page;
+  char *start = mmap(NULL, usable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED || mprotect(start + usable, page, PROT_NONE) != 0)
     abort();
   mapping *added = memset(start, PATTERN, usable);
-  *added = (mapping){mappings, usable + PAGE, usable - bytes - sizeof *added};
+  *added = (mapping){mappings, usable + page, usable - bytes - sizeof *added};
   mappings = added;
   return start + usable - bytes;
 }

@@ -47,12 +47,15 @@ static const char *const *random_rows(const gemm_args *args, int64_t count, int6
 static double product_at(const gemm_args *args, const void *weights, int64_t row, int64_t column) {
   const block shape = {args->kind, args->panel_depth, args->columns};
   const int64_t depth = args->depth * gemm_unit(args->kind);
+  const int offset = args->kind == U8_S8_QUADS ? cpu.tile.byte_offset : 0;
   double sum = args->column_sums ? -args->column_sums[column] * args->zero_point : 0;
   if (args->partial)
     sum += sdk_load(args->kind >= S16_PAIRS ? GRAFT_S32 : GRAFT_F32, args->partial, row * cpu.tile.strip + column);
   for (int64_t k = 0; k < args->taps * depth; k++)
-    sum += sdk_load(left_types[args->kind], args->a[k / depth * args->a_tap_stride + row] + args->a_offset, k % depth) *
-           sdk_load(packed_types[args->kind], weights, packed_at(shape, k, column));
+    sum +=
+        (sdk_load(left_types[args->kind], args->a[k / depth * args->a_tap_stride + row] + args->a_offset, k % depth) -
+         offset) *
+        sdk_load(packed_types[args->kind], weights, packed_at(shape, k, column));
   return sum;
 }
 
@@ -67,7 +70,7 @@ static bool check_multiply(int type) {
   args.zero_point = type >= U8_S8_QUADS && choose(1, 0, 1) ? (int32_t)choose(100, 1, UINT8_MAX) : 0;
   args.columns = is_typed ? cpu.lanes * choose(cpu.tile.strip / cpu.lanes, 1, cpu.tile.strip / cpu.lanes)
                           : choose(cpu.tile.strip, 1, cpu.tile.strip);
-  args.panel_depth = args.taps * args.depth;
+  args.panel_depth = args.taps * args.depth + (args.taps == 1 && type != U8_S8_NARROW ? choose(0, 0, 2) : 0);
   args.a_tap_stride = args.rows;
   args.a_offset = 4 * choose(0, 0, 2);
   args.a = random_rows(&args, args.taps * args.rows, args.a_offset / 4 + args.depth);
@@ -77,6 +80,12 @@ static bool check_multiply(int type) {
     char *limits = room(shape.units, (size_t)limit_bytes_of_unit(args.columns, args.zero_point));
     cpu.gemm->find_limits(weights, args.taps, args.depth, args.columns, args.zero_point, limits);
     args.limits = limits;
+  }
+  if ((args.is_arranged = cpu.tile.arrange[type] && choose(1, 0, 3))) {
+    char *arranged = memcpy(room(block_elements(shape) / gemm_unit(type), 4), weights,
+                            (size_t)(block_elements(shape) / gemm_unit(type)) * 4);
+    cpu.tile.arrange[type](arranged, shape.units, shape.columns);
+    args.b = arranged;
   }
   if (args.zero_point)
     args.column_sums = whole_numbers(GRAFT_S32, cpu.tile.strip, -999, 999);

@@ -1,4 +1,4 @@
-#include "plugins/cpu_avx/levels.h"
+#include "plugins/cpu/backend.h"
 #include "tests/kernels/check.h"
 
 #include <stdio.h>
@@ -68,7 +68,7 @@ static verdict run_check(const kernel_check *check, unsigned first_seed, bool ti
 int main(int count, char **words) {
   const kernel_check *const tables[] = {gemm_checks, weight_only_checks, conv_checks,
                                         norm_checks, elementwise_checks, recurrent_checks};
-  const char *only = "";
+  const char *only = "", *only_level = NULL;
   unsigned first_seed = 1;
   bool times = false;
   int tally[VERDICT_COUNT] = {0};
@@ -77,16 +77,18 @@ int main(int count, char **words) {
       times = true;
     } else if (strcmp(words[i], "--seed") == 0 && i + 1 < count) {
       first_seed = (unsigned)strtoul(words[++i], NULL, 10);
+    } else if (strcmp(words[i], "--level") == 0 && i + 1 < count) {
+      only_level = words[++i];
     } else if (*words[i] != '-') {
       only = words[i];
     } else {
-      fprintf(stderr, "usage: %s [--time] [--seed N] [PART OF A KERNEL'S NAME]\n", words[0]);
+      fprintf(stderr, "usage: %s [--time] [--seed N] [--level ISA] [PART OF A KERNEL'S NAME]\n", words[0]);
       return 2;
     }
-  for (x86_level level = AVX2; level <= x86_highest_level(); level++) {
-    cpu = x86_processor(level);
-    if (cpu.isa != x86_level_names[level])
+  for (int level = 0; cpu_levels[level]; level++) {
+    if ((only_level && strcmp(only_level, cpu_levels[level]) != 0) || !cpu_open_level(level, &cpu))
       continue;
+    cpu.isa = cpu_levels[level];
     for (size_t i = 0; i < sizeof tables / sizeof(kernel_check *); i++)
       for (const kernel_check *check = tables[i]; check->name; check++)
         if (strstr(check->name, only))

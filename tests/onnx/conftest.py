@@ -19,6 +19,7 @@ import graft
 from graft._abi import library
 
 SOURCES = Path(__file__).parents[2]
+CPU_BACKEND = "cpu_neon" if os.uname().machine == "aarch64" else "cpu_avx"
 CPU_ENGINES = ["cpu", "reference"]
 
 # For what the reader turns into many ops that have tests of their own: a software GPU takes seconds to build each.

@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 import pytest
 
-from conftest import command, random, skip_aloud
+from conftest import CPU_BACKEND, command, random, skip_aloud
 
 SWITCH = """(float[N,2] x, bool[1] flips, int64[] counts) => (float[N,2] y, int64[] same) {
     minus = Neg(x)  y = Where(flips, minus, x)  same = Identity(counts) }"""
@@ -158,4 +158,6 @@ def test_the_page_in_a_browser(write, tmp_path):
         and shown.count("<details>") < 8
         and all(f"<code>h{i}</code>" in shown for i in range(1, 6))
     )
-    assert '<tr class="b1"><td><b>reference</b>' in shown and "cpu_avx declined: it has no kernels for f64" in shown
+    assert (
+        '<tr class="b1"><td><b>reference</b>' in shown and f"{CPU_BACKEND} declined: it has no kernels for f64" in shown
+    )

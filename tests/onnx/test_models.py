@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from conftest import assert_like_peer, explain, open_peer, random, skip_aloud
+from conftest import CPU_BACKEND, assert_like_peer, explain, open_peer, random, skip_aloud
 
 MODELS = Path(os.environ.get("MODELS", "models"))
 
@@ -23,7 +23,7 @@ def test_minilm_at_three_lengths():
         runs.append({"input_ids": ids, "attention_mask": mask, "token_type_ids": ids % 2})
     assert_like_peer(path, *runs)
     backends, kinds = explain(path, "--shape", "sequence_length=64")
-    assert backends == {"cpu_avx"}
+    assert backends == {CPU_BACKEND}
     assert (kinds.count("LayerNorm"), kinds.count("GELU")) == (13, 6)
 
 

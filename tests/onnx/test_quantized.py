@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import graft
-from conftest import assert_like_peer, assert_near, explain, open_peer, random, traced
+from conftest import CPU_BACKEND, assert_like_peer, assert_near, explain, open_peer, random, traced
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
@@ -25,7 +25,7 @@ def test_dynamic_quantization(write, per_channel):
         w_scale=np.abs(random(*shape)),
     )
     assert_like_peer(path, {"x": random(1, 130)}, {"x": random(33, 130)}, {"x": np.zeros((2, 130), np.float32)})
-    assert explain(path, "--shape", "N=33")[0] == {"cpu_avx"}
+    assert explain(path, "--shape", "N=33")[0] == {CPU_BACKEND}
 
 
 def test_convolution_between_quantizations(write):
@@ -40,7 +40,7 @@ def test_convolution_between_quantizations(write):
         whole=random(16, dtype=np.int32) >> 20,
     )
     assert_like_peer(path, {"x": random(1, 8, 9, 9)})
-    assert explain(path)[0] == {"cpu_avx"}
+    assert explain(path)[0] == {CPU_BACKEND}
 
 
 def fields(data, bits):
@@ -62,7 +62,7 @@ def test_matmul_of_few_bits(write, bits, depth, block, zeros):
     model = graft.load(path)
     for x in random(1, 1, depth), random(1, 40, depth):
         assert_near(model.run({"x": x})["y"], np.float32(x @ weights.T))
-    assert explain(path)[0] == {"cpu_avx"}
+    assert explain(path)[0] == {CPU_BACKEND}
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])

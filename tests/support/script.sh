@@ -6,6 +6,7 @@ build_dir=$(pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 passed=0 failed=0
+[ "$(uname -m)" = aarch64 ] && cpu=cpu_neon || cpu=cpu_avx
 
 # expect NAME COMMAND...
 expect() {

@@ -54,8 +54,10 @@ void install_mock(const char *name) {
   setenv("GRAFT_BACKEND_PATH", temporary(""), 1);
 }
 
-static bool processor_has(int target) {
 #ifdef __x86_64__
+static const char *const levels[] = {"", "avx2", "avx512", "avx512_vnni", "avx512_bf16", ""};
+
+static bool processor_has(int target) {
   const bool has[] = {true,
                       __builtin_cpu_supports("avx2"),
                       __builtin_cpu_supports("avx512vl"),
@@ -63,28 +65,33 @@ static bool processor_has(int target) {
                       __builtin_cpu_supports("avx512bf16"),
                       __builtin_cpu_supports("avx2")};
   return has[target];
-#else
-  return target == 0;
-#endif
 }
+#else
+static const char *const levels[] = {"", "neon", "neon_dotprod", "neon_i8mm", "neon_bf16", "neon_bf16"};
 
-/* A level that the processor lacks is no skip: the emulation runs the same source. It repeats AVX2 with more threads.
- */
+/* The backend itself stays below what the processor lacks. */
+static bool processor_has(int target) {
+  return target < TARGET_COUNT;
+}
+#endif
+
+/* A level that the processor lacks is no skip: the emulation runs the same source. It repeats the lowest with more
+ * threads. */
 const char *use_target(int target) {
   if (getenv("GRAFT_TEST_ENGINE"))
     return target == 1 ? getenv("GRAFT_TEST_ENGINE") : NULL;
-  static const char *const levels[] = {"", "avx2", "avx512", "avx512_vnni", "avx512_bf16", ""};
-  bool is_emulated = target == TARGET_COUNT - 1;
-  const char *file = is_emulated ? BUILD_DIR "/tests/emulated/.libs/emulated.so" : BUILD_DIR "/.libs/cpu_avx.so";
+  bool is_emulated = target && !*levels[target];
+  const char *file =
+      is_emulated ? BUILD_DIR "/tests/emulated/.libs/emulated.so" : BUILD_DIR "/.libs/" CPU_BACKEND ".so";
   if (target && (!processor_has(1) || access(file, R_OK) != 0)) {
-    printf("SKIP: a test of %s needs AVX2 and %s\n", is_emulated ? "emulated AVX-512" : levels[target], file);
+    printf("SKIP: a test of %s needs %s and %s\n", is_emulated ? "emulated AVX-512" : levels[target], levels[1], file);
     return NULL;
   }
-  setenv("GRAFT_CPU_ISA", processor_has(target) ? levels[target] : "avx2", 1);
+  setenv("GRAFT_CPU_ISA", levels[processor_has(target) ? target : 1], 1);
   setenv("GRAFT_NUM_THREADS", format("%d", target ? target : 2), 1);
   if (is_emulated)
     setenv("GRAFT_BACKEND_PATH", BUILD_DIR "/tests/emulated/.libs", 1);
-  return is_emulated ? "emulated" : target ? "cpu_avx" : "reference";
+  return is_emulated ? "emulated" : target ? CPU_BACKEND : "reference";
 }
 
 bool is_sampled(void) {

@@ -39,10 +39,16 @@ const char *write_file(const char *name, const void *data, size_t bytes);
 int shell(const char *command);
 extern char shell_output[];
 
+#ifdef __x86_64__
+#define CPU_BACKEND "cpu_avx"
+#else
+#define CPU_BACKEND "cpu_neon"
+#endif
+
 /* Puts the mock backend on the search path under this name, which decides how it behaves. */
 void install_mock(const char *name);
 
-/* The engines that every op is tried on: reference, then each instruction set of cpu_avx, then emulated AVX-512. */
+/* The engines that every op is tried on: reference, then each instruction set, and on x86 emulated AVX-512. */
 enum { TARGET_COUNT = 6 };
 /* Sets the environment, and gives the engine's name. NULL, with a notice, if this machine or build lacks it.
  * GRAFT_TEST_ENGINE names an engine that takes the place of them all. */

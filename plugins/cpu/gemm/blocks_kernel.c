@@ -14,7 +14,7 @@ _Static_assert(2 * 2 * NARROW_OFFSET * INT8_MAX <= INT16_MAX, "a pair fits");
 #define LEAST_SIZE 0x1p-100F
 
 INLINE int offset_of_weights(bool has_dots) {
-  return has_dots ? 128 : NARROW_OFFSET;
+  return has_dots ? 128 - BYTE_OFFSET : NARROW_OFFSET;
 }
 
 /* A lane holds a column. */

@@ -66,8 +66,14 @@ typedef struct gemm {
   int64_t table_at, tile_at, padding_at, staging_at, block_at, widened_at; /* in a thread's scratch memory */
 } gemm;
 
+/* What the instructions themselves take from the left operand. */
+static inline int32_t gemm_left_offset(const gemm *self) {
+  return self->types.kind == U8_S8_QUADS ? cpu.tile.byte_offset : 0;
+}
+
 static inline int64_t gemm_sums_bytes(const gemm *self) {
-  return self->types.zero_point || self->types.varying_zero ? cpu.tile.strip * (int64_t)sizeof(int32_t) : 0;
+  const bool has_sums = self->types.zero_point != gemm_left_offset(self) || self->types.varying_zero;
+  return has_sums ? cpu.tile.strip * (int64_t)sizeof(int32_t) : 0;
 }
 
 /* A packed block is its panels, the column sums if there is a zero point, and any limits. Besides those sums, it takes

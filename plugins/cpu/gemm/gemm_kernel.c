@@ -7,6 +7,10 @@ enum { LINE = 64 };
 _Static_assert(TILE_ROWS >= 4 && PANEL_VECTORS <= 4 && STRIP / PANEL <= MOST_PANELS,
                "the choices below cover the tile");
 
+INLINE bool is_arranged(gemm_type kind, const gemm_args *args) {
+  return HAS_MATRICES && (kind == U8_S8_QUADS || kind == BF16_PAIRS) && args->is_arranged;
+}
+
 INLINE void accumulate(gemm_type kind, int rows, int vectors, tile *at, vf sums[TILE_ROWS][PANEL_VECTORS]) {
   const gemm_args *args = at->args;
   const int64_t unit_bytes = (int64_t)vectors * LANES * gemm_lane_bytes(kind), end = args->a_offset + args->depth * 4;
@@ -20,11 +24,7 @@ INLINE void accumulate(gemm_type kind, int rows, int vectors, tile *at, vf sums[
       a[r] = args->a[tap * args->a_tap_stride + at->row + r];
     for (; k + 4 * (ROUND - 1) < end; k += 4 * ROUND, b += ROUND * unit_bytes, fetch += fetch_step) {
       __builtin_prefetch((const void *)fetch, 0, 2); /* NOLINT(performance-no-int-to-ptr): it may pass the end */
-      UNROLLED
-      for (int64_t i = 0; i < ROUND; i++) {
-        multiply_unit(kind, rows, vectors, a, k + 4 * i, b + i * unit_bytes, sums);
-        __asm__ volatile(""); /* loads that moved up across units would not fit in the registers */
-      }
+      multiply_round(kind, rows, vectors, a, k, b, sums);
     }
     for (; ROUND > 1 && k < end; k += 4, b += unit_bytes)
       multiply_unit(kind, rows, vectors, a, k, b, sums);
@@ -111,9 +111,12 @@ SPECIALISED void multiply_tile(gemm_type kind, int rows, int vectors, tile *shar
   vf sums[TILE_ROWS][PANEL_VECTORS];
   EACH_SUM sums[r][v] = v_zero();
   fetch_ends(rows, vectors, at);
-  if (kind == U8_S8_NARROW || kind == S8_BLOCKS) {
+  if (kind == U8_S8_NARROW || kind == S8_BLOCKS || is_arranged(kind, at->args)) {
     vf totals[TILE_ROWS][PANEL_VECTORS];
-    (kind == S8_BLOCKS ? KERNEL(sum_blocks) : KERNEL(sum_narrowly))(shared, rows, vectors, totals);
+    if (kind == S8_BLOCKS)
+      KERNEL(sum_blocks)(shared, rows, vectors, totals);
+    else
+      KERNEL(sum_prepared)(shared, rows, vectors, totals);
     EACH_SUM sums[r][v] = totals[r][v];
   } else {
     accumulate(kind, rows, vectors, at, sums);
@@ -122,17 +125,8 @@ SPECIALISED void multiply_tile(gemm_type kind, int rows, int vectors, tile *shar
   finish_tile(kind, rows, vectors, at, sums);
 }
 
-INLINE void choose_rows(gemm_type kind, int64_t rows, int vectors, tile *at) {
-  if (rows == TILE_ROWS)
-    multiply_tile(kind, TILE_ROWS, vectors, at);
-  else if (rows == TILE_ROWS - 1)
-    multiply_tile(kind, TILE_ROWS - 1, vectors, at);
-  else if (rows == TILE_ROWS - 2)
-    multiply_tile(kind, TILE_ROWS - 2, vectors, at);
-  else if (rows >= 2)
-    multiply_tile(kind, 2, vectors, at);
-  else
-    multiply_tile(kind, 1, vectors, at);
+INLINE void multiply_sized(int rows, int vectors, gemm_type kind, tile *at) {
+  multiply_tile(kind, rows, vectors, at);
 }
 
 /* There is code for the three greatest heights, and for 2 and 1. The last rows are spread evenly over the tiles: 49
@@ -147,7 +141,7 @@ INLINE void multiply_panel(gemm_type kind, int vectors, tile *at, int64_t first,
   int64_t rows;
   for (at->row = first; at->row < end; at->row += rows) {
     rows = next_height(end - at->row);
-    choose_rows(kind, rows, vectors, at);
+    FOR_HEIGHT(multiply_sized, rows, vectors, kind, at);
   }
 }
 
@@ -167,19 +161,19 @@ INLINE void multiply_rows(gemm_type kind, tile *at, int64_t first, int64_t end) 
   }
 }
 
-/* Rows that have to be measured first pass all panels, one tile after another. */
+/* Rows that have to be prepared first pass all panels, one tile after another. */
 INLINE void multiply_block(gemm_type kind, const gemm_args *args) {
   const int64_t units = args->taps * args->depth;
-  const int64_t rounds = sdk_max(
-      kind == S8_BLOCKS ? units * FETCHES_IN_A_BLOCK : units / (kind == U8_S8_NARROW ? GROUP_UNITS / 2 : ROUND), 1);
+  const int64_t round = kind == U8_S8_NARROW ? GROUP_UNITS / 2 : is_arranged(kind, args) ? 2 : ROUND;
+  const int64_t rounds = sdk_max(kind == S8_BLOCKS ? units * FETCHES_IN_A_BLOCK : units / round, 1);
   const int64_t steps = sdk_ceil_div(args->rows, TILE_ROWS) * sdk_ceil_div(args->columns, PANEL) * rounds;
-  group_size sizes[MOST_GROUPS];
-  tile at = {.args = args, .fetch = (uintptr_t)args->next, .sizes = sizes};
+  prepared_rows prepared;
+  tile at = {.args = args, .fetch = (uintptr_t)args->next, .prepared = &prepared};
   at.fetch_step = (uintptr_t)sdk_min(sdk_ceil_div(args->next_bytes, steps), LINE);
   for (int64_t first = 0, rows = args->rows; first < args->rows; first += rows) {
-    if (kind == U8_S8_NARROW) {
+    if (kind == U8_S8_NARROW || is_arranged(kind, args)) {
       at.row = first;
-      KERNEL(measure_groups)(&at, rows = next_height(args->rows - first), sizes);
+      KERNEL(prepare_rows)(&at, rows = next_height(args->rows - first), &prepared);
     }
     multiply_rows(kind, &at, first, first + rows);
   }
@@ -210,4 +204,5 @@ const gemm_tile KERNEL(tile) = {TILE_ROWS,
                                  [S16_PAIRS] = multiply_S16_PAIRS,
                                  [S16_S8_PAIRS] = multiply_S16_S8_PAIRS,
                                  [U8_S8_QUADS] = multiply_U8_S8_QUADS,
-                                 [U8_S8_NARROW] = multiply_U8_S8_NARROW}};
+                                 [U8_S8_NARROW] = HAS_MATRICES ? NULL : multiply_U8_S8_NARROW},
+                                .byte_offset = BYTE_OFFSET};

@@ -7,9 +7,9 @@
 /* Rows that are quantized at run time have a scale for so many elements. */
 enum { QUANTIZED_BLOCK = 32 };
 
-/* A unit of the left operand of S8_BLOCKS. One of the right operand is a lane for each four weights, which are made
- * unsigned by an offset, and a lane for their scale. Without a dot product of bytes, the scales are chosen so that a
- * block's sums fit in 16 bits. */
+/* A unit of the left operand of S8_BLOCKS. One of the right operand is a lane for each four weights, with an offset
+ * if they have to be unsigned, and a lane for their scale. Without a dot product of bytes, the scales are chosen so
+ * that a block's sums fit in 16 bits. */
 typedef struct byte_block {
   int8_t values[QUANTIZED_BLOCK];
   uint32_t start; /* of the sums; it cancels the weights' offset */
@@ -69,6 +69,7 @@ typedef struct gemm_args {
   int32_t zero_point;
   const char *limits; /* of U8_S8_NARROW */
   bool has_dots;      /* of bytes, for S8_BLOCKS */
+  bool is_arranged;   /* the block has passed the tile's `arrange` */
   const char *next;   /* what to fetch into the cache meanwhile */
   int64_t next_bytes;
   const float *partial; /* unless NULL, the sums of earlier blocks, a strip apart */

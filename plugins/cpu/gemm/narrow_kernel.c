@@ -89,13 +89,6 @@ void KERNEL(find_limits)(const char *block, int64_t taps, int64_t depth, int64_t
   }
 }
 
-/* Short tiles repeat their last row. */
-INLINE void find_rows(const tile *at, int64_t rows, int64_t tap, const char **out_rows) {
-  UNROLLED
-  for (int r = 0; r < TILE_ROWS; r++)
-    out_rows[r] = at->args->a[tap * at->args->a_tap_stride + at->row + sdk_min(r, rows - 1)] + at->args->a_offset;
-}
-
 INLINE group_size measure_group(const char *const *a, int64_t k, int zero_point) {
   byte_group low = group_load(a[0] + k, GROUP_UNITS), high = low;
   UNROLLED
@@ -107,12 +100,13 @@ INLINE group_size measure_group(const char *const *a, int64_t k, int zero_point)
   return (group_size){{(uint16_t)energies, (uint16_t)(energies >> 16)}, zero_point ? group_largest(high) : 0};
 }
 
-void KERNEL(measure_groups)(const tile *at, int64_t rows, group_size *out_sizes) {
+void KERNEL(prepare_rows)(const tile *at, int64_t rows, prepared_rows *out) {
+  group_size *out_sizes = out->sizes;
   const int64_t groups = at->args->depth / GROUP_UNITS;
   const int zero_point = at->args->zero_point;
   const char *a[TILE_ROWS];
   for (int64_t tap = 0; tap < at->args->taps && tap * groups < MOST_GROUPS; tap++) {
-    find_rows(at, rows, tap, a);
+    tile_find_rows(at, rows, tap, a);
     for (int64_t i = 0, count = sdk_min(groups, MOST_GROUPS - tap * groups); i < count; i++)
       *out_sizes++ =
           zero_point ? measure_group(a, i * GROUP_UNITS * 4, zero_point) : measure_group(a, i * GROUP_UNITS * 4, 0);
@@ -184,11 +178,11 @@ SPECIALISED void sum_tile(int rows, int vectors, tile *at, vf totals[TILE_ROWS][
   EACH_SUM totals[r][v] = v_zero();
   for (int64_t tap = 0, group = 0; tap < at->args->taps; tap++) {
     int64_t unit = 0;
-    find_rows(at, rows, tap, a);
+    tile_find_rows(at, rows, tap, a);
     for (; unit + GROUP_UNITS <= depth; unit += GROUP_UNITS, group++, b += GROUP_UNITS * unit_bytes) {
       for (int i = 0; i < 2; i++, at->fetch += at->fetch_step)
         __builtin_prefetch((const void *)at->fetch, 0, 2); /* NOLINT(performance-no-int-to-ptr): it may pass the end */
-      if (group >= MOST_GROUPS || !fits(at->sizes + group, limits.groups + group, zero_point)) {
+      if (group >= MOST_GROUPS || !fits(at->prepared->sizes + group, limits.groups + group, zero_point)) {
         add_units(rows, vectors, a, 4 * unit, b, limits.units + tap * depth + unit, GROUP_UNITS, totals);
         continue;
       }
@@ -209,6 +203,6 @@ SPECIALISED void sum_tile(int rows, int vectors, tile *at, vf totals[TILE_ROWS][
     EACH_SUM totals[r][v] = (vf)((vu)totals[r][v] + (vu)left_out[v] * (uint32_t)zero_point);
 }
 
-void KERNEL(sum_narrowly)(tile *at, int rows, int vectors, vf out[TILE_ROWS][PANEL_VECTORS]) {
+void KERNEL(sum_prepared)(tile *at, int rows, int vectors, vf out[TILE_ROWS][PANEL_VECTORS]) {
   FOR_TILE(sum_tile, rows, vectors, at, out);
 }

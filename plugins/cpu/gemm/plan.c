@@ -27,7 +27,7 @@ static const sdk_ref *varying_zero_of(const sdk_chain *chain) {
                                                                                                              : NULL;
 }
 
-/* The instructions for bytes need a right operand within s8, and without VNNI a constant one, whose search for
+/* The instructions for bytes need a right operand within s8, and without dot products a constant one, whose search for
  * overflows is done once. The left one's zero point moves into a correction. */
 static gemm_operands choose_integers(const builder *build, sdk_chain *a, const sdk_chain *b) {
   int32_t left_zero = 0, right_zero;
@@ -36,7 +36,7 @@ static gemm_operands choose_integers(const builder *build, sdk_chain *a, const s
   const bool left_is_u8 = varying || (is_shifted_bytes(a, &left_zero) && left_zero >= 0 && left_zero <= UINT8_MAX);
   const bool right_is_s8 = is_shifted_bytes(b, &right_zero) && right_zero == 128;
   const bool is_kept = right_is_s8 && is_constant_input(build, b->operands);
-  if (!left_is_u8 || !right_is_s8 || (!has_quads && !is_kept))
+  if (!left_is_u8 || !right_is_s8 || (!has_quads && !(is_kept && cpu.tile.multiply[U8_S8_NARROW])))
     return (gemm_operands){.kind = is_kept ? S16_S8_PAIRS : S16_PAIRS};
   gemm_operands types = {has_quads ? U8_S8_QUADS : U8_S8_NARROW, left_zero, a->operands->desc.dtype == GRAFT_S8,
                          varying ? varying->buffer : NULL, varying ? varying->offset : 0};

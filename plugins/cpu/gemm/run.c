@@ -73,6 +73,8 @@ static void pack_block(const gemm *self, const worker *thread, int64_t batch, in
     }
   if (self->types.kind == U8_S8_NARROW)
     cpu.gemm->find_limits(packed, at->taps, at->depth, at->columns, gemm_sums_bytes(self), packed + at->limits_at);
+  if (cpu.tile.arrange[self->types.kind])
+    cpu.tile.arrange[self->types.kind](packed, at->taps * at->depth, at->columns);
 }
 
 void gemm_pack_strip(const gemm *self, const worker *thread, int64_t batch, int64_t strip, char *packed_batch) {
@@ -168,7 +170,8 @@ void gemm_multiply(const gemm *self, worker *thread, const gemm_part *part) {
                       .partial = number > first_block || part->last_row ? tile : NULL,
                       .is_last = number + 1 == blocks};
     args.typed = args.is_last && is_typed ? &typed : NULL;
-    args.zero_point = zero_point_of(self, thread);
+    args.zero_point = zero_point_of(self, thread) - gemm_left_offset(self);
+    args.is_arranged = cpu.tile.arrange[args.kind] && !self->panels;
     args.column_sums = args.zero_point ? (const int32_t *)(args.b + at.panel_bytes) : NULL;
     args.limits = args.b + at.limits_at;
     args.end = args.is_last ? end : (post_ops){.out = tile, .out_stride = cpu.tile.strip};

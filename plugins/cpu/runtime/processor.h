@@ -36,7 +36,12 @@ struct gemm_args;
 typedef struct gemm_tile {
   int64_t rows, panel, strip;
   void (*multiply[GEMM_TYPE_COUNT])(const struct gemm_args *args); /* NULL where the processor lacks the instructions */
+  /* Unless NULL, a packed block passes through this, and is then multiplied as matrices. */
+  void (*arrange[GEMM_TYPE_COUNT])(char *block, int64_t units, int64_t columns);
+  int32_t byte_offset; /* U8_S8_QUADS multiplies the left bytes less this: 128 if its instruction takes them signed */
 } gemm_tile;
+
+enum { LEAST_CACHE_BYTES = 256 << 10, MOST_CACHE_BYTES = 2 << 20 };
 
 typedef struct processor {
   int64_t lanes; /* floats in a vector */

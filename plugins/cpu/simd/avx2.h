@@ -7,6 +7,7 @@
 /* 12 sums, 2 vectors of weights and a broadcast fill the 16 registers. A round of the inner loop has ROUND units, so
  * that its own instructions are few beside the multiplications. */
 enum { LANES = 8, TILE_ROWS = 6, PANEL_VECTORS = 2, STRIP = 64, ROUND = 4, HAS_BF16_DOTS = false };
+enum { BYTE_OFFSET = 0, HAS_MATRICES = false };
 
 typedef float vf __attribute__((vector_size(32)));
 typedef int32_t vi __attribute__((vector_size(32)));

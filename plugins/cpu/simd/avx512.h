@@ -9,6 +9,7 @@
 #define HAS_BF16_PAIR_STORE
 /* 24 sums, 4 vectors of weights and a broadcast take 29 of the 32 registers. */
 enum { LANES = 16, TILE_ROWS = 6, PANEL_VECTORS = 4, STRIP = 64, ROUND = 1, HAS_BF16_DOTS = true };
+enum { BYTE_OFFSET = 0, HAS_MATRICES = false };
 
 typedef float vf __attribute__((vector_size(64)));
 typedef int32_t vi __attribute__((vector_size(64)));
