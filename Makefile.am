@@ -68,7 +68,7 @@ TIDY_CPPFLAGS = -D_GNU_SOURCE -I$(abs_top_srcdir) -I$(abs_top_srcdir)/include -i
   $(CHECK_CFLAGS) $(TBB_CFLAGS) $(PROTOBUF_C_CFLAGS) $(LIBZIP_CFLAGS) $(OPENCL_CFLAGS) $(VULKAN_CFLAGS) \
   -Wall -Wextra -fno-caret-diagnostics
 
-.PHONY: format lint wheel
+.PHONY: format lint lint-arm wheel
 wheel:
 	$(top_srcdir)/python/wheel.sh '$(abs_top_srcdir)' '$(abs_top_builddir)/wheel' '$(abs_top_builddir)/dist'
 format:
@@ -77,7 +77,11 @@ lint: $(BUILT_SOURCES)
 	$(top_srcdir)/lint/includes.sh $(top_srcdir)
 	cd $(top_srcdir) && $(PYTHON) -m ruff check && $(PYTHON) -m ruff format --check && $(PYTHON) -m mypy
 	cd $(top_srcdir) && clang-format --dry-run -Werror $(CODE)
-	cd $(top_srcdir) && echo $(CODE) | tr ' ' '\n' | grep '\.c$$' | \
+	cd $(top_srcdir) && echo $(CODE) | tr ' ' '\n' | grep '\.c$$' | grep -v cpu_neon/ | \
 	  TIDY_FLAGS='$(TIDY_CPPFLAGS) -std=c11 $(AVX2_CFLAGS)' $(TIDY)
 	cd $(top_srcdir) && find plugins/cpu -name '*_kernel.c' | TIDY_FLAGS='$(TIDY_CPPFLAGS) -std=c11 $(AVX512_CFLAGS)' $(TIDY)
 	cd $(top_srcdir) && echo $(CODE) | tr ' ' '\n' | grep '\.cpp$$' | TIDY_FLAGS='$(TIDY_CPPFLAGS) -std=c++17' $(TIDY)
+# This needs the headers that `./bootstrap arm` installs.
+lint-arm:
+	cd $(top_srcdir) && echo plugins/cpu_neon/*.c plugins/cpu/gemm/blocks_kernel.c | \
+	  TIDY_FLAGS='$(TIDY_CPPFLAGS) -std=c11 --target=aarch64-linux-gnu $(NEON_CFLAGS)' $(TIDY)

@@ -56,6 +56,7 @@ class ForOnePlatform(Distribution):  # type: ignore[misc]
 
 setup(
     version=re.findall(r"AC_INIT\(\[graft\], \[(.*?)\]", (SOURCE / "configure.ac").read_text())[0],
+    # The portable wheel takes oneTBB from PyPI, and python/wheel.sh says so.
     install_requires=["numpy", *os.environ.get("GRAFT_WHEEL_REQUIRES", "").split()],
     cmdclass={"build_py": BuildWithLibrary, "bdist_wheel": ForAnyPython},
     distclass=ForOnePlatform,

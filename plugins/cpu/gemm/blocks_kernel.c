@@ -108,33 +108,52 @@ void KERNEL(quantize_row)(const float *x, int64_t depth, bool has_dots, byte_blo
   }
 }
 
-INLINE vi all_words(const char *from) {
+INLINE vf all_words(const char *from) {
   float word;
   memcpy(&word, from, sizeof word);
-  return (vi)v_all(word);
+  return v_all(word);
 }
 
-INLINE void add_block(int rows, int vectors, bool has_dots, const char *const *a, int64_t k, const char *b,
-                      vf totals[TILE_ROWS][PANEL_VECTORS]) {
-  vi sums[TILE_ROWS][PANEL_VECTORS], columns[PANEL_VECTORS];
-  EACH_SUM sums[r][v] = all_words(a[r] + k + offsetof(byte_block, start));
+INLINE void sum_block(int rows, int vectors, bool has_dots, const char *const *a, int64_t k, const char *b,
+                      vf sums[TILE_ROWS][PANEL_VECTORS]) {
+  vf columns[PANEL_VECTORS];
+  EACH_SUM sums[r][v] = offset_of_weights(has_dots) ? all_words(a[r] + k + offsetof(byte_block, start)) : v_zero();
+#ifdef HAS_LANE_PRODUCTS
+  if (has_dots) {
+    UNROLLED
+    for (int64_t quad = 0; quad < QUADS; quad += ROUND) {
+      vf units[TILE_ROWS];
+      UNROLLED
+      for (int r = 0; r < rows; r++)
+        units[r] = v_load(a[r] + k + 4 * quad);
+      multiply_lanes(U8_S8_QUADS, rows, vectors, units, b + quad * vectors * sizeof(vf), sums);
+    }
+    return;
+  }
+#endif
   UNROLLED
   for (int64_t quad = 0; quad < QUADS; quad++) {
     UNROLLED
     for (int64_t v = 0; v < vectors; v++)
-      columns[v] = (vi)v_load(b + (quad * vectors + v) * sizeof(vf));
+      columns[v] = v_load(b + (quad * vectors + v) * sizeof(vf));
     EACH_SUM {
-      const vi values = all_words(a[r] + k + 4 * quad);
-      sums[r][v] = has_dots ? (vi)v_dot(U8_S8_QUADS, (vf)sums[r][v], (vf)columns[v], (vf)values)
-                            : v_add_byte_products_now(sums[r][v], columns[v], values);
+      const vf values = all_words(a[r] + k + 4 * quad);
+      sums[r][v] = has_dots ? v_dot(U8_S8_QUADS, sums[r][v], columns[v], values)
+                            : (vf)v_add_byte_products_now((vi)sums[r][v], (vi)columns[v], (vi)values);
     }
     if (has_dots)
       __asm__ volatile(""); /* loads that moved up would not fit in the registers */
   }
+}
+
+INLINE void add_block(int rows, int vectors, bool has_dots, const char *const *a, int64_t k, const char *b,
+                      vf totals[TILE_ROWS][PANEL_VECTORS]) {
+  vf sums[TILE_ROWS][PANEL_VECTORS];
+  sum_block(rows, vectors, has_dots, a, k, b, sums);
   EACH_SUM {
-    const vf scaled = v_to_float(has_dots ? sums[r][v] : v_join_pairs(sums[r][v])) *
+    const vf scaled = v_to_float(has_dots ? (vi)sums[r][v] : v_join_pairs((vi)sums[r][v])) *
                       v_load(b + ((int64_t)QUADS * vectors + v) * sizeof(vf));
-    totals[r][v] = v_fma(scaled, (vf)all_words(a[r] + k + offsetof(byte_block, scale)), totals[r][v]);
+    totals[r][v] = v_fma(scaled, all_words(a[r] + k + offsetof(byte_block, scale)), totals[r][v]);
   }
   __asm__ volatile("" ::: "memory"); /* the registers have no room for the totals */
 }

@@ -61,23 +61,31 @@ INLINE void multiply_unit(gemm_type kind, int rows, int vectors, const char *con
   }
 }
 
+#ifdef HAS_LANE_PRODUCTS
+INLINE void multiply_lanes(gemm_type kind, int rows, int vectors, const vf *units, const char *b,
+                           vf sums[TILE_ROWS][PANEL_VECTORS]) {
+  UNROLLED
+  for (int i = 0; i < ROUND * vectors; i++) {
+    const vf packed = load_packed(kind, b + (int64_t)i * LANES * gemm_lane_bytes(kind));
+    const vf columns = v_ready_for_lanes(gemm_widened(kind), packed);
+    UNROLLED
+    for (int r = 0; r < rows; r++)
+      sums[r][i % vectors] = v_dot_by_lane(gemm_widened(kind), sums[r][i % vectors], units[r], i / vectors, columns);
+  }
+}
+#endif
+
 /* ROUND units. Where an instruction can take one lane for all, each row is loaded once. */
 INLINE void multiply_round(gemm_type kind, int rows, int vectors, const char *const *a, int64_t k, const char *b,
                            vf sums[TILE_ROWS][PANEL_VECTORS]) {
-  const int64_t vector_bytes = (int64_t)LANES * gemm_lane_bytes(kind);
 #ifdef HAS_LANE_PRODUCTS
   vf units[TILE_ROWS];
   UNROLLED
   for (int r = 0; r < rows; r++)
     units[r] = left_units(kind, v_load(a[r] + k));
-  UNROLLED
-  for (int i = 0; i < ROUND * vectors; i++) {
-    const vf columns = v_ready_for_lanes(gemm_widened(kind), load_packed(kind, b + i * vector_bytes));
-    UNROLLED
-    for (int r = 0; r < rows; r++)
-      sums[r][i % vectors] = v_dot_by_lane(gemm_widened(kind), sums[r][i % vectors], units[r], i / vectors, columns);
-  }
+  multiply_lanes(kind, rows, vectors, units, b, sums);
 #else
+  const int64_t vector_bytes = (int64_t)LANES * gemm_lane_bytes(kind);
   UNROLLED
   for (int64_t i = 0; i < ROUND; i++) {
     multiply_unit(kind, rows, vectors, a, k + 4 * i, b + i * vectors * vector_bytes, sums);

@@ -17,7 +17,7 @@ def _versions(weights: Sequence[torch.Tensor]) -> list[int]:
 
 
 class WeightWatch:
-    """A write through `.data` or NumPy leaves a tensor's version as it was, so some of its elements are compared too."""
+    """A write through `.data` or NumPy leaves a tensor's version as it was, so some elements are compared too."""
 
     def __init__(self, weights: Sequence[torch.Tensor], on_freed: Callable[[int, object], None]) -> None:
         self._counted = [i for i, each in enumerate(weights) if not each.is_inference()]
