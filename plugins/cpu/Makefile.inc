@@ -1,6 +1,6 @@
 # The kernels are built by each plugin, once for each of its instruction sets.
-CPU_KERNELS = plugins/cpu/conv/slide_kernel.c plugins/cpu/conv/window_kernel.c plugins/cpu/conv/winograd_kernel.c \
-  plugins/cpu/elementwise/chain_kernel.c plugins/cpu/elementwise/epilogue_kernel.c \
+CPU_KERNELS = plugins/cpu/conv/running_kernel.c plugins/cpu/conv/slide_kernel.c plugins/cpu/conv/window_kernel.c \
+  plugins/cpu/conv/winograd_kernel.c plugins/cpu/elementwise/chain_kernel.c plugins/cpu/elementwise/epilogue_kernel.c \
   plugins/cpu/elementwise/epilogue_kernel.h plugins/cpu/elementwise/integers_kernel.c \
   plugins/cpu/elementwise/philox_kernel.h plugins/cpu/elementwise/transfer_kernel.c \
   plugins/cpu/elementwise/transfer_kernel.h plugins/cpu/gemm/blocks_kernel.c plugins/cpu/gemm/blockwise_kernel.c \
@@ -16,8 +16,8 @@ noinst_LTLIBRARIES += libcpu.la
 libcpu_la_SOURCES = plugins/cpu/attention/attention.c plugins/cpu/attention/attention.h plugins/cpu/attention/decode.c \
   plugins/cpu/attention/masks.c plugins/cpu/backend.c plugins/cpu/backend.h plugins/cpu/compile.c \
   plugins/cpu/conv/align.c plugins/cpu/conv/banded.c plugins/cpu/conv/conv.c plugins/cpu/conv/conv.h \
-  plugins/cpu/conv/kernels.h plugins/cpu/conv/slide.c plugins/cpu/conv/slide.h plugins/cpu/conv/window.c \
-  plugins/cpu/conv/winograd.c plugins/cpu/conv/winograd.h plugins/cpu/conv/winograd_guard.c \
+  plugins/cpu/conv/kernels.h plugins/cpu/conv/running.c plugins/cpu/conv/slide.c plugins/cpu/conv/slide.h \
+  plugins/cpu/conv/window.c plugins/cpu/conv/winograd.c plugins/cpu/conv/winograd.h plugins/cpu/conv/winograd_guard.c \
   plugins/cpu/elementwise/chain_loop.c plugins/cpu/elementwise/dense.c plugins/cpu/elementwise/elementwise.h \
   plugins/cpu/elementwise/epilogue.c plugins/cpu/elementwise/integers.c plugins/cpu/elementwise/kernels.h \
   plugins/cpu/elementwise/map.c plugins/cpu/elementwise/shuffle.c plugins/cpu/gemm/blocks.c plugins/cpu/gemm/gemm.h \

@@ -38,6 +38,7 @@ static const conv_kernels conv = {
     .pixel_energy = KERNEL(pixel_energy),
     .winograd_output = KERNEL(winograd_output),
     .window = KERNEL(window),
+    .running = KERNEL(running),
     .slide = KERNEL(slide),
     .spread = KERNEL(spread),
     .align = KERNEL(align),

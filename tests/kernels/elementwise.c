@@ -31,7 +31,7 @@ static void add_load(trial_chain *self, graft_dtype dtype, void *data, bool is_t
   if (is_transposed)
     self->maps[number + 1] = (operand_map){number + 1, dtype, 0, {1, self->loop.rows}, {1, 1}};
   self->buffers[number + 1] = data;
-  self->code[self->loop.length++] = (loop_op){{.opcode = SDK_LOAD, .args = {number}}, number};
+  self->code[self->loop.length++] = (loop_op){{.opcode = SDK_LOAD, .args = {number}}, number, false};
   self->loop.transposes |= is_transposed && self->loop.rows > 1;
 }
 
@@ -106,7 +106,7 @@ static bool check_opcode(int opcode) {
     const bool is_whole = opcode == SDK_SELECT || opcode == SDK_GREATER || opcode == SDK_GREATER_EQUAL;
     add_load(&chain, GRAFT_F32, is_whole ? whole_numbers(GRAFT_F32, count, 0, 1) : real_numbers(count, -5, 5), false);
   }
-  chain.code[chain.loop.length++] = (loop_op){{opcode, {0, 1, 2}, {0.5F, 2}, GRAFT_F32}, MOST_OPERANDS};
+  chain.code[chain.loop.length++] = (loop_op){{opcode, {0, 1, 2}, {0.5F, 2}, GRAFT_F32}, MOST_OPERANDS, false};
   run_chain(&chain);
   for (int64_t i = 0; i < count; i++) {
     const int64_t row = i / chain.loop.columns, column = i % chain.loop.columns;

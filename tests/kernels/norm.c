@@ -79,7 +79,7 @@ static bool check_normalise(int is_centred) {
   const int64_t count = choose(768, 1, 200);
   const float *in = real_numbers(count, 999, 1001);
   output *out = new_output(GRAFT_F32, sdk_round_up(count, cpu.lanes));
-  TIMED(cpu.norm->normalise(in, out->data, count, is_centred, EPSILON, &(lookahead){{0}}));
+  TIMED(cpu.norm->normalise(in, out->data, count, is_centred, EPSILON, &(lookahead){{0}}, &(affine_target){0}));
   expect_normalised(out, 0, (line){in, count, 1}, is_centred);
   allow_padding(out, 0, count);
   return true;
@@ -97,6 +97,26 @@ static bool check_normalise_short(int is_centred) {
     expect_normalised(out, row * all.out_stride, (line){all.in + row * all.count, all.count, 1}, is_centred);
     allow_padding(out, row * all.out_stride, all.count);
   }
+  return true;
+}
+
+/* Nothing may be written between the target's rows. Whole graphs try other values of gamma and beta. */
+static bool check_affine(int is_short) {
+  short_rows all = {.rows = is_short ? choose(16, 1, 40) : 1, .count = choose(64, 1, 70)};
+  const bool is_centred = choose(1, 0, 1);
+  all.in_stride = all.count;
+  all.out_stride = sdk_round_up(all.count, MAX_LANES);
+  output *out = new_output(GRAFT_F32, all.rows * (all.count + 1));
+  all.in = real_numbers(all.rows * all.count, -4, 4);
+  all.out = real_numbers(all.rows * all.out_stride, 0, 0);
+  all.target = (affine_target){real_numbers(all.count, 1, 1), is_centred ? real_numbers(all.count, 0, 0) : NULL,
+                               out->data, all.count + 1};
+  if (is_short)
+    TIMED(cpu.norm->normalise_short(&all, is_centred, EPSILON));
+  else
+    TIMED(cpu.norm->normalise(all.in, all.out, all.count, is_centred, EPSILON, &(lookahead){{0}}, &all.target));
+  for (int64_t row = 0; row < all.rows; row++)
+    expect_normalised(out, row * all.target.stride, (line){all.in + row * all.count, all.count, 1}, is_centred);
   return true;
 }
 
@@ -192,6 +212,8 @@ const kernel_check norm_checks[] = {
     {"scale_row", check_scale_row, 0},
     {"normalise", check_normalise, true},
     {"normalise rms", check_normalise, false},
+    {"normalise affine", check_affine, false},
+    {"normalise_short affine", check_affine, true},
     {"normalise_short", check_normalise_short, true},
     {"normalise_short rms", check_normalise_short, false},
     {"norm_gradient", check_norm_gradient, 0},

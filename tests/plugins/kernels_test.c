@@ -188,6 +188,23 @@ TEST_EACH(sliding_windows, TARGET_COUNT - 1) {
   }
 }
 
+/* Kernels so large that they are pooled an axis at a time, with strides and dilations that share a divisor or none. */
+TEST_EACH(large_pooling_windows, TARGET_COUNT - 1) {
+  static const char *const ops[] = {"MaxPool", "AvgPool exclude_pad=0", "AvgPool exclude_pad=1"};
+  const char *engine = use_target(1 + _i);
+  for (int i = 0; engine && i < 24; i++) {
+    const char *dilations = i % 3 ? "" : format("dilations=%d,%d", 1 + i / 3 % 2, 1 + i / 6);
+    const char *op = format("%s kernel=%d,%d strides=%d,%d pads_begin=%d,%d pads_end=%d,3 rounding_type=%s %s",
+                            ops[i % 3], i % 7 == 6 ? 1 : 7 + i % 3, 13 + i % 4, 1 + i / 12, 1 + i % 2,
+                            i % 7 == 6 ? 0 : i % 6, i % 11, i % 7 == 6 ? 0 : 4, i % 5 ? "floor" : "ceil", dilations);
+    model *graph = model_create();
+    int image =
+        model_input(graph, format("%s[2,15,64,%d]", i % 8 == 5 ? "bf16" : "f32", (int[]){1, 8, 3, 5, 9, 2, 70}[i % 7]));
+    OP(graph, i % 4 ? "Abs" : "ReLU", OP(graph, op, image));
+    compare(graph, engine);
+  }
+}
+
 /* A convolution that is computed in bands for its reader: several bands, strips and images. */
 TEST_EACH(banded_convolutions, TARGET_COUNT - 1) {
   static const char *const types[] = {"f32", "bf16", "f16"};

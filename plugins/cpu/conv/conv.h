@@ -20,6 +20,11 @@ void nest_bands(builder *build);
 /* The nested node that an anchor reads, or NULL. */
 ir_node *nested_source(const ir_node *anchor);
 
+/* running.c */
+bool running_pays(const ir_node *anchor);
+/* Pools an image of f32, and replaces it by the result. */
+graft_status emit_running(builder *build, const ir_node *anchor, sdk_ref *image);
+
 /* window.c */
 graft_status emit_pooling(builder *build, const ir_node *anchor, sdk_chain *out);
 graft_status emit_spread(builder *build, const ir_node *anchor, sdk_chain *out);

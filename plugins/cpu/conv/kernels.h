@@ -28,6 +28,15 @@ typedef struct slide_args {
   post_ops end;
 } slide_args;
 
+/* Pooling along a line of `length` positions. Window i covers `kernel` of them from start + i * stride on, as far as
+ * they exist. Steps count floats. */
+typedef struct running_args {
+  ir_pooling_kind kind;
+  const float *in;
+  float *out;
+  int64_t in_step, out_step, length, windows, start, stride, kernel, channels;
+} running_args;
+
 /* The gradient of a window: adds each row to its sources, by weight or at the first largest of `inputs`. */
 typedef struct spread_args {
   float *const *sources;
@@ -70,6 +79,7 @@ typedef struct conv_kernels {
                           int64_t pixels);
   void (*window)(const window_args *args);
   void (*slide)(const slide_args *args);
+  void (*running)(const running_args *args);
   void (*spread)(const spread_args *args);
   void (*align)(const align_args *args);
 } conv_kernels;
@@ -83,6 +93,7 @@ void KERNEL(winograd_output)(const float *sums, int64_t plane, int64_t columns, 
                              int64_t line_count, int64_t pixels);
 void KERNEL(window)(const window_args *args);
 void KERNEL(slide)(const slide_args *args);
+void KERNEL(running)(const running_args *args);
 void KERNEL(spread)(const spread_args *args);
 void KERNEL(align)(const align_args *given);
 #endif

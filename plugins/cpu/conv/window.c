@@ -8,7 +8,7 @@ typedef struct window_step {
   window_kind kind;
   ir_pooling_kind pooling;
   sdk_window window;
-  sdk_resampling resampling;
+  const sdk_sample *samples[3]; /* of resampling, for each position along an axis */
   image_map image;
   int64_t positions, channels, width, task_rows;
   int64_t table_at, weights_at, padding_at, tile_at; /* in a thread's scratch memory */
@@ -25,24 +25,32 @@ typedef struct window_step {
 static void taps_of_resampling(const window_step *self, char *base, int64_t first, int64_t rows, char *padding,
                                char **table, float *weights) {
   const sdk_window *window = &self->window;
+  int64_t at[3], image = first;
+  for (int i = 2; i >= 0; image /= window->small[i--])
+    at[i] = image % window->small[i];
   for (int64_t row = 0; row < rows; row++) {
-    int64_t position = first + row;
-    sdk_sample samples[3];
-    for (int i = 2; i >= 0; i--) {
-      samples[i] = sdk_sample_at(self->resampling, position % window->small[i], window->large[i], window->small[i]);
-      position /= window->small[i];
-    }
-    for (int64_t tap = 0; tap < window->taps; tap++) {
-      char *address = base + self->image.offset + position * self->image.strides[0];
-      double weight = 1;
-      for (int64_t i = 2, rest = tap; i >= 0; rest /= window->kernel[i--]) {
-        int64_t side = rest % window->kernel[i];
-        address += samples[i].at[side] * self->image.strides[i + 1];
-        weight *= side ? samples[i].weight : 1 - samples[i].weight;
+    char *corners[8] = {base + self->image.offset + image * self->image.strides[0]};
+    double shares[8] = {1};
+    int64_t count = 1;
+    for (int i = 0; i < 3; count *= window->kernel[i++]) {
+      const sdk_sample sample = self->samples[i][at[i]];
+      for (int64_t c = 0; c < count && window->kernel[i] > 1; c++) {
+        corners[count + c] = corners[c] + sample.at[1] * self->image.strides[i + 1];
+        shares[count + c] = shares[c] * sample.weight;
       }
-      table[tap * rows + row] = weight != 0 ? address : padding;
-      weights[tap * rows + row] = (float)weight;
+      for (int64_t c = 0; c < count; c++) {
+        corners[c] += sample.at[0] * self->image.strides[i + 1];
+        shares[c] *= 1 - sample.weight;
+      }
     }
+    for (int64_t tap = 0; tap < count; tap++) {
+      table[tap * rows + row] = shares[tap] != 0 ? corners[tap] : padding;
+      weights[tap * rows + row] = (float)shares[tap];
+    }
+    int axis = 2;
+    for (; axis >= 0 && ++at[axis] == window->small[axis]; axis--)
+      at[axis] = 0;
+    image += axis < 0;
   }
 }
 
@@ -140,26 +148,42 @@ graft_status emit_depthwise(builder *build, const sdk_window *window, const sdk_
   return emit_window(build, &self, "depthwise", image, out);
 }
 
-static window_step pooling_step(const ir_node *anchor) {
-  window_step self = {.kind = anchor->pooling.kind == IR_LARGEST ? WINDOW_LARGEST : WINDOW_WEIGHTED,
-                      .pooling = anchor->pooling.kind,
-                      .window = anchor->pooling.window,
-                      .resampling = anchor->pooling.resampling};
-  for (int i = 0; i < 3 && self.pooling == IR_RESAMPLE; i++) {
-    self.window.kernel[i] = self.resampling.is_nearest || self.window.large[i] == self.window.small[i] ? 1 : 2;
-    self.window.taps *= self.window.kernel[i];
+static graft_status start_pooling(builder *build, const ir_node *anchor, window_step *self) {
+  const sdk_resampling mode = anchor->pooling.resampling;
+  sdk_window *window = &self->window;
+  *self = (window_step){.kind = anchor->pooling.kind == IR_LARGEST ? WINDOW_LARGEST : WINDOW_WEIGHTED,
+                        .pooling = anchor->pooling.kind,
+                        .window = anchor->pooling.window};
+  for (int i = 0; i < 3 && self->pooling == IR_RESAMPLE; i++) {
+    sdk_sample *samples = sdk_arena_allocate(&build->code->arena, (size_t)window->small[i], sizeof *samples);
+    if (!samples)
+      return host->fail(GRAFT_OUT_OF_MEMORY, "out of memory");
+    for (int64_t at = 0; at < window->small[i]; at++)
+      samples[at] = sdk_sample_at(mode, at, window->large[i], window->small[i]);
+    self->samples[i] = samples;
+    window->kernel[i] = mode.is_nearest || window->large[i] == window->small[i] ? 1 : 2;
+    window->taps *= window->kernel[i];
   }
-  return self;
+  return GRAFT_OK;
 }
 
 graft_status emit_pooling(builder *build, const ir_node *anchor, sdk_chain *out) {
-  window_step self = pooling_step(anchor);
+  window_step self;
   sdk_chain source;
   sdk_ref image;
   sdk_chain_of(&build->ir, anchor->args[0], &source);
   if (slide_knows(anchor))
     return emit_slide(build, anchor, &source, NULL, out);
+  GRAFT_TRY(start_pooling(build, anchor, &self));
   GRAFT_TRY(chain_in_memory(build, &source, GRAFT_F32, 1, &image));
+  if (running_pays(anchor)) {
+    GRAFT_TRY(emit_running(build, anchor, &image));
+    self = (window_step){.kind = WINDOW_LARGEST, .window.taps = 1}; /* passes the result to the chain */
+    for (int i = 0; i < 3; i++) {
+      self.window.large[i] = self.window.small[i] = anchor->pooling.window.small[i];
+      self.window.kernel[i] = self.window.stride[i] = self.window.dilation[i] = 1;
+    }
+  }
   return emit_window(build, &self, self.pooling == IR_RESAMPLE ? "resample" : "pool", &image, out);
 }
 
@@ -200,11 +224,12 @@ static graft_status run_spread(const step *base, execution *now) {
 }
 
 graft_status emit_spread(builder *build, const ir_node *anchor, sdk_chain *out) {
-  window_step self = pooling_step(anchor);
+  window_step self;
   sdk_chain chain;
   sdk_ref sums = out->target, input;
   graft_desc dense = sums.desc;
   sdk_make_dense(&dense);
+  GRAFT_TRY(start_pooling(build, anchor, &self));
   if (sums.desc.strides[4] != 1)
     GRAFT_TRY(sdk_temporary(&build->ir, &dense, &sums));
   GRAFT_TRY(emit_fill(build, &sums, 0));

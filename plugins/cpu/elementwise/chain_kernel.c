@@ -100,24 +100,27 @@ typedef struct pass {
   float *out;
   int64_t out_stride, rows, width;
   upcoming next;
+  const float *bounds; /* of the result, or NULL */
 } pass;
 
-SPECIALISED void sweep(sdk_opcode opcode, const pass *given) {
+SPECIALISED void sweep(sdk_opcode opcode, bool clamps, const pass *given) {
   const pass p = *given;
+  const float low = clamps ? p.bounds[0] : 0, high = clamps ? p.bounds[1] : 0;
   for (int64_t r = 0; r < p.rows; r++) {
     const float *a = p.a.data + r * p.a.stride, *b = p.b.data + r * p.b.stride, *c = p.c.data + r * p.c.stride;
     float *out = p.out + r * p.out_stride;
     uintptr_t next = p.next.address + (uintptr_t)r * p.next.stride;
     for (int64_t at = 0; at < p.width; at += LANES, a += p.a.step, b += p.b.step, c += p.c.step, next += p.next.step) {
       __builtin_prefetch((const void *)next, 0, 2); /* NOLINT(performance-no-int-to-ptr): it may pass the end */
-      v_store(out + at, apply(opcode, &p.instruction, v_load(a), v_load(b), v_load(c)));
+      const vf result = apply(opcode, &p.instruction, v_load(a), v_load(b), v_load(c));
+      v_store(out + at, clamps ? v_clamp(result, low, high) : result);
     }
   }
 }
 
 #define SWEEP_CASE(name)                                                                                               \
   case SDK_##name:                                                                                                     \
-    sweep(SDK_##name, p);                                                                                              \
+    sweep(SDK_##name, false, p);                                                                                       \
     break
 
 static void compute(const pass *p) {
@@ -131,7 +134,6 @@ static void compute(const pass *p) {
     SWEEP_CASE(POWER);
     SWEEP_CASE(REMAINDER);
     SWEEP_CASE(ELU);
-
     SWEEP_CASE(EXP);
     SWEEP_CASE(GELU_ERF);
     SWEEP_CASE(GELU_TANH);
@@ -158,8 +160,17 @@ static void compute(const pass *p) {
     SWEEP_CASE(INT_GREATER_EQUAL);
     SWEEP_CASE(MULTIPLY_ADD);
   default:
-    sweep(SDK_SELECT, p);
+    sweep(SDK_SELECT, false, p);
   }
+}
+
+static void compute_clamped(const pass *p) {
+  if (p->instruction.opcode == SDK_ADD)
+    sweep(SDK_ADD, true, p);
+  else if (p->instruction.opcode == SDK_MULTIPLY)
+    sweep(SDK_MULTIPLY, true, p);
+  else
+    sweep(SDK_MULTIPLY_ADD, true, p);
 }
 
 /* Rows along which every operand has one stride. */
@@ -223,11 +234,16 @@ static value choose_kept(const block *at, const operand_map *maps, float *slot) 
 }
 
 /* A result that is the same in each row, or along each, is computed once. It goes to `target` if that is given. */
-static value evaluate(const block *at, const sdk_instruction *instruction, const value *values, float *slot,
-                      const place *target, fetch_queue *queue) {
+static value evaluate(const block *at, const loop_op *op, const value *values, float *slot, const place *target,
+                      fetch_queue *queue) {
+  const sdk_instruction *instruction = &op->instruction;
   int arity = sdk_arity(instruction->opcode);
-  pass p = {*instruction, values[instruction->args[0]], values[instruction->args[arity > 1]],
-            values[instruction->args[arity - 1]], .out = slot};
+  pass p = {*instruction,
+            values[instruction->args[0]],
+            values[instruction->args[arity > 1]],
+            values[instruction->args[arity - 1]],
+            .out = slot,
+            .bounds = op->takes_clamp ? op[1].instruction.parameters : NULL};
   bool has_rows = target || p.a.stride || p.b.stride || p.c.stride,
        has_columns = target || p.a.step || p.b.step || p.c.step;
   p.rows = has_rows ? at->rows : 1;
@@ -238,7 +254,7 @@ static value evaluate(const block *at, const sdk_instruction *instruction, const
   }
   p.next = has_rows && has_columns && queue->first < queue->end ? queue->items[queue->first++]
                                                                 : (upcoming){(uintptr_t)slot, 0, 0};
-  compute(&p);
+  (p.bounds ? compute_clamped : compute)(&p);
   return (value){p.out, has_rows ? p.out_stride : 0, has_columns ? LANES : 0};
 }
 
@@ -268,11 +284,12 @@ static void run_block(const block *at, value anchor, const place *target, bool i
       result = anchor;
     } else if (instruction->opcode == SDK_KEEP) {
       result = choose_kept(at, &chain->operands[instruction->args[0]], slot);
-    } else if (i + 1 == chain->length && place_is_lanes(target)) {
-      evaluate(at, instruction, values, slot, target, &queue);
+    } else if (i + 1 + chain->code[i].takes_clamp == chain->length && place_is_lanes(target)) {
+      evaluate(at, &chain->code[i], values, slot, target, &queue);
       return;
     } else {
-      result = evaluate(at, instruction, values, slot, NULL, &queue);
+      result = evaluate(at, &chain->code[i], values, slot, NULL, &queue);
+      i += chain->code[i].takes_clamp;
     }
     values[i] = result;
   }

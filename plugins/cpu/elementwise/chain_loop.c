@@ -53,6 +53,12 @@ static void merge_axes(const sdk_chain *chain, int first_column_axis, operand_ma
   }
 }
 
+static bool takes_clamp(const sdk_chain *chain, int i, const int *last_use) {
+  const sdk_opcode opcode = chain->code[i].opcode;
+  return (opcode == SDK_ADD || opcode == SDK_MULTIPLY || opcode == SDK_MULTIPLY_ADD) && last_use[i] == i + 1 &&
+         chain->code[i + 1].opcode == SDK_CLAMP;
+}
+
 /* A result never takes the slot of one of its own arguments, which may be a row that is repeated. */
 static int assign_slots(const sdk_chain *chain, loop_op *code) {
   int last_use[SDK_CHAIN_MAX] = {0}, busy_until[SDK_CHAIN_MAX], count = 0;
@@ -64,8 +70,8 @@ static int assign_slots(const sdk_chain *chain, loop_op *code) {
     while (slot < count && busy_until[slot] >= i)
       slot++;
     count += slot == count;
-    busy_until[slot] = last_use[i];
-    code[i] = (loop_op){chain->code[i], slot};
+    code[i] = (loop_op){chain->code[i], slot, takes_clamp(chain, i, last_use)};
+    busy_until[slot] = last_use[i + code[i].takes_clamp];
   }
   return count;
 }

@@ -15,6 +15,7 @@ typedef struct operand_map {
 typedef struct loop_op {
   sdk_instruction instruction;
   int slot;
+  bool takes_clamp; /* the next instruction bounds this result, and is done in the same pass */
 } loop_op;
 
 /* A chain over rows and columns. */

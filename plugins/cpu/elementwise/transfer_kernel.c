@@ -228,6 +228,10 @@ void KERNEL(store)(const place *to, value source) {
     store_rows(GRAFT_F32, to, source);
   else if (to->dtype == GRAFT_BF16)
     store_rows(GRAFT_BF16, to, source);
+  else if (to->dtype == GRAFT_F16)
+    store_rows(GRAFT_F16, to, source);
+  else if (to->dtype == GRAFT_BOOLEAN)
+    store_rows(GRAFT_BOOLEAN, to, source);
   else if (to->dtype == GRAFT_S8)
     store_rows(GRAFT_S8, to, source);
   else if (to->dtype == GRAFT_U8)

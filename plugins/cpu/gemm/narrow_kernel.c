@@ -100,8 +100,8 @@ INLINE group_size measure_group(const char *const *a, int64_t k, int zero_point)
   return (group_size){{(uint16_t)energies, (uint16_t)(energies >> 16)}, zero_point ? group_largest(high) : 0};
 }
 
-void KERNEL(prepare_rows)(const tile *at, int64_t rows, prepared_rows *out) {
-  group_size *out_sizes = out->sizes;
+void KERNEL(prepare_rows)(const tile *at, int64_t rows, prepared_rows *prepared) {
+  group_size *out_sizes = prepared->sizes;
   const int64_t groups = at->args->depth / GROUP_UNITS;
   const int zero_point = at->args->zero_point;
   const char *a[TILE_ROWS];

@@ -114,7 +114,7 @@ INLINE void multiply_round(gemm_type kind, int rows, int vectors, const char *co
                             : FOR_HEIGHT(function, rows, PANEL_VECTORS - 1, __VA_ARGS__))
 
 /* narrow_kernel.c, or else cpu_neon/matrix_kernel.c */
-void KERNEL(prepare_rows)(const tile *at, int64_t rows, prepared_rows *out);
+void KERNEL(prepare_rows)(const tile *at, int64_t rows, prepared_rows *prepared);
 void KERNEL(sum_prepared)(tile *at, int rows, int vectors, vf out[TILE_ROWS][PANEL_VECTORS]);
 
 /* blocks_kernel.c */

@@ -33,11 +33,19 @@ typedef struct lookahead {
   const float *rows[3];
 } lookahead;
 
+/* Unless `rows` is NULL, a normalisation's result goes there, times gamma and plus beta, which may be NULL. */
+typedef struct affine_target {
+  const float *gamma, *beta;
+  float *rows;
+  int64_t stride;
+} affine_target;
+
 /* Rows of a few vectors. `out` is local, and may be `in`. The same number of rows after them is fetched meanwhile. */
 typedef struct short_rows {
   const float *in;
   float *out;
   int64_t in_stride, out_stride, rows, count;
+  affine_target target;
 } short_rows;
 
 /* One row of a layer normalisation's gradient. `out` is local. */
@@ -62,7 +70,8 @@ typedef struct norm_kernels {
   softmax_result (*softmax)(const softmax_args *given);
   void (*scale_row)(float *row, int64_t count, float factor);
   /* `out` is local, and may be `in`. */
-  void (*normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon, const lookahead *next);
+  void (*normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon, const lookahead *next,
+                    const affine_target *target);
   void (*normalise_short)(const short_rows *all, bool is_centred, float epsilon);
   void (*norm_gradient)(const norm_gradient_args *given);
   void (*columns)(const columns_args *args);
@@ -76,7 +85,7 @@ typedef struct norm_kernels {
 softmax_result KERNEL(softmax)(const softmax_args *given);
 void KERNEL(scale_row)(float *row, int64_t count, float factor);
 void KERNEL(normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon,
-                       const lookahead *next);
+                       const lookahead *next, const affine_target *target);
 void KERNEL(normalise_short)(const short_rows *all, bool is_centred, float epsilon);
 void KERNEL(norm_gradient)(const norm_gradient_args *given);
 void KERNEL(columns)(const columns_args *args);

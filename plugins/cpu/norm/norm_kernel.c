@@ -1,10 +1,30 @@
 /* Normalisation along a row, and its gradient. */
 #include "plugins/cpu/norm/row_kernel.h"
 
+INLINE void store_affine(const affine_target *to, bool has_beta, const float *in, int64_t at, int64_t count, vf centre,
+                         vf scale) {
+  const vf x = (v_load_up_to(in + at, count) - centre) * scale, gamma = v_load_up_to(to->gamma + at, count);
+  v_store_up_to(to->rows + at, has_beta ? v_fma(x, gamma, v_load_up_to(to->beta + at, count)) : x * gamma, count);
+}
+
+INLINE void finish_row(affine_target to, const float *in, float *out, int64_t count, float centre, float scale) {
+  int64_t at = 0;
+  if (!to.rows) {
+    rescale_row(in, out, count, centre, 0, scale);
+    return;
+  }
+  for (; to.beta && at + LANES <= count; at += LANES)
+    store_affine(&to, true, in, at, LANES, v_all(centre), v_all(scale));
+  for (; at + LANES <= count; at += LANES)
+    store_affine(&to, false, in, at, LANES, v_all(centre), v_all(scale));
+  if (at < count)
+    store_affine(&to, to.beta, in, at, count - at, v_all(centre), v_all(scale));
+}
+
 /* The mean is taken of the distances from a guess that is already near it, so a large mean costs no digits, and equal
  * values give exactly 0. */
 void KERNEL(normalise)(const float *in, float *out, int64_t count, bool is_centred, float epsilon,
-                       const lookahead *next) {
+                       const lookahead *next, const affine_target *target) {
   float guess = 0, rest = 0;
   if (is_centred) {
     guess = fold_terms(IR_SUM, PLAIN, in, count, 0, NULL, next->rows[1]) / (float)count;
@@ -12,7 +32,7 @@ void KERNEL(normalise)(const float *in, float *out, int64_t count, bool is_centr
     in = out;
   }
   float variance = fold_terms(IR_SUM, SQUARED_DISTANCE, in, count, rest, NULL, next->rows[0]) / (float)count;
-  rescale_row(in, out, count, rest, 0, 1 / sqrtf(variance + epsilon));
+  finish_row(*target, in, out, count, rest, 1 / sqrtf(variance + epsilon));
 }
 
 /* The mean of a term for each of up to LANES rows, in a lane each. One transposition replaces a sum across the lanes of
@@ -59,8 +79,11 @@ void KERNEL(normalise_short)(const short_rows *all, bool is_centred, float epsil
       variance = mean_terms(SQUARED_DISTANCE, &block, rest, false, all->rows);
     }
     vf scale = 1 / v_sqrt(variance + epsilon);
-    for (int64_t r = 0; r < block.rows; r++)
-      rescale_row(block.in + r * block.in_stride, block.out + r * block.out_stride, block.count, rest[r], 0, scale[r]);
+    for (int64_t r = 0; r < block.rows; r++) {
+      affine_target to = block.target;
+      to.rows = to.rows ? to.rows + (first + r) * to.stride : NULL;
+      finish_row(to, block.in + r * block.in_stride, block.out + r * block.out_stride, block.count, rest[r], scale[r]);
+    }
   }
 }
 

@@ -8,7 +8,8 @@ typedef struct rows_step {
   step base;
   chain_loop in, out;
   bool is_softmax, is_centred, is_short;
-  bool is_plain; /* the rows are read in place */
+  bool is_plain;                   /* the rows are read in place */
+  const operand_map *gamma, *beta; /* with a gamma, the kernel does all of `out` */
   ir_softmax mode;
   float epsilon;
   const operand_map *streamed[3];
@@ -26,21 +27,37 @@ static lookahead look_ahead(const rows_step *self, const worker *thread, int64_t
   return next;
 }
 
+static affine_target target_of(const rows_step *self, const worker *thread, int64_t row) {
+  const chain_loop *out = &self->out;
+  if (!self->gamma)
+    return (affine_target){0};
+  return (affine_target){loop_address(out, self->gamma, thread, 0, 0),
+                         self->beta ? loop_address(out, self->beta, thread, 0, 0) : NULL,
+                         loop_address(out, out->target, thread, row, 0), loop_row_stride(out, out->target)};
+}
+
 static void work_on_rows(const rows_step *self, const worker *thread, const region *part) {
   float *local = part->result;
   for (int64_t r = 0; r < part->rows; r++) {
     float *out = local + r * self->width;
     const float *in = self->is_plain ? loop_address(&self->in, self->in.operands, thread, part->row + r, 0) : out;
     lookahead next = self->is_softmax ? (lookahead){{0}} : look_ahead(self, thread, part->row + r);
+    const affine_target target = target_of(self, thread, part->row + r);
     if (self->is_softmax)
       cpu.norm->softmax(&(softmax_args){.in = in, .out = out, .count = part->columns, .mode = self->mode});
     else
-      cpu.norm->normalise(in, out, part->columns, self->is_centred, self->epsilon, &next);
+      cpu.norm->normalise(in, out, part->columns, self->is_centred, self->epsilon, &next, &target);
   }
 }
 
 static void work_on_short_rows(const rows_step *self, const worker *thread, const region *part) {
-  short_rows all = {part->result, part->result, self->width, self->width, part->rows, part->columns};
+  short_rows all = {part->result,
+                    part->result,
+                    self->width,
+                    self->width,
+                    part->rows,
+                    part->columns,
+                    target_of(self, thread, part->row)};
   if (self->is_plain) {
     all.in = loop_address(&self->in, self->in.operands, thread, part->row, 0);
     all.in_stride = loop_row_stride(&self->in, self->in.operands);
@@ -64,7 +81,8 @@ static void rows_task(const void *context, int64_t task, worker *thread) {
       cpu.elementwise->run(&self->in, thread, &part);
     (self->is_short ? work_on_short_rows : work_on_rows)(self, thread, &part);
     part.result = NULL;
-    cpu.elementwise->run(&self->out, thread, &part);
+    if (!self->gamma)
+      cpu.elementwise->run(&self->out, thread, &part);
   }
 }
 
@@ -79,6 +97,31 @@ static graft_status run_rows(const step *base, execution *now) {
   }
   run_tasks(now, sdk_ceil_div(self->in.rows, self->task_rows), rows_task, self);
   return GRAFT_OK;
+}
+
+/* The operand that an instruction loads, if it is one row of f32 for all. */
+static const operand_map *common_row(const chain_loop *chain, int number) {
+  const sdk_instruction *load = &chain->code[number].instruction;
+  if (load->opcode != SDK_LOAD)
+    return NULL;
+  const operand_map *map = &chain->operands[load->args[0]];
+  for (int i = 0; i < chain->rank; i++)
+    if (map->strides[i])
+      return NULL;
+  return map->dtype == GRAFT_F32 && loop_has_rows(chain, map) ? map : NULL;
+}
+
+static void recognise_affine(rows_step *self) {
+  const chain_loop *out = &self->out;
+  const sdk_instruction *last = &out->code[out->length - 1].instruction;
+  const bool has_beta = last->opcode == SDK_MULTIPLY_ADD;
+  if (self->is_softmax || (!has_beta && last->opcode != SDK_MULTIPLY) || (self->is_short && out->rank > 1) ||
+      out->target->dtype != GRAFT_F32 || !loop_has_rows(out, out->target))
+    return;
+  const int side = out->code[last->args[1]].instruction.opcode == SDK_ANCHOR;
+  self->beta = has_beta ? common_row(out, last->args[2]) : NULL;
+  if (out->code[last->args[side]].instruction.opcode == SDK_ANCHOR && (self->beta || !has_beta))
+    self->gamma = common_row(out, last->args[!side]);
 }
 
 graft_status emit_rows(builder *build, const ir_node *anchor, sdk_chain *out) {
@@ -101,6 +144,7 @@ graft_status emit_rows(builder *build, const ir_node *anchor, sdk_chain *out) {
   self.width = sdk_round_up(self.in.columns, MAX_LANES);
   self.is_short = !self.is_softmax && self.width <= SHORT_NORM;
   self.is_plain = loop_is_plain(&self.in) && (!self.is_short || self.in.rank <= 1);
+  recognise_affine(&self);
   self.batch_rows = sdk_max(SLOT_FLOATS / self.width, self.in.transposes || self.out.transposes ? MAX_LANES : 1);
   self.task_rows = sdk_round_up(sdk_ceil_div(TASK_ELEMENTS / 2, self.width), self.batch_rows);
   for (int i = 0; i <= self.in.operand_count && self.streamed_count < 3; i++) {
