@@ -33,7 +33,7 @@ typedef struct lookahead {
   const float *rows[3];
 } lookahead;
 
-/* Unless `rows` is NULL, a normalisation's result goes there, times gamma and plus beta, which may be NULL. */
+/* Unless `rows` is NULL, a normalisation's result goes there, times gamma and plus beta. Beta or both may be NULL. */
 typedef struct affine_target {
   const float *gamma, *beta;
   float *rows;

@@ -8,8 +8,9 @@ typedef struct rows_step {
   step base;
   chain_loop in, out;
   bool is_softmax, is_centred, is_short;
-  bool is_plain;                   /* the rows are read in place */
-  const operand_map *gamma, *beta; /* with a gamma, the kernel does all of `out` */
+  bool is_plain;  /* the rows are read in place */
+  bool is_affine; /* the kernel does all of `out` */
+  const operand_map *gamma, *beta;
   ir_softmax mode;
   float epsilon;
   const operand_map *streamed[3];
@@ -29,9 +30,9 @@ static lookahead look_ahead(const rows_step *self, const worker *thread, int64_t
 
 static affine_target target_of(const rows_step *self, const worker *thread, int64_t row) {
   const chain_loop *out = &self->out;
-  if (!self->gamma)
+  if (!self->is_affine)
     return (affine_target){0};
-  return (affine_target){loop_address(out, self->gamma, thread, 0, 0),
+  return (affine_target){self->gamma ? loop_address(out, self->gamma, thread, 0, 0) : NULL,
                          self->beta ? loop_address(out, self->beta, thread, 0, 0) : NULL,
                          loop_address(out, out->target, thread, row, 0), loop_row_stride(out, out->target)};
 }
@@ -81,7 +82,7 @@ static void rows_task(const void *context, int64_t task, worker *thread) {
       cpu.elementwise->run(&self->in, thread, &part);
     (self->is_short ? work_on_short_rows : work_on_rows)(self, thread, &part);
     part.result = NULL;
-    if (!self->gamma)
+    if (!self->is_affine)
       cpu.elementwise->run(&self->out, thread, &part);
   }
 }
@@ -115,13 +116,17 @@ static void recognise_affine(rows_step *self) {
   const chain_loop *out = &self->out;
   const sdk_instruction *last = &out->code[out->length - 1].instruction;
   const bool has_beta = last->opcode == SDK_MULTIPLY_ADD;
-  if (self->is_softmax || (!has_beta && last->opcode != SDK_MULTIPLY) || (self->is_short && out->rank > 1) ||
-      out->target->dtype != GRAFT_F32 || !loop_has_rows(out, out->target))
+  if (self->is_softmax || (self->is_short && out->rank > 1) || out->target->dtype != GRAFT_F32 ||
+      !loop_has_rows(out, out->target))
+    return;
+  self->is_affine = last->opcode == SDK_ANCHOR;
+  if (!has_beta && last->opcode != SDK_MULTIPLY)
     return;
   const int side = out->code[last->args[1]].instruction.opcode == SDK_ANCHOR;
+  self->gamma = common_row(out, last->args[!side]);
   self->beta = has_beta ? common_row(out, last->args[2]) : NULL;
-  if (out->code[last->args[side]].instruction.opcode == SDK_ANCHOR && (self->beta || !has_beta))
-    self->gamma = common_row(out, last->args[!side]);
+  self->is_affine =
+      out->code[last->args[side]].instruction.opcode == SDK_ANCHOR && self->gamma && (self->beta || !has_beta);
 }
 
 graft_status emit_rows(builder *build, const ir_node *anchor, sdk_chain *out) {

@@ -6,8 +6,10 @@ processor cpu;
 
 graft_status keep_step(builder *build, const step *kept, size_t bytes, int64_t scratch_bytes, step **out_copy) {
   *out_copy = sdk_arena_allocate(&build->code->arena, 1, bytes);
-  if (!*out_copy)
-    return host->fail(GRAFT_OUT_OF_MEMORY, "out of memory");
+  if (!*out_copy) {
+    host->fail(GRAFT_OUT_OF_MEMORY, "out of memory");
+    return GRAFT_OUT_OF_MEMORY;
+  }
   memcpy(*out_copy, kept, bytes);
   build->scratch_bytes = sdk_max(build->scratch_bytes, scratch_bytes);
   return GRAFT_OK;
