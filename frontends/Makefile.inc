@@ -22,9 +22,10 @@ lib_libgraft_la_SOURCES = frontends/file/whole_file.c frontends/file/whole_file.
   frontends/onnx/translate/cache.c frontends/onnx/translate/convert.h frontends/onnx/translate/dims.c \
   frontends/onnx/translate/dims.h frontends/onnx/translate/exact.c frontends/onnx/translate/fold.c \
   frontends/onnx/translate/formulas.c frontends/onnx/translate/grouping.c frontends/onnx/translate/movement.c \
-  frontends/onnx/translate/padding.c frontends/onnx/translate/recognise.c frontends/onnx/translate/reshape.c \
-  frontends/onnx/translate/size_rules.c frontends/onnx/translate/sizes.c frontends/onnx/translate/symbols.c \
-  frontends/onnx/translate/translate.c frontends/onnx/translate/translate.h frontends/onnx/translate/values.c
+  frontends/onnx/translate/padding.c frontends/onnx/translate/picking.c frontends/onnx/translate/recognise.c \
+  frontends/onnx/translate/reshape.c frontends/onnx/translate/size_rules.c frontends/onnx/translate/sizes.c \
+  frontends/onnx/translate/symbols.c frontends/onnx/translate/translate.c frontends/onnx/translate/translate.h \
+  frontends/onnx/translate/values.c
 lib_libgraft_la_CPPFLAGS = $(AM_CPPFLAGS) $(PROTOBUF_C_CFLAGS)
 lib_libgraft_la_LIBADD = libprogram.la libcore.la $(PROTOBUF_C_LIBS)
 # Backends and worker threads outlive any dlclose(), so the library has to as well.

@@ -93,3 +93,41 @@ def test_attention_with_rotary_embedding(write):
 )
 def test_fused_ops_of_onnx_runtime(write, nodes):
     assert kinds_in(write, nodes) & {"LayerNorm", "RMSNorm", "GELU"}
+
+
+BLOCK = """p = MatMul(x, w) q = Add(p, x) n = LayerNormalization(q, gamma, beta) h = MatMul(n, w) g = Relu(h)
+  r = Add(g, n)"""
+
+
+def picking_model(write, nodes, outputs="float[?,?] y"):
+    places = {"first": np.int64(0), "third": np.int64(2), "last": np.int64(-1)}
+    return write(f"(float[batch,length,24] x) => ({outputs}) {{ {nodes} }}", 17, w=random(24, 24), **WEIGHTS, **places)
+
+
+CHANGING = [{"x": random(batch, length, 24)} for batch, length in [(2, 9), (3, 5), (1, 17), (2, 3), (3, 11)]]
+
+
+@pytest.mark.parametrize("place", ["first", "third", "last"])
+def test_only_the_position_that_is_read_is_computed(write, place):
+    path = picking_model(write, f"{BLOCK} y = Gather<axis=1>(r, {place})")
+    assert_like_peer(path, *CHANGING)
+    kernels = kernels_of(path, "--shape", "batch=3", "--shape", "length=37")
+    assert any("matmul" in kernel for kernel in kernels)
+    assert not any("111" in kernel for kernel in kernels)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "a = Gather<axis=1>(r, first) b = Gather<axis=1>(r, third) y = Add(a, b)",
+        "a = Gather<axis=1>(r, first) b = ReduceMean<axes=[1], keepdims=0>(n) y = Add(a, b)",
+        "a = Gather<axis=1>(r, last) b = Gather<axis=1>(h, first) y = Add(a, b)",
+        "s = Softmax<axis=1>(r) t = Mul(s, r) y = Gather<axis=1>(t, third)",
+        "k = Transpose<perm=[0,2,1]>(r) s = MatMul(r, k) t = MatMul(s, r) y = Gather<axis=1>(t, last)",
+        "m = ReduceMax<axes=[1]>(x) t = Mul(m, r) y = Gather<axis=1>(t, third)",
+        "y = Gather<axis=2>(r, third)",
+        "y = Gather<axis=0>(r, last)",
+    ],
+)
+def test_other_positions_stay_for_those_who_read_them(write, ending):
+    assert_like_peer(picking_model(write, f"{BLOCK} {ending}"), *CHANGING)

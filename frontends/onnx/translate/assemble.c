@@ -11,8 +11,8 @@ static int compare_places(const void *first, const void *second) {
   return (place_of(a) == place_of(b) ? a->number < b->number : place_of(a) < place_of(b)) ? -1 : 1;
 }
 
-/* The ops that the outputs need, in order: the library then needs no sorted copy of the graph. */
-static operation **find_needed(translator *t, operation *const *outputs, size_t *count) {
+/* The order spares the library a sorted copy of the graph. */
+operation **needed_ops(translator *t, operation *const *outputs, size_t *count) {
   size_t capacity = *count + MOST_INPUTS;
   operation **found = memcpy(allocate(t, capacity, sizeof(operation *)), outputs, *count * sizeof(operation *));
   t->stamp++;
@@ -106,7 +106,7 @@ static graft_status export_range(translator *t, operation *const *ops, size_t co
 /* Masks come last, so that what recognises patterns of ops meets none. */
 void assemble(translator *t, operation *const *outputs, size_t output_count, source_graph *out) {
   size_t count = output_count;
-  operation **ops = find_needed(t, outputs, &count);
+  operation **ops = needed_ops(t, outputs, &count);
   if (symbols_free(t->symbols)) {
     for (size_t i = 0; i < count; i++) {
       t->masked = ops[i];
@@ -114,7 +114,7 @@ void assemble(translator *t, operation *const *outputs, size_t output_count, sou
     }
     t->masked = NULL;
     count = output_count;
-    ops = find_needed(t, outputs, &count);
+    ops = needed_ops(t, outputs, &count);
   }
   if (t->symbols->count || t->range.cache_count)
     check(t, export_range(t, ops, count, out));
@@ -210,7 +210,7 @@ value *evaluate(translator *t, value *wanted) {
   sub.source.ports = ports;
   sub.source.specialize = give_graph;
   sub.source.destroy = leave_alone;
-  sub.ops = find_needed(t, &output, &sub.op_count);
+  sub.ops = needed_ops(t, &output, &sub.op_count);
   pin_symbols(t, sub.ops, sub.op_count);
   for (size_t i = 0; i < sub.op_count; i++)
     note_inputs(t, sub.ops[i]);

@@ -108,6 +108,8 @@ value *at_run_time(translator *t, value *x);
 
 /* Turns the result's present sizes into formulas, for an op with an input whose shape varies. */
 void apply_size_rule(translator *t, operation *op, int rank, dim *dims);
+/* Whether each element of its result follows from those that it meets in its inputs. */
+bool only_broadcasts(const char *kind);
 /* Of an operand of a MatMul. */
 int summed_axis(const operation *product, int port);
 

@@ -191,6 +191,10 @@ static size_rule *rule_for(const char *kind) {
   return NULL;
 }
 
+bool only_broadcasts(const char *kind) {
+  return rule_for(kind) == broadcast;
+}
+
 void apply_size_rule(translator *t, operation *op, int rank, dim *dims) {
   size_rule *rule = rule_for(op->kind);
   unsigned symbols = 0;

@@ -298,6 +298,9 @@ static void translate_region(translator *t, source_graph *out) {
   }
   if (first_row)
     outputs[count++] = emit_output(t, first_row, t->range.first_row_id = t->next_id++);
+  size_t needed_count = count;
+  operation **needed = needed_ops(t, outputs, &needed_count);
+  pick_early(t, needed, needed_count);
   assemble(t, outputs, count, out);
 }
 

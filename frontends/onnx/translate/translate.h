@@ -50,7 +50,7 @@ typedef struct operation {
   uint32_t input_count;
   unsigned whole_axes; /* a bit for each axis of the result whose padding is read */
   uint64_t number, stamp;
-  const struct operation *masked; /* unless NULL, it is part of a mask for that, and comes just before it */
+  const struct operation *masked; /* unless NULL, it masks or picks an input of that, and comes just before it */
 } operation;
 
 typedef struct translator {
@@ -151,11 +151,17 @@ int64_t broadcast_source(const operation *op, int port, int64_t number);
 /* assemble.c */
 /* Sees that the model has its `host`. */
 graft_status open_host(model *owner);
+/* The ops that these need, in order. */
+operation **needed_ops(translator *t, operation *const *outputs, size_t *count);
 /* Fills the graph, the constants and the range for the ops that these need. */
 void assemble(translator *t, operation *const *outputs, size_t count, source_graph *out);
 /* A known twin of any value, from running the ops that give it. The translation then holds only for the inputs' present
  * values. */
 value *evaluate(translator *t, value *wanted);
+
+/* picking.c */
+/* Changes the ops of a finished translation, which are all that it needs, in order. */
+void pick_early(translator *t, operation *const *ops, size_t count);
 
 /* recognise.c */
 /* The fused op that a product, a quotient or a sum completes, or else that value itself. */
