@@ -76,6 +76,7 @@ format:
 lint: $(BUILT_SOURCES)
 	$(top_srcdir)/lint/includes.sh $(top_srcdir)
 	cd $(top_srcdir) && $(PYTHON) -m ruff check && $(PYTHON) -m ruff format --check && $(PYTHON) -m mypy
+	$(PYTHON) -B $(top_srcdir)/bench/chart.py --check
 	cd $(top_srcdir) && clang-format --dry-run -Werror $(CODE)
 	cd $(top_srcdir) && echo $(CODE) | tr ' ' '\n' | grep '\.c$$' | grep -v cpu_neon/ | \
 	  TIDY_FLAGS='$(TIDY_CPPFLAGS) -std=c11 $(AVX2_CFLAGS)' $(TIDY)
