@@ -18,7 +18,9 @@ extern "C" {
 enum {
   GRAFT_VULKAN_INT64 = 1,          /* shaderInt64; without it, ops on indices and integers go to the CPU */
   GRAFT_VULKAN_NARROW_STORAGE = 2, /* storageBuffer8BitAccess and storageBuffer16BitAccess */
-  GRAFT_VULKAN_TIMELINES = 4       /* timelineSemaphore */
+  GRAFT_VULKAN_TIMELINES = 4,      /* timelineSemaphore */
+  GRAFT_VULKAN_FLOAT_CONTROLS =
+      8 /* VK_KHR_shader_float_controls; without it, a driver may assume that no value is infinite */
 };
 
 /* The instance has Vulkan 1.1 or later, and the queue can compute. The caller must not use the queue while another

@@ -48,6 +48,15 @@ graft_status ocl_describe(cl_device_id id, graft_device_info *out_info) {
   return GRAFT_OK;
 }
 
+/* Khronos's sub-groups need OpenCL C 2.0. A device of OpenCL 3.0 has that language's successor, whatever it reports. */
+static const char *language_of(const ocl_device *self) {
+  if (!self->has_subgroups || !has_extension(self->id, "cl_khr_subgroups"))
+    return "1.2";
+  if (strncmp(text_of(self->id, CL_DEVICE_VERSION).bytes, "OpenCL 3.", 9) == 0)
+    return "3.0";
+  return strncmp(text_of(self->id, CL_DEVICE_OPENCL_C_VERSION).bytes, "OpenCL C 2.", 11) == 0 ? "2.0" : "1.2";
+}
+
 static void find_abilities(ocl_device *self) {
   cl_device_id id = self->id;
   cl_platform_id platform = NULL;
@@ -69,7 +78,9 @@ static void find_abilities(ocl_device *self) {
       .pools_itself = self->allocator.size != 0};
   self->has_subgroups =
       gpu_uses_extensions() && (has_extension(id, "cl_khr_subgroups") || has_extension(id, "cl_intel_subgroups"));
-  self->divides_exactly = number_of(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+  self->language = language_of(self);
+  self->divides_exactly =
+      gpu_uses_extensions() && (number_of(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT);
   snprintf(self->base.identity, sizeof self->base.identity, "OpenCL %.100s, %.150s, %.150s, %.80s",
            text_of(id, CL_DEVICE_VENDOR).bytes, text_of(id, CL_DEVICE_NAME).bytes, text_of(id, CL_DEVICE_VERSION).bytes,
            text_of(id, CL_DRIVER_VERSION).bytes);

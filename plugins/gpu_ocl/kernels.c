@@ -70,6 +70,7 @@ static char *write_source(const ocl_device *device, const gpu_variant *variant, 
   if (!source)
     return NULL;
   fputs(device->has_subgroups ? "#define USES_SUBGROUPS\n" : "", source);
+  fputs(device->divides_exactly ? "#define DIVIDES_EXACTLY\n" : "", source);
   add_constants(source, variant->constants);
   add_file(source, "enums", ".h");
   add_file(source, "layout", ".h");
@@ -93,9 +94,10 @@ static char *write_source(const ocl_device *device, const gpu_variant *variant, 
 }
 
 static graft_status finish_program(const ocl_device *device, cl_program program, cl_kernel *out_kernel) {
-  cl_int error =
-      clBuildProgram(program, 1, &device->id,
-                     device->divides_exactly ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w", NULL, NULL);
+  char options[80];
+  snprintf(options, sizeof options, "-w -cl-std=CL%s%s", device->language,
+           device->divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+  cl_int error = clBuildProgram(program, 1, &device->id, options, NULL, NULL);
   if (error == CL_BUILD_PROGRAM_FAILURE) {
     size_t bytes = 0;
     clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes);

@@ -31,6 +31,7 @@ typedef struct ocl_device {
   cl_int (*copy_pointer)(cl_command_queue, cl_bool, void *, const void *, size_t, cl_uint, const cl_event *,
                          cl_event *);
   bool has_subgroups, divides_exactly;
+  const char *language; /* the version of OpenCL C */
   ocl_pending *pending; /* the oldest first; under the device's lock */
 } ocl_device;
 

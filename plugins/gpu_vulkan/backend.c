@@ -65,7 +65,12 @@ static graft_status list_devices(uint32_t *out_count) {
 static graft_status init(const graft_host *host, graft_registrar *registrar, void **out_state) {
   const VkApplicationInfo application = {
       .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "graft", .apiVersion = VK_API_VERSION_1_1};
-  const VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
+  VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                               .flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR,
+                               .pApplicationInfo = &application,
+                               .enabledExtensionCount = 1,
+                               .ppEnabledExtensionNames =
+                                   &(const char *){VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME}};
   graft_devices table = {.size = sizeof table,
                          .describe = describe,
                          .open = open_device,
@@ -75,6 +80,10 @@ static graft_status init(const graft_host *host, graft_registrar *registrar, voi
   gpu_host = host;
   *out_state = NULL;
   VkResult result = vkCreateInstance(&info, NULL, &instance);
+  if (result == VK_ERROR_EXTENSION_NOT_PRESENT) { /* such a loader lists portability drivers unasked */
+    info.flags = info.enabledExtensionCount = 0;
+    result = vkCreateInstance(&info, NULL, &instance);
+  }
   if (result == VK_ERROR_INCOMPATIBLE_DRIVER)
     return host->fail(GRAFT_NOT_FOUND, "no Vulkan driver is installed");
   GRAFT_TRY(vk_check(result, "vkCreateInstance"));

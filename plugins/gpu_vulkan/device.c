@@ -40,7 +40,7 @@ static graft_status create_device(graft_vulkan_device *native) {
   VkPhysicalDevice8BitStorageFeatures bytes = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_8BIT_STORAGE_FEATURES};
   VkPhysicalDevice16BitStorageFeatures halves = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES};
   VkPhysicalDeviceFeatures2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &halves};
-  const char *extensions[2];
+  const char *extensions[4];
   uint32_t count = 0;
   void **last = &halves.pNext;
   if (has_extension(native->physical_device, extensions[count] = VK_KHR_8BIT_STORAGE_EXTENSION_NAME)) {
@@ -52,12 +52,18 @@ static graft_status create_device(graft_vulkan_device *native) {
     *last = &timelines;
     count++;
   }
+  if (has_extension(native->physical_device, extensions[count] = "VK_KHR_portability_subset"))
+    count++;
+  const bool has_controls =
+      has_extension(native->physical_device, extensions[count] = VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME);
+  count += has_controls;
   vkGetPhysicalDeviceFeatures2(native->physical_device, &all);
   all.features = (VkPhysicalDeviceFeatures){.shaderStorageBufferArrayDynamicIndexing = VK_TRUE,
                                             .shaderInt64 = all.features.shaderInt64};
   native->features =
       (all.features.shaderInt64 ? GRAFT_VULKAN_INT64 : 0) | (timelines.timelineSemaphore ? GRAFT_VULKAN_TIMELINES : 0) |
-      (bytes.storageBuffer8BitAccess && halves.storageBuffer16BitAccess ? GRAFT_VULKAN_NARROW_STORAGE : 0);
+      (bytes.storageBuffer8BitAccess && halves.storageBuffer16BitAccess ? GRAFT_VULKAN_NARROW_STORAGE : 0) |
+      (has_controls ? GRAFT_VULKAN_FLOAT_CONTROLS : 0);
   const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                          .queueFamilyIndex = native->queue_family,
                                          .queueCount = 1,
@@ -73,6 +79,29 @@ static graft_status create_device(graft_vulkan_device *native) {
   return GRAFT_OK;
 }
 
+static VkDeviceSize largest_buffer(VkPhysicalDevice physical) {
+  VkPhysicalDeviceMaintenance4Properties buffers = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES,
+                                                    .maxBufferSize = UINT64_MAX};
+  VkPhysicalDeviceMaintenance3Properties memory = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES,
+      .pNext = has_extension(physical, VK_KHR_MAINTENANCE_4_EXTENSION_NAME) ? &buffers : NULL};
+  vkGetPhysicalDeviceProperties2(
+      physical,
+      &(VkPhysicalDeviceProperties2){.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &memory});
+  return buffers.maxBufferSize < memory.maxMemoryAllocationSize ? buffers.maxBufferSize
+                                                                : memory.maxMemoryAllocationSize;
+}
+
+static bool can_keep_infinities(const graft_vulkan_device *native) {
+  VkPhysicalDeviceFloatControlsProperties controls = {.sType =
+                                                          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
+  if (native->features & GRAFT_VULKAN_FLOAT_CONTROLS)
+    vkGetPhysicalDeviceProperties2(
+        native->physical_device,
+        &(VkPhysicalDeviceProperties2){.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &controls});
+  return controls.shaderSignedZeroInfNanPreserveFloat32;
+}
+
 /* Vulkan does not tell a device's compute units. llvmpipe ends a thread's loops after 65,535 rounds in all. */
 static void find_limits(vk_device *self) {
   enum { ARENA_ALIGNMENT = 64, LARGEST_ALIGNMENT = 256 };
@@ -81,7 +110,11 @@ static void find_limits(vk_device *self) {
   vkGetPhysicalDeviceProperties2(self->native.physical_device, &all);
   vkGetPhysicalDeviceMemoryProperties(self->native.physical_device, &self->memory);
   self->properties = all.properties;
+  self->most_bytes = largest_buffer(self->native.physical_device);
+  self->keeps_infinities = can_keep_infinities(&self->native);
   const VkPhysicalDeviceLimits *limits = &all.properties.limits;
+  const VkDeviceSize range =
+      self->most_bytes < limits->maxStorageBufferRange ? self->most_bytes : limits->maxStorageBufferRange;
   bool is_software = all.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
   bool is_discrete = all.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
   self->base.limits =
@@ -91,7 +124,7 @@ static void find_limits(vk_device *self) {
                                                   : 16,
                    .threads = sdk_min(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]),
                    .shared_bytes = limits->maxComputeSharedMemorySize,
-                   .range_bytes = limits->maxStorageBufferRange / 4 * 4 -
+                   .range_bytes = (int64_t)range / 4 * 4 -
                                   (limits->minStorageBufferOffsetAlignment > ARENA_ALIGNMENT ? LARGEST_ALIGNMENT : 0),
                    .loop_count = is_software ? 60000 : INT32_MAX,
                    .block_bytes = 64 << 20,

@@ -4,17 +4,19 @@
 
 enum {
   STAGING_BYTES = 16 << 20,
+  MOST_UNCACHED_BYTES = 16 << 10, /* more take longer to read than a copy takes to submit */
+  CACHED = VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
   MAPPABLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
 };
 
-/* The first type that has the wanted properties, or else the first that has the needed ones. */
+/* The first type that has the wanted properties, or else those but for the host's cache, or else the needed ones. */
 static uint32_t find_type(const vk_device *self, uint32_t allowed, VkMemoryPropertyFlags wanted,
                           VkMemoryPropertyFlags needed) {
-  for (uint32_t i = 0; i < 2 * VK_MAX_MEMORY_TYPES; i++) {
-    uint32_t type = i % VK_MAX_MEMORY_TYPES, flags = i < VK_MAX_MEMORY_TYPES ? wanted : needed;
-    if ((allowed >> type & 1) && (self->memory.memoryTypes[type].propertyFlags & flags) == flags)
-      return type;
-  }
+  const VkMemoryPropertyFlags choices[] = {wanted, wanted & ~(VkMemoryPropertyFlags)CACHED, needed};
+  for (size_t i = 0; i < sizeof choices / sizeof *choices; i++)
+    for (uint32_t type = 0; type < self->memory.memoryTypeCount; type++)
+      if ((allowed >> type & 1) && (self->memory.memoryTypes[type].propertyFlags & choices[i]) == choices[i])
+        return type;
   return (uint32_t)__builtin_ctz(allowed);
 }
 
@@ -26,6 +28,9 @@ static graft_status fill_block(const vk_device *self, vk_block *block, size_t by
                                      .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
                                               VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
   VkMemoryRequirements needs;
+  if (bytes > self->most_bytes)
+    return GPU_FAIL(GRAFT_OUT_OF_MEMORY, "%zu bytes are more than the %zu that the device allows in one buffer", bytes,
+                    (size_t)self->most_bytes);
   VK_TRY(vkCreateBuffer, device, &buffer, NULL, &block->buffer);
   vkGetBufferMemoryRequirements(device, block->buffer, &needs);
   const VkMemoryAllocateInfo memory = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
@@ -33,6 +38,7 @@ static graft_status fill_block(const vk_device *self, vk_block *block, size_t by
                                        .memoryTypeIndex = find_type(self, needs.memoryTypeBits, wanted, needed)};
   VK_TRY(vkAllocateMemory, device, &memory, NULL, &block->memory);
   VK_TRY(vkBindBufferMemory, device, block->buffer, block->memory, 0);
+  block->is_cached = self->memory.memoryTypes[memory.memoryTypeIndex].propertyFlags & CACHED;
   if ((wanted & self->memory.memoryTypes[memory.memoryTypeIndex].propertyFlags & MAPPABLE) == MAPPABLE)
     VK_TRY(vkMapMemory, device, block->memory, 0, VK_WHOLE_SIZE, 0, (void **)&block->mapped);
   return GRAFT_OK;
@@ -57,7 +63,7 @@ static graft_status create_block(vk_device *self, size_t bytes, VkMemoryProperty
 graft_status vk_allocate(gpu_device *device, size_t bytes, void **out_native) {
   vk_device *self = (vk_device *)device;
   const VkMemoryPropertyFlags local = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
-  return create_block(self, bytes, self->is_unified ? local | MAPPABLE : local, local, out_native);
+  return create_block(self, bytes, self->is_unified ? local | MAPPABLE | CACHED : local, local, out_native);
 }
 
 void vk_release(gpu_device *device, void *native) {
@@ -84,8 +90,7 @@ static graft_status copy_and_wait(vk_device *self, VkBuffer from, VkBuffer to, V
 static graft_status stage(vk_device *self, gpu_range range, char *host, bool is_write) {
   VkBuffer buffer = ((const vk_block *)range.block->native)->buffer;
   if (!self->staging)
-    GRAFT_TRY(
-        create_block(self, STAGING_BYTES, MAPPABLE | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, MAPPABLE, &self->staging));
+    GRAFT_TRY(create_block(self, STAGING_BYTES, MAPPABLE | CACHED, MAPPABLE, &self->staging));
   for (size_t at = 0; at < range.bytes; at += STAGING_BYTES) {
     size_t bytes = (size_t)sdk_min((int64_t)(range.bytes - at), STAGING_BYTES);
     if (is_write) {
@@ -100,8 +105,9 @@ static graft_status stage(vk_device *self, gpu_range range, char *host, bool is_
 }
 
 static graft_status copy(vk_device *self, gpu_range range, char *host, bool is_write) {
-  char *mapped = ((const vk_block *)range.block->native)->mapped;
-  if (mapped) {
+  const vk_block *block = range.block->native;
+  char *mapped = block->mapped;
+  if (mapped && (is_write || block->is_cached || range.bytes <= MOST_UNCACHED_BYTES)) {
     memcpy(is_write ? mapped + range.offset : host, is_write ? host : mapped + range.offset, range.bytes);
     return GRAFT_OK;
   }

@@ -55,12 +55,43 @@ void vk_save_pipelines(gpu_device *device) {
   vkDestroyPipelineCache(native, merged, NULL);
 }
 
+/* GLSL cannot ask for SignedZeroInfNanPreserve, without which a compiler may assume that masks and NaNs do not occur. A
+ * module has its capabilities first, then extensions, and the modes of an entry point right after that. */
+static graft_status create_module(const vk_device *self, const sdk_file *file, VkShaderModule *out_module) {
+  enum { HEADER_WORDS = 5, OP_EXTENSION = 10, OP_ENTRY_POINT = 15, OP_EXECUTION_MODE = 16, OP_CAPABILITY = 17 };
+  enum { PRESERVE_MODE = 4461, PRESERVE_CAPABILITY = 4466 };
+  static const struct {
+    uint32_t words[3];
+    char extension[24];
+  } request = {{2 << 16 | OP_CAPABILITY, PRESERVE_CAPABILITY, 7 << 16 | OP_EXTENSION}, "SPV_KHR_float_controls"};
+  uint32_t mode[] = {4 << 16 | OP_EXECUTION_MODE, 0, PRESERVE_MODE, 32};
+  const uint32_t *words = (const uint32_t *)file->data, *extensions = words + HEADER_WORDS;
+  VkShaderModuleCreateInfo code = {
+      .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = file->bytes, .pCode = words};
+  char *copy = NULL;
+  if (self->keeps_infinities) {
+    code.codeSize += sizeof request + sizeof mode;
+    code.pCode = (uint32_t *)(copy = malloc(code.codeSize));
+    if (!copy)
+      return GPU_FAIL_MEMORY();
+    while ((*extensions & 0xffff) == OP_CAPABILITY)
+      extensions += *extensions >> 16;
+    const uint32_t *entry = extensions;
+    while ((*entry & 0xffff) != OP_ENTRY_POINT)
+      entry += *entry >> 16;
+    const uint32_t *modes = entry + (*entry >> 16);
+    mode[1] = entry[2];
+    char *end = mempcpy(mempcpy(copy, words, (size_t)(extensions - words) * sizeof *words), &request, sizeof request);
+    end = mempcpy(mempcpy(end, extensions, (size_t)(modes - extensions) * sizeof *words), mode, sizeof mode);
+    memcpy(end, modes, file->bytes - (size_t)(modes - words) * sizeof *words);
+  }
+  const VkResult result = vkCreateShaderModule(self->native.device, &code, NULL, out_module);
+  free(copy);
+  return vk_check(result, "vkCreateShaderModule");
+}
+
 graft_status vk_build(gpu_device *device, const gpu_variant *variant, void **out_kernel) {
   const vk_device *self = (const vk_device *)device;
-  const sdk_file *file = sdk_file_named(variant->family, self->shader_suffix);
-  const VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                         .codeSize = file->bytes,
-                                         .pCode = (const uint32_t *)file->data};
   VkSpecializationMapEntry entries[CONSTANT_COUNT];
   for (uint32_t i = 0; i < CONSTANT_COUNT; i++)
     entries[i] = (VkSpecializationMapEntry){i, i * (uint32_t)sizeof(int32_t), sizeof(int32_t)};
@@ -72,7 +103,7 @@ graft_status vk_build(gpu_device *device, const gpu_variant *variant, void **out
                                                 .pSpecializationInfo = &constants},
                                       .layout = self->layout};
   VkPipeline pipeline = VK_NULL_HANDLE;
-  VK_TRY(vkCreateShaderModule, self->native.device, &code, NULL, &info.stage.module);
+  GRAFT_TRY(create_module(self, sdk_file_named(variant->family, self->shader_suffix), &info.stage.module));
   VkResult result = vkCreateComputePipelines(self->native.device, self->pipelines, 1, &info, NULL, &pipeline);
   vkDestroyShaderModule(self->native.device, info.stage.module, NULL);
   *out_kernel = pipeline;

@@ -15,6 +15,7 @@ typedef struct vk_block {
   VkBuffer buffer;
   VkDeviceMemory memory; /* null for the caller's buffer */
   char *mapped;          /* unless NULL, the host reaches it directly */
+  bool is_cached;        /* by the host, which is else very slow to read it */
 } vk_block;
 
 /* A command buffer and its descriptors. One with a key is submitted again for a batch with the same buffers. */
@@ -44,7 +45,8 @@ typedef struct vk_event {
 typedef struct vk_device {
   gpu_device base;
   graft_vulkan_device native;
-  bool owns_device, is_unified;
+  bool owns_device, is_unified, keeps_infinities;
+  VkDeviceSize most_bytes; /* of one buffer */
   const char *shader_suffix;
   VkPhysicalDeviceProperties properties;
   VkPhysicalDeviceMemoryProperties memory;

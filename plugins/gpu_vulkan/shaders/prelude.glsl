@@ -22,7 +22,11 @@
 #define MAX max
 #define FLOOR floor
 #define RINT roundEven
-#define FROM_HALF(code) unpackHalf2x16(code).x
+/* The built-in function may flush a subnormal half to 0. */
+float FROM_HALF(uint code) {
+  float tiny = uintBitsToFloat(floatBitsToUint(float(code & 0x3ffu) * (1.0f / 16777216.0f)) | (code & 0x8000u) << 16);
+  return (code & 0x7c00u) == 0u ? tiny : unpackHalf2x16(code).x;
+}
 
 uint MULTIPLY_HIGH(uint a, uint b) {
   uint high, low;

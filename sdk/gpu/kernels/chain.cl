@@ -79,7 +79,7 @@ FUNCTION float real_result(CONTEXT int step, float a, float b, float c) {
   CASE(SDK_ADD, EXACT_SUM(a, b));
   CASE(SDK_SUBTRACT, EXACT_SUM(a, -b));
   CASE(SDK_MULTIPLY, EXACT_PRODUCT(a, b));
-  CASE(SDK_DIVIDE, a / b);
+  CASE(SDK_DIVIDE, rounded_quotient(a, b));
   CASE(SDK_POWER, raise(a, b));
   CASE(SDK_REMAINDER, remainder_of(a, b));
   CASE(SDK_MAXIMUM, largest_of(a, b));

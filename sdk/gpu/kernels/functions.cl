@@ -149,6 +149,26 @@ FUNCTION float raise(float x, float y) {
   return is_odd ? with_sign_of(result, x) : result;
 }
 
+/* Correctly rounded, where a device's own division may be 2.5 units off: 41 / 41 has to be 1 for a floor, and a tie a
+ * tie for a quantization. The estimate is mended by its remainder, which is small enough to survive wrapping around. */
+FUNCTION float rounded_quotient(float x, float y) {
+#ifdef DIVIDES_EXACTLY
+  return x / y;
+#else
+  uint a = AS_BITS(ABS(x)), b = AS_BITS(ABS(y));
+  uint dividend = (a & 0x7fffffu) | 0x800000u, divisor = (b & 0x7fffffu) | 0x800000u,
+       shift = dividend < divisor ? 1u : 0u;
+  int exponent = INT(a >> 23) - INT(b >> 23) + 126 - INT(shift);
+  uint digits = UINT(FLOAT(dividend << shift) / FLOAT(divisor) * 8388608.0f);
+  int rest = INT((dividend << (23u + shift)) - digits * divisor), more = INT(RINT(FLOAT(rest) / FLOAT(divisor)));
+  rest = 2 * (rest - more * INT(divisor));
+  more += rest > INT(divisor) ? 1 : rest < -INT(divisor) ? -1 : 0;
+  bool are_normal = a - 0x800000u < 0x7f000000u && b - 0x800000u < 0x7f000000u && exponent >= 0 && exponent < 254;
+  uint size = (UINT(exponent) << 23) + digits + UINT(more);
+  return are_normal ? AS_FLOAT(size | ((AS_BITS(x) ^ AS_BITS(y)) & 0x80000000u)) : x / y;
+#endif
+}
+
 /* As C's fmodf(), by long division. */
 FUNCTION float remainder_of(float x, float y) {
   uint a = AS_BITS(ABS(x)), b = AS_BITS(ABS(y));
