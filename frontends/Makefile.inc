@@ -50,8 +50,8 @@ lib_libgraft_dnnl_la_SOURCES = frontends/dnnl/abi.h frontends/dnnl/allocator.c f
   frontends/dnnl/compiled.c frontends/dnnl/compiled.h frontends/dnnl/constant_cache.c frontends/dnnl/convert.c \
   frontends/dnnl/engine.c frontends/dnnl/execute.c frontends/dnnl/graph.c frontends/dnnl/handle.c \
   frontends/dnnl/libdnnl.c frontends/dnnl/logical_tensor.c frontends/dnnl/op.c frontends/dnnl/partition.c \
-  frontends/dnnl/settings.c frontends/dnnl/stream.c frontends/dnnl/tensor.c frontends/dnnl/threadpool.cpp \
-  frontends/dnnl/threadpool.h
+  frontends/dnnl/settings.c frontends/dnnl/stream.c frontends/dnnl/sycl_interop.c frontends/dnnl/tensor.c \
+  frontends/dnnl/threadpool.cpp frontends/dnnl/threadpool.h
 lib_libgraft_dnnl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
 if BUILD_GPU_OCL
 lib_libgraft_dnnl_la_SOURCES += frontends/dnnl/ocl_interop.c

@@ -110,6 +110,12 @@ DNNL_CALL dnnl_ocl_interop_get_device(dnnl_engine *engine, void **out_device);
 DNNL_CALL dnnl_ocl_interop_stream_create(dnnl_stream **out_stream, dnnl_engine *engine, void *queue);
 DNNL_CALL dnnl_ocl_interop_stream_get_command_queue(dnnl_stream *stream, void **out_queue);
 
+/* sycl_interop.c. Their arguments are not read. */
+DNNL_CALL dnnl_graph_sycl_interop_allocator_create(void);
+DNNL_CALL dnnl_graph_sycl_interop_make_engine_with_allocator(void);
+DNNL_CALL dnnl_graph_sycl_interop_compiled_partition_execute(void);
+DNNL_CALL dnnl_graph_sycl_interop_compiled_partition_execute_v2(void);
+
 /* stream.c */
 DNNL_CALL dnnl_stream_create(dnnl_stream **out_stream, dnnl_engine *engine, unsigned flags);
 DNNL_CALL dnnl_threadpool_interop_stream_create(dnnl_stream **out_stream, dnnl_engine *engine, void *threadpool);

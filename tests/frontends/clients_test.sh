@@ -19,7 +19,8 @@ prints_the_same() {
 }
 
 exports_all() {
-  grep -o 'dnnl_graph_[a-z0-9_]*(' "$onednn/include/oneapi/dnnl/dnnl_graph.h" | tr -d '(' | sort -u >declared &&
+  cat "$onednn/include/oneapi/dnnl/dnnl_graph.h" "$onednn/include/oneapi/dnnl/dnnl_graph_sycl.h" |
+    grep -o 'dnnl_graph_[a-z0-9_]*(' | tr -d '(' | sort -u >declared &&
     nm -D --defined-only "$libraries/libgraft-dnnl.so" | sed 's/.* //; s/@.*//' | sort >exported &&
     [ -s declared ] && ! comm -23 declared exported | grep .
 }
