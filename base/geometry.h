@@ -4,6 +4,10 @@
 
 #include "base/shape.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 int sdk_channel_axis(const graft_node *node, int rank);
 /* Data as [batch, depth, height, width, channels]. */
 graft_desc sdk_image(const graft_node *node, graft_desc data);
@@ -68,5 +72,9 @@ typedef struct sdk_blocks {
 /* `parameter` describes the scales or the zero points, also if they are an attribute. Fails if they are per channel,
  * and their strides are irregular. */
 bool sdk_blocks_of(const graft_node *node, const graft_desc *data, const graft_desc *parameter, sdk_blocks *out);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

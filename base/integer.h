@@ -4,6 +4,10 @@
 
 #include <graft/backend.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 typedef enum sdk_integer_op {
   SDK_WHOLE_ADD,
   SDK_WHOLE_SUBTRACT,
@@ -36,5 +40,9 @@ int64_t sdk_load_integer(graft_dtype dtype, const void *data, int64_t index);
 void sdk_store_integer(graft_dtype dtype, void *data, int64_t index, int64_t value);
 /* Towards zero, within the type's range. NaN becomes 0. For a boolean, whether it is not 0. */
 int64_t sdk_truncate(graft_dtype dtype, double value);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -4,6 +4,10 @@
 
 #include <graft/backend.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 typedef enum sdk_precision {
   SDK_AS_DECLARED,
   SDK_WIDE,       /* its one reader takes it in f32 */
@@ -12,5 +16,9 @@ typedef enum sdk_precision {
 
 /* Fills an entry for each tensor of the view. Fails only for lack of memory, and sets no message. */
 graft_status sdk_find_precisions(const graft_view *view, sdk_precision *out_precisions);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -4,6 +4,10 @@
 
 #include <graft/backend.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 static inline int64_t sdk_min(int64_t a, int64_t b) {
   return a < b ? a : b;
 }
@@ -55,5 +59,9 @@ void sdk_broadcast(graft_desc *desc, const graft_desc *to);
 void sdk_broadcast_along(graft_desc *vector, const graft_desc *to, int axis);
 /* Gives `desc` the shape of `to` and keeps its row-major order, if strides can express that. */
 bool sdk_reshape(graft_desc *desc, const graft_desc *to);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

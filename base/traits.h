@@ -5,6 +5,10 @@
 
 #include <graft/backend.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 typedef enum sdk_trait {
   SDK_MULTIPLIES = 1 << 0,       /* a matrix product or a convolution, or a gradient of one */
   SDK_ONLY_MOVES = 1 << 1,       /* its results are elements of its input */
@@ -30,5 +34,9 @@ bool sdk_traits_of(const char *kind, unsigned *out_traits);
 bool sdk_has(const graft_node *node, unsigned traits);
 /* Whether it makes floats of s8 or u8. `node` may be NULL. */
 bool sdk_dequantizes_bytes(const graft_view *view, const graft_node *node);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 typedef struct sdk_file {
   const char *name;
   const unsigned char *data; /* a zero byte follows it */
@@ -20,5 +24,9 @@ static inline const sdk_file *sdk_file_named(const char *stem, const char *suffi
     file++;
   return file;
 }
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

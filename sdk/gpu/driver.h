@@ -9,6 +9,10 @@
 
 #include <pthread.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 extern const graft_host *gpu_host;
 #define GPU_FAIL(status, ...) (gpu_host->fail(status, __VA_ARGS__), status)
 #define GPU_FAIL_MEMORY() GPU_FAIL(GRAFT_OUT_OF_MEMORY, "out of memory")
@@ -166,5 +170,9 @@ typedef struct gpu_cache_key {
 /* The caller frees the result, which is NULL if there is no intact entry. */
 void *gpu_cache_load(const gpu_cache_key *key, size_t *out_bytes);
 void gpu_cache_store(const gpu_cache_key *key, const void *data, size_t bytes);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -5,6 +5,10 @@
 
 #include "base/shape.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 /* A view's axes. Index i along axis a stands for index i / block[a] along the source's axis from[a], or for none. */
 typedef struct sdk_axes {
   int rank;
@@ -141,5 +145,9 @@ int sdk_chain_limited_axis(const sdk_chain *chain, int number, const sdk_ref **o
 /* For a product: moves the batch axes along which no right operand changes behind the others, where they count as rows,
  * and gives the number of the others. The right operands come first among the chains, and lose those axes. */
 int sdk_fold_batch(sdk_chain *const *chains, int count, int right_count);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

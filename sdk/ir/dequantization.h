@@ -5,6 +5,10 @@
 
 #include "sdk/ir/chain.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 typedef struct sdk_dequantization {
   const sdk_instruction *load;               /* NULL if the value is not of that form */
   const sdk_instruction *zero_point, *scale; /* either may be NULL */
@@ -22,5 +26,9 @@ typedef struct sdk_scaled_load {
 sdk_scaled_load sdk_scaled_load_of(const sdk_chain *chain, const sdk_instruction *value);
 /* Whether the chain's result is such a load of s8 or u8. */
 bool sdk_chain_loads_bytes(const sdk_chain *chain, sdk_scaled_load *out_load);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -9,6 +9,10 @@
 #include "base/traits.h"
 #include "sdk/ir/chain.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 typedef enum sdk_buffer_kind { SDK_INPUT, SDK_OUTPUT, SDK_TABLE, SDK_TEMPORARY } sdk_buffer_kind;
 
 typedef struct sdk_buffer {
@@ -190,5 +194,9 @@ static inline bool ir_is_placement(const ir_node *node) {
 static inline bool ir_is_scalar(const ir_node *node) {
   return node->kind == IR_MAP && node->instruction.opcode == SDK_SCALAR;
 }
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

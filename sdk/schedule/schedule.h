@@ -6,6 +6,10 @@
 
 #include "sdk/ir/ir.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 /* fuse.c */
 /* Decides which nodes are stored. The others become parts of their readers' chains, or are dropped. */
 void sdk_fuse(ir_graph *ir);
@@ -36,5 +40,9 @@ void sdk_touch(ir_graph *ir, sdk_buffer *buffer);
 /* Gives each temporary its offset in one arena, and sets the outputs' strides, the scratch size and the in-place pairs.
  */
 graft_status sdk_plan_memory(ir_graph *ir, graft_output *const *outputs, graft_executable *executable);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -42,6 +42,13 @@ for header in graft.h backend.h $(cd "$build_dir/.libs" && ls gpu_*.so 2>/dev/nu
   expect "$header is C99" $CC -std=c99 $strict header.c
   expect "$header is C++" $CXX -x c++ -std=c++11 $strict header.c
 done
+{
+  (cd moved/include/graft && find base sdk -name '*.h' ! -path '*/kernels/*' | sed 's/.*/#include <&>/')
+  echo 'void *(*allocate)(sdk_arena *, size_t, size_t) = sdk_arena_allocate;'
+  echo 'graft_status lower(ir_graph *ir) { return allocate ? sdk_lower(ir) : sdk_emit(ir, 0, 0); }'
+} >sdk.cc
+expect "the SDK compiles and links as C++" $CXX -Wall -Wextra -Werror -shared -Wl,--no-undefined sdk.cc \
+  $(pkg-config --cflags --libs graft-backend) -o sdk.so
 
 documents_all() {
   for command in $("$graft" --help | sed -n 's/^  \([a-z][-a-z]*\) .*/\1/p'); do
