@@ -31,7 +31,7 @@ static partition_profile *find(profile *self, uint64_t id) {
       return &self->partitions[self->latest];
   if (!array_reserve(&self->partitions, &self->capacity, self->count + 1, sizeof *self->partitions))
     return NULL;
-  self->partitions[self->count] = (partition_profile){.info = {sizeof(graft_partition_info), id}};
+  self->partitions[self->count] = (partition_profile){.info = {.size = sizeof(graft_partition_info), .id = id}};
   return &self->partitions[self->latest = self->count++];
 }
 

@@ -47,7 +47,8 @@ static graft_status run_trial(trial *self, graft_engine *engine, const char *tex
     GRAFT_TRY(graft_desc_bytes(&desc, &bytes));
     if (!(self->data[i] = malloc(bytes)))
       return FAIL_MEMORY();
-    GRAFT_TRY(graft_program_bind(self->program, info.input_names[i], desc, memset(self->data[i], '0', bytes)));
+    memset(self->data[i], 0x30, bytes); /* an ordinary number in every type */
+    GRAFT_TRY(graft_program_bind(self->program, info.input_names[i], desc, self->data[i]));
   }
   GRAFT_TRY(graft_context_create(self->program, &self->context));
   GRAFT_TRY(graft_context_observe(self->context, note_time, self));

@@ -92,7 +92,10 @@ def contents(folder):
 
 @pytest.mark.parametrize("obstacle", ["size", "folder"])
 def test_outputs_are_written_all_or_none(write, tmp_path, obstacle):
-    call, out = ["run", write(PAIR), "--shape", "M=1000", "--output", tmp_path / "out"], tmp_path / "out"
+    call, out = (
+        ["run", write(PAIR), "--shape", "N=1", "--shape", "M=1000", "--output", tmp_path / "out"],
+        tmp_path / "out",
+    )
     assert command(*call).returncode == 0
     if obstacle == "folder":
         (out / "second.npy").unlink()

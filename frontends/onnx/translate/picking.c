@@ -96,16 +96,16 @@ static void narrow(translator *t, demand *all, operation *op) {
 void pick_early(translator *t, operation *const *ops, size_t count) {
   demand *all = allocate(t, t->op_count, sizeof *all);
   for (size_t n = 0; n < count; n++) {
-    demand *self = &all[ops[n]->number];
+    bool reads_product = false;
     for (uint32_t port = 0; port < ops[n]->input_count; port++) {
-      demand *source = demand_on(all, ops[n]->inputs[port]);
-      if (source) {
-        source->readers++;
-        self->follows_product |= source->follows_product;
+      const value *x = ops[n]->inputs[port];
+      if (!x->data && x->producer) {
+        all[x->producer->number].readers++;
+        reads_product |= all[x->producer->number].follows_product;
       }
     }
-    self->follows_product =
-        is(ops[n]->kind, "MatMul") || (self->follows_product && (is_norm(ops[n]) || only_broadcasts(ops[n]->kind)));
+    all[ops[n]->number].follows_product =
+        is(ops[n]->kind, "MatMul") || (reads_product && (is_norm(ops[n]) || only_broadcasts(ops[n]->kind)));
   }
   for (size_t n = count; n-- > 0;) {
     const demand *self = &all[ops[n]->number];

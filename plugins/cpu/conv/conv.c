@@ -38,7 +38,7 @@ static graft_status emit_forward(builder *build, const convolution *conv, const 
   return winograd_pays(&direct) ? emit_winograd(build, &direct, filter, out) : gemm_step_add(build, &direct);
 }
 
-static int64_t greatest_divisor(int64_t a, int64_t b) {
+int64_t greatest_divisor(int64_t a, int64_t b) {
   while (b) {
     int64_t rest = a % b;
     a = b;

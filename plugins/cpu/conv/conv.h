@@ -7,6 +7,7 @@
 
 /* conv.c */
 graft_status emit_conv(builder *build, const ir_node *anchor, sdk_chain *out);
+int64_t greatest_divisor(int64_t a, int64_t b);
 bool conv_is_depthwise(const ir_node *anchor);
 /* An anchor whose source is nested. */
 graft_status emit_conv_and_slide(builder *build, const ir_node *anchor, const sdk_chain *out);

@@ -51,13 +51,9 @@ static graft_status run_running(const step *base, execution *now) {
   return GRAFT_OK;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-  return b ? common_divisor(b, a % b) : a;
-}
-
 static graft_status add_axis(builder *build, const ir_node *anchor, int i, sdk_ref *image) {
   const sdk_window *window = &anchor->pooling.window;
-  const int64_t divisor = common_divisor(window->stride[i], window->dilation[i]);
+  const int64_t divisor = greatest_divisor(window->stride[i], window->dilation[i]);
   running_step self = {.base.run = run_running,
                        .in = *image,
                        .axis = i + 1,
