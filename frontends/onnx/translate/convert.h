@@ -117,6 +117,8 @@ value *slice_from(translator *t, value *x, int axis, dim start, dim count);
 value *slice(translator *t, value *x, int axis, int64_t start, int64_t step, int64_t count);
 value *concat(translator *t, value *const *parts, size_t count, int64_t axis);
 value *gather(translator *t, value *x, value *indices, int64_t axis);
+/* The indices are a vector, and are known to be in range. */
+value *gather_within(translator *t, value *x, value *indices, int axis);
 value *pad_by(translator *t, value *x, int axis, dim before, dim after, value *filler);
 value *pad(translator *t, value *x, int axis, int64_t before, int64_t after, value *filler);
 /* These four are in s32, whose sums saturate. Each element's index along an axis: */

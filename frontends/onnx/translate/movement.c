@@ -43,8 +43,7 @@ value *expand_like(translator *t, value *x, const value *model) {
   return expand_to(t, x, model->desc.rank, dims_of(t, model));
 }
 
-/* The indices are known to be in range. */
-static value *gather_within(translator *t, value *x, value *indices, int axis) {
+value *gather_within(translator *t, value *x, value *indices, int axis) {
   dim *dims = dims_of(t, x);
   dims[axis] = dim_of(indices, 0);
   return emit_sized(t, "Gather", x->desc.dtype, IN(x, indices), ATTRS(INT("axis", axis)), dims);

@@ -75,9 +75,7 @@ static value *picked_from(translator *t, demand *all, value *x, const demand *wa
     const size_t own_axis = (size_t)(picker->result->desc.rank - wanted->axis);
     return slice_from(t, x, axis, FIXED(graft_node_int_at(&picker->attributes, "starts", own_axis, 0)), FIXED(1));
   }
-  dim *dims = dims_of(t, x);
-  dims[axis] = FIXED(1);
-  return emit_sized(t, "Gather", x->desc.dtype, IN(x, picker->inputs[1]), ATTRS(INT("axis", axis)), dims);
+  return gather_within(t, x, picker->inputs[1], axis);
 }
 
 static void narrow(translator *t, demand *all, operation *op) {
