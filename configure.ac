@@ -28,6 +28,7 @@ PKG_CHECK_MODULES([TBB], [tbb >= 2021], [], [AC_MSG_ERROR([oneTBB 2021 or later 
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13], [], [AC_MSG_ERROR([Jansson 2.13 or later is needed (Debian: libjansson-dev)])])
 PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c >= 1.3], [], [AC_MSG_ERROR([protobuf-c is needed (Debian: libprotobuf-c-dev)])])
 PKG_CHECK_MODULES([LIBZIP], [libzip >= 1.5], [], [AC_MSG_ERROR([libzip is needed (Debian: libzip-dev)])])
+PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8], [], [AC_MSG_ERROR([xxHash 0.8 or later is needed (Debian: libxxhash-dev)])])
 AC_CHECK_PROGS([PROTOC_C], [protoc-c protoc])
 AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protobuf-c's compiler is needed (Debian: protobuf-c-compiler)])])
 PKG_CHECK_MODULES([CHECK], [check >= 0.13], [tests=yes], [tests="no: Check is missing (Debian: check)"])

@@ -11,12 +11,13 @@ libcore_la_SOURCES = core/device/engine.c core/device/engine.h core/device/inter
   core/graph/ops/table.c core/graph/order.c core/partition/claims.c core/partition/claims.h core/partition/matcher.c \
   core/partition/merge.c core/partition/op_query.c core/partition/partition.c core/partition/partition.h \
   core/partition/partitioner.c core/plan/compiled.c core/plan/fallback.c core/plan/host_table.c core/plan/placement.c \
-  core/plan/placement.h core/plan/plan.c core/plan/plan.h core/plan/run.c core/plan/run.h core/plan/stage.c \
-  core/plan/stage_key.c core/plan/submit.c core/registry/devices.c core/registry/devices.h core/registry/discovery.c \
-  core/registry/options.c core/registry/plugin.c core/registry/registrar.c core/registry/registry.c \
-  core/registry/registry.h core/support/cache.c core/support/cache.h core/support/cgroup.c core/support/cgroup.h \
-  core/support/desc.c core/support/desc.h core/support/dtype.c core/support/error.c core/support/error.h \
+  core/plan/placement.h core/plan/plan.c core/plan/plan.h core/plan/run.c core/plan/run.h core/plan/saved.c \
+  core/plan/stage.c core/plan/stage.h core/plan/stage_key.c core/plan/submit.c core/registry/devices.c \
+  core/registry/devices.h core/registry/discovery.c core/registry/options.c core/registry/plugin.c \
+  core/registry/registrar.c core/registry/registry.c core/registry/registry.h core/support/cache.c \
+  core/support/cache.h core/support/cgroup.c core/support/cgroup.h core/support/desc.c core/support/desc.h \
+  core/support/digest.c core/support/digest.h core/support/dtype.c core/support/error.c core/support/error.h \
   core/support/host_memory.c core/support/host_memory.h core/support/id_map.c core/support/id_map.h \
   core/support/object.h core/support/settings.c core/support/settings.h core/support/trace.c core/support/trace.h
-libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(TBB_CFLAGS)
+libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(TBB_CFLAGS) $(XXHASH_CFLAGS)
 libcore_la_LIBADD = libbase.la libos.la $(TBB_LIBS) -ldl

@@ -34,6 +34,7 @@ graft_status binding_of_tensor(const graft_desc *port, const char *name, graft_t
     free(room);
     return status;
   }
+  (*out_binding)->is_of_tensor = true;
   (*out_binding)->is_resident = (*out_binding)->owns_data = is_resident;
   *(tensor->engine->devices ? &(*out_binding)->on_device : &(*out_binding)->on_host) = object_retain(tensor);
   return GRAFT_OK;

@@ -12,6 +12,7 @@ typedef struct binding {
   void *data;
   bool owns_data;                    /* from malloc() */
   bool is_in_file;                   /* as in a tensor */
+  bool is_of_tensor;                 /* the caller may change a constant through that, without binding it again */
   bool is_resident;                  /* `on_device` is the caller's, and `data` only room for a copy */
   mutex lock;                        /* of the two tensors, which are made on first need */
   graft_tensor *on_host, *on_device; /* a weight has both if a shape, which the host works out, depends on it */

@@ -70,7 +70,8 @@ static bool has_needed_value(const variant *self, uint32_t input, const binding 
 
 bool variant_still_suits(const variant *self, binding *const *bindings, const int64_t *sizes) {
   for (uint32_t i = 0; i < self->input_count; i++)
-    if (self->values[i] && !has_needed_value(self, i, bindings[i], sizes))
+    if ((self->values[i] && !has_needed_value(self, i, bindings[i], sizes)) ||
+        (self->baked && self->baked[i] && self->baked[i] != bindings[i]))
       return false;
   return self->epoch == cache_epoch();
 }

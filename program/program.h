@@ -16,6 +16,7 @@ typedef struct variant {
   uint32_t input_count, port_count; /* of the program */
   graft_desc *descs;                /* for each port, as compiled; zeroed for an unbound input or a skipped output */
   void **values;                    /* likewise: unless NULL, the bytes that the input has to have */
+  binding **baked;                  /* NULL, or for each input: unless NULL, the constant that it has to be bound to */
   uint32_t *ports;                  /* for each port of the plan: the program's, or else a source's id */
   binding **constants;              /* likewise */
   source_range *range;              /* NULL unless its source gave one */
@@ -48,6 +49,7 @@ struct graft_program {
   size_t capacity;                     /* for those, in bytes */
   struct input_history *history;       /* for each input */
   bool is_padding_cheap;               /* on the backend that got most of the last variant */
+  const graft_pass *slow_pass;         /* unless NULL, one that compiles it slowly */
 };
 
 static inline uint32_t program_port_count(const graft_program *program) {

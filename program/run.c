@@ -120,7 +120,12 @@ static graft_status find_tensor(graft_context *context, uint32_t number, graft_t
   const graft_graph *graph = current->whole->graph;
   const uint32_t port = current->ports[number];
   const bool is_input = number < graph->view.input_count;
+  const plan_place needed = current->whole->tensors[graph->ports[number]].place;
+  graft_engine *engine = context->program->engine;
   binding *place = current->constants[number];
+  *out_tensor = NULL;
+  if (needed == PLACE_NOWHERE)
+    return GRAFT_OK;
   if (port < context->port_count && context->ports[port].is_cache) {
     *out_tensor = (is_input ? context->ports[port].cache : context->ports[port].results.latest_buffer)->cache;
     return GRAFT_OK;
@@ -128,7 +133,7 @@ static graft_status find_tensor(graft_context *context, uint32_t number, graft_t
   if (!place)
     GRAFT_TRY(port < context->port_count ? find_place(context, port, &place)
                                          : find_scalar(context, &graph->tensors[graph->ports[number]], &place));
-  return binding_tensor(place, context->program->engine, is_input, out_tensor);
+  return binding_tensor(place, needed == PLACE_ON_HOST ? engine->host : engine, is_input, out_tensor);
 }
 
 static graft_status deliver_cache(graft_context *context, uint32_t port) {
@@ -171,7 +176,8 @@ static graft_status submit(graft_context *context) {
   GRAFT_TRY(plan_submit(whole, context->stream, &work));
   GRAFT_TRY(graft_stream_wait(context->stream));
   for (uint32_t i = view->input_count; i < count; i++)
-    GRAFT_TRY(deliver(context, context->current->ports[i], context->tensors[i]));
+    if (context->tensors[i])
+      GRAFT_TRY(deliver(context, context->current->ports[i], context->tensors[i]));
   return GRAFT_OK;
 }
 

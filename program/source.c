@@ -55,9 +55,18 @@ void source_constant_release(source_constant *self) {
   binding_release(self);
 }
 
-const graft_op_schema *source_find_custom_op(const char *kind) {
-  const op_schema *found = custom_op_find(kind);
-  return found ? custom_op_declaration(found) : NULL;
+const graft_op_schema *source_find_engine_op(const graft_engine *engine, const char *kind) {
+  backend *const *list = engine && engine->owner ? &engine->owner : engine && engine->only ? &engine->only : NULL;
+  size_t count = 1;
+  if (!list && registry_selected(&list, &count) != GRAFT_OK)
+    return NULL;
+  for (size_t i = 0; i < count; i++) {
+    const bool serves = engine ? engine_admits(engine, list[i]) : list[i]->vtable.engine_kinds & GRAFT_ENGINE_CPU;
+    const op_schema *own = serves && registry_prepare(list[i]) == GRAFT_OK ? custom_op_of(list[i], kind) : NULL;
+    if (own) /* another backend may have registered the kind first, with other attributes */
+      return own == custom_op_find(kind) ? custom_op_declaration(own) : NULL;
+  }
+  return NULL;
 }
 
 void source_range_destroy(source_range *range) {

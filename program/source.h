@@ -29,6 +29,7 @@ typedef struct source_request {
   bool is_padding_cheap; /* the backend skips it, so ranges may be wide */
   bool is_for_device;
   graft_math_mode math_mode;
+  const graft_pass *slow_pass; /* unless NULL, ranges are as wide as this asks for */
 } source_request;
 
 /* A length that changes from run to run: a size of an input. */
@@ -126,7 +127,7 @@ graft_status source_constant_create(graft_desc desc, const void *data, source_st
 source_constant *source_constant_retain(source_constant *self);
 void source_constant_release(source_constant *self);
 
-/* The op of this kind that a backend has registered, or NULL. */
-const graft_op_schema *source_find_custom_op(const char *kind);
+/* The op of this kind, if a backend that serves the engine has registered it. NULL stands for the host. */
+const graft_op_schema *source_find_engine_op(const graft_engine *engine, const char *kind);
 
 #endif

@@ -11,7 +11,16 @@ typedef struct input_history {
   unsigned varying_sizes;
 } input_history;
 
+static const graft_pass *slow_pass_of(const backend *owner) {
+  for (size_t i = 0; owner && i < owner->offers.pass_count; i++)
+    if (owner->offers.passes[i].flags & GRAFT_PASS_SLOW)
+      return &owner->offers.passes[i];
+  return NULL;
+}
+
+/* One of several backends of the host shows only once it has taken ops. */
 graft_status store_start(graft_program *program) {
+  program->slow_pass = slow_pass_of(program->engine->owner ? program->engine->owner : program->engine->only);
   size_t mib = DEFAULT_MIB;
   GRAFT_TRY(setting_count("GRAFT_PROGRAM_CAPACITY", 0, SIZE_MAX >> 20, &mib));
   program->capacity = mib << 20;
@@ -62,7 +71,7 @@ graft_status graft_program_set_math_mode(graft_program *program, graft_math_mode
 
 bool store_settles_shapes(graft_program *program) {
   lock(program);
-  const bool settles = program->shape_policy == GRAFT_SHAPES_AUTO;
+  const bool settles = program->shape_policy == GRAFT_SHAPES_AUTO && !program->slow_pass;
   mutex_unlock(&program->store_lock);
   return settles;
 }
@@ -116,8 +125,9 @@ static void describe_inputs(graft_program *program, binding *const *bindings, bo
     const unsigned present = note_sizes(&program->history[i], bindings[i], port_has(program, i, PORT_DECIDES_SHAPES));
     inputs[i] = (source_input){true, bindings[i]->desc, bindings[i]->data, 0};
     if (!is_exact && program->shape_policy != GRAFT_SHAPES_EXACT)
-      inputs[i].varying_sizes =
-          present & (program->shape_policy == GRAFT_SHAPES_RANGES ? ~0U : program->history[i].varying_sizes);
+      inputs[i].varying_sizes = present & (program->shape_policy == GRAFT_SHAPES_RANGES || program->slow_pass
+                                               ? ~0U
+                                               : program->history[i].varying_sizes);
   }
 }
 
@@ -152,6 +162,9 @@ static void keep(graft_program *program, binding *const *bindings, bool is_exact
   variant *dropped[PROGRAM_VARIANTS] = {0};
   lock(program);
   program->is_padding_cheap = skips_padding(made->whole);
+  for (size_t i = 0; i < made->whole->stage_count && !program->slow_pass; i++)
+    if (made->whole->stages[i].pass->flags & GRAFT_PASS_SLOW)
+      program->slow_pass = made->whole->stages[i].pass;
   if (!(dropped[0] = find(program, bindings, is_exact)))
     insert(program, made, dropped);
   mutex_unlock(&program->store_lock);
@@ -165,8 +178,12 @@ static graft_status add(graft_program *program, binding *const *bindings, bool i
     skips[i] = binding_skips(bindings[program->input_count + i]);
   lock(program);
   describe_inputs(program, bindings, is_exact, inputs);
-  source_request request = {inputs, skips, program->is_padding_cheap, program->engine->devices != NULL,
-                            program->math_mode};
+  source_request request = {inputs,
+                            skips,
+                            program->is_padding_cheap,
+                            program->engine->devices != NULL,
+                            program->math_mode,
+                            program->slow_pass};
   program->has_compiled = true;
   mutex_unlock(&program->store_lock);
   variant *made;

@@ -14,6 +14,9 @@ void variant_release(variant *self) {
     binding_release(self->constants[i]);
   for (uint32_t i = 0; self->values && i < self->port_count; i++)
     free(self->values[i]);
+  for (uint32_t i = 0; self->baked && i < self->input_count; i++)
+    binding_release(self->baked[i]);
+  free(self->baked);
   plan_release(self->whole);
   graft_partition_list_destroy(self->partitions, self->partition_count);
   free(self->descs);
@@ -49,40 +52,74 @@ static graft_desc padded_layout(const graft_program *program, const source_range
   return desc;
 }
 
-static graft_status compile(const graft_program *program, const source_graph *made, binding *const *bindings,
-                            variant *self) {
+static bool may_bake(const binding *bound) {
+  return bound && bound->desc.property == GRAFT_CONSTANT && !bound->is_of_tensor;
+}
+
+/* Gives the number of descriptions. */
+static uint32_t describe_ports(const graft_program *program, const source_graph *made, binding *const *bindings,
+                               const variant *self, graft_desc *descs, plan_port *ports) {
   const graft_graph *graph = made->graph;
-  graft_desc *descs = array_create(port_count_of(graph), sizeof *descs);
-  uint32_t inputs = graph->view.input_count, count = 0;
-  if (!descs)
-    return FAIL_MEMORY();
+  uint32_t count = 0;
   for (uint32_t i = 0; i < port_count_of(graph); i++) {
-    uint32_t port = port_behind(program, graph, i);
-    const binding *bound = port < self->port_count ? bindings[port] : constant_of(made, port);
+    const uint32_t port = port_behind(program, graph, i);
+    const bool is_input = i < graph->view.input_count, is_callers = port < self->port_count;
+    const binding *bound = is_callers ? bindings[port] : constant_of(made, port);
     const graft_desc *declared = &graph->tensors[graph->ports[i]];
-    if (port < self->port_count && port_is_padded(self, port))
+    ports[i] = (plan_port){is_input && may_bake(bound) ? bound->data : NULL, !is_callers,
+                           !is_input && !is_callers && !(self->range && self->range->first_row_id == port)};
+    if (is_callers && port_is_padded(self, port))
       descs[count] = padded_layout(program, self->range, port, *declared);
-    else if (bound || i < inputs)
+    else if (bound || is_input)
       descs[count] = bound ? bound->desc : *declared;
     else
       continue;
     descs[count++].id = declared->id;
   }
-  /* A source's graphs seldom recur once the program has dropped them, and a decoder would fill the cache with them. */
-  plan_request request = {graph,
-                          program->engine,
-                          self->partitions,
-                          descs,
-                          descs + inputs,
-                          self->partition_count,
-                          inputs,
-                          count - inputs,
-                          program->source != NULL,
-                          true,
-                          variant_has_padding(self) ? self->range->extents : NULL};
-  graft_status status = plan_create(&request, &self->whole);
+  return count;
+}
+
+static graft_status compile(const graft_program *program, const source_graph *made, binding *const *bindings,
+                            variant *self) {
+  const graft_view *view = &made->graph->view;
+  const bool has_padding = variant_has_padding(self);
+  graft_desc *descs = array_create(port_count_of(made->graph), sizeof *descs);
+  plan_port *ports = array_create(port_count_of(made->graph), sizeof *ports);
+  graft_extents *extents = array_create(has_padding ? view->tensor_count : 0, sizeof *extents);
+  graft_status status = descs && ports && extents ? GRAFT_OK : FAIL_MEMORY();
+  for (uint32_t t = 0; extents && has_padding && t < view->tensor_count; t++)
+    extents[t] = self->range->extents[view->tensors[t].id];
+  if (status == GRAFT_OK) {
+    const uint32_t count = describe_ports(program, made, bindings, self, descs, ports);
+    /* A source's graphs seldom recur once the program has dropped them, and a decoder would fill the cache. */
+    const plan_request request = {.graph = made->graph,
+                                  .engine = program->engine,
+                                  .partitions = self->partitions,
+                                  .partition_count = self->partition_count,
+                                  .inputs = descs,
+                                  .input_count = view->input_count,
+                                  .outputs = descs + view->input_count,
+                                  .output_count = count - view->input_count,
+                                  .is_uncached = program->source != NULL,
+                                  .is_program = true,
+                                  .extents = has_padding ? extents : NULL,
+                                  .ports = ports};
+    status = plan_create(&request, &self->whole);
+  }
   free(descs);
+  free(ports);
+  free(extents);
   return status;
+}
+
+static graft_status note_baked(binding *const *bindings, variant *self) {
+  if (!(self->whole->pass_flags & GRAFT_PASS_BAKES))
+    return GRAFT_OK;
+  if (!(self->baked = array_create(self->input_count, sizeof(binding *))))
+    return FAIL_MEMORY();
+  for (uint32_t i = 0; i < self->input_count; i++)
+    self->baked[i] = may_bake(bindings[i]) ? object_retain(bindings[i]) : NULL;
+  return GRAFT_OK;
 }
 
 static graft_status map_ports(const graft_program *program, const source_graph *made, binding *const *bindings,
@@ -198,6 +235,7 @@ static graft_status build(graft_program *program, binding *const *bindings, cons
   GRAFT_TRY(find_graph(program, request, made, self));
   GRAFT_TRY(compile(program, made, bindings, self));
   GRAFT_TRY(map_ports(program, made, bindings, self));
+  GRAFT_TRY(note_baked(bindings, self));
   GRAFT_TRY(list_compiled(self));
   GRAFT_TRY(find_shared_caches(self));
   self->bytes = estimate_bytes(self);

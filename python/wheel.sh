@@ -12,7 +12,7 @@ fi
 tools=$work/tools
 if [ ! -x "$tools/bin/auditwheel" ]; then
   micromamba create -q -y -p "$tools" -c conda-forge gcc_linux-64=12 gxx_linux-64=12 sysroot_linux-64=2.28 jansson \
-    protobuf-c libzip zlib ocl-icd opencl-headers libvulkan-headers libvulkan-loader glslang pkg-config python=3.12 pip
+    protobuf-c libzip xxhash zlib ocl-icd opencl-headers libvulkan-headers libvulkan-loader glslang pkg-config python=3.12 pip
   "$tools/bin/python" -m pip install -q "tbb-devel==$tbb" 'setuptools>=70.1' patchelf auditwheel wheel
 fi
 
@@ -35,7 +35,7 @@ patchelf --set-rpath '$ORIGIN/../../graft.libs:$ORIGIN/../../../..:$ORIGIN/../..
 patchelf --set-rpath '$ORIGIN/../lib:$ORIGIN/../../graft.libs' graft/bin/graft
 patchelf --set-rpath '$ORIGIN:$ORIGIN/../../graft.libs' graft/lib/libgraft-ort.so
 patchelf --remove-rpath graft/lib/graft/backends/*.so
-for package in jansson protobuf-c libzip openssl bzip2; do
+for package in jansson protobuf-c libzip xxhash openssl bzip2; do
   folder=$(python -c 'import json, sys; print(json.load(open(sys.argv[1]))["link"]["source"])' "$tools/conda-meta/$package"-[0-9]*.json)
   cp -r "$folder/info/licenses" "$(echo graft-*.dist-info)/licenses/$package"
 done

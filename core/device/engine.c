@@ -37,7 +37,7 @@ static graft_status open_host(graft_engine *engine, graft_engine_options options
   GRAFT_TRY(count_threads(engine, &options.thread_count));
   engine->kind = GRAFT_ENGINE_CPU;
   engine->allocator = &host_allocator;
-  engine->info = (graft_device_info){sizeof engine->info, "host", host_memory_limit(), false};
+  engine->info = (graft_device_info){.size = sizeof engine->info, .name = "host", .memory_bytes = host_memory_limit()};
   engine->thread_count = (uint32_t)options.thread_count;
   if (options.pool)
     return GRAFT_OK;
@@ -46,7 +46,7 @@ static graft_status open_host(graft_engine *engine, graft_engine_options options
 }
 
 static void take_device(graft_engine *engine, backend *owner, void *device, const graft_device_info *info) {
-  engine->kind = GRAFT_ENGINE_GPU;
+  engine->kind = devices_kind_of(owner);
   engine->owner = owner;
   engine->device = device;
   engine->devices = &owner->offers.devices;
@@ -55,12 +55,13 @@ static void take_device(graft_engine *engine, backend *owner, void *device, cons
   engine->thread_count = 1;
 }
 
-static graft_status open_device(graft_engine *engine, size_t number) {
+static graft_status open_device(graft_engine *engine, graft_engine_kind kind, size_t number) {
   device_choice choice;
   void *device;
-  GRAFT_TRY(devices_choose(engine->only, number, &choice));
+  GRAFT_TRY(devices_choose(kind, engine->only, number, &choice));
   GRAFT_TRY(choice.owner->offers.devices.open(choice.owner->state, choice.index, &device));
   take_device(engine, choice.owner, device, &choice.info);
+  engine->kind = kind;
   return GRAFT_OK;
 }
 
@@ -105,31 +106,33 @@ graft_status engine_adopt(backend *owner, void *device, const graft_device_info 
   return finish(engine, cache_check_settings(), true, out_engine);
 }
 
+static graft_status check_kind(graft_engine_kind kind) {
+  return graft_engine_kind_name(kind) ? GRAFT_OK : FAIL(GRAFT_INVALID_ARGUMENT, "%d is no engine kind", (int)kind);
+}
+
 static graft_status create(graft_engine_kind kind, size_t number, backend *only, const graft_engine_options *given,
                            graft_engine **out_engine) {
   graft_engine_options options = {0};
   if (given)
     GRAFT_TRY(sized_take(&options, sizeof options, given, "the engine's options"));
-  if (kind == GRAFT_ENGINE_GPU && (options.allocator || options.pool || options.thread_count))
+  GRAFT_TRY(check_kind(kind));
+  if (kind != GRAFT_ENGINE_CPU && (options.allocator || options.pool || options.thread_count))
     return FAIL(GRAFT_INVALID_ARGUMENT, "an allocator, a thread pool and a thread count are for CPU engines");
   GRAFT_TRY(cache_check_settings());
-  if (kind != GRAFT_ENGINE_CPU && kind != GRAFT_ENGINE_GPU)
-    return FAIL(GRAFT_INVALID_ARGUMENT, "%d is no engine kind", (int)kind);
   if (kind == GRAFT_ENGINE_CPU && number != 0)
     return FAIL(GRAFT_NOT_FOUND, "there is no CPU engine %zu: the host is number 0", number);
   graft_engine *engine = new_engine(only);
   if (!engine)
     return FAIL_MEMORY();
-  graft_status status = kind == GRAFT_ENGINE_CPU ? open_host(engine, options) : open_device(engine, number);
-  return finish(engine, status, kind == GRAFT_ENGINE_GPU && !only && !options.has_no_fallback, out_engine);
+  graft_status status = kind == GRAFT_ENGINE_CPU ? open_host(engine, options) : open_device(engine, kind, number);
+  return finish(engine, status, kind != GRAFT_ENGINE_CPU && !options.has_no_fallback, out_engine);
 }
 
 graft_status graft_engine_count(graft_engine_kind kind, size_t *out_count) {
   REQUIRE(out_count);
-  if (kind == GRAFT_ENGINE_GPU)
-    return devices_count(out_count);
+  GRAFT_TRY(check_kind(kind));
   *out_count = 1;
-  return kind == GRAFT_ENGINE_CPU ? GRAFT_OK : FAIL(GRAFT_INVALID_ARGUMENT, "%d is no engine kind", (int)kind);
+  return kind == GRAFT_ENGINE_CPU ? GRAFT_OK : devices_count(kind, out_count);
 }
 
 graft_status graft_engine_create(graft_engine_kind kind, size_t index, graft_engine **out_engine) {
@@ -147,14 +150,17 @@ graft_status graft_engine_open_with(const char *spec, const graft_engine_options
   char name[256];
   size_t length = strcspn(spec, ":"), number = 0;
   if (length == 0 || length >= sizeof name || (spec[length] && !parse_count(spec + length + 1, &number)))
-    return FAIL(GRAFT_INVALID_ARGUMENT, "the engine \"%.99s\" is not cpu, gpu[:N] or BACKEND[:N]", spec);
+    return FAIL(GRAFT_INVALID_ARGUMENT, "the engine \"%.99s\" is not cpu, gpu[:N], npu[:N] or BACKEND[:N]", spec);
   snprintf(name, sizeof name, "%.*s", (int)length, spec);
-  if (strcmp(name, "cpu") == 0 || strcmp(name, "gpu") == 0)
-    return create(name[0] == 'c' ? GRAFT_ENGINE_CPU : GRAFT_ENGINE_GPU, number, NULL, options, out_engine);
+  for (graft_engine_kind kind = GRAFT_ENGINE_CPU; graft_engine_kind_name(kind); kind *= 2)
+    if (strcmp(name, graft_engine_kind_name(kind)) == 0)
+      return create(kind, number, NULL, options, out_engine);
   backend *only;
-  GRAFT_TRY(registry_find(name, &only));
-  return create(only->vtable.engine_kinds & GRAFT_ENGINE_CPU ? GRAFT_ENGINE_CPU : GRAFT_ENGINE_GPU, number, only,
-                options, out_engine);
+  const graft_status status = registry_find(name, &only);
+  if (status == GRAFT_NOT_FOUND)
+    return FAIL(status, "%s, and the engine kinds are cpu, gpu and npu", graft_last_error());
+  GRAFT_TRY(status);
+  return create(devices_kind_of(only), number, only, options, out_engine);
 }
 
 void graft_engine_destroy(graft_engine *engine) {

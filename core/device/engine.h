@@ -11,7 +11,7 @@
 struct graft_engine {
   object base;
   graft_engine_kind kind;
-  backend *only;      /* unless NULL, the one backend that may run ops here */
+  backend *only;      /* unless NULL, the backend that was asked for by name */
   backend *owner;     /* of the device; NULL on the host */
   graft_engine *host; /* unless NULL, runs what the device's backend declines */
   void *device;

@@ -67,7 +67,7 @@ graft_status claims_turn_to(graft_search *search, backend *asked) {
   search->asked = asked;
   for (uint32_t node = 0; node < search->graph->view.node_count; node++) {
     bool is_newer = search->since[node] > asked->vtable.abi_minor;
-    search->unavailable[node] = search->taken[node] || is_newer;
+    search->unavailable[node] = search->taken[node] || is_newer || (search->barred && search->barred[node]);
     if (search->taken[node] || !is_newer)
       continue;
     graft_fail(GRAFT_UNSUPPORTED, "it is built for ABI %d.%u, and this op, an attribute or a type needs %d.%u",

@@ -25,8 +25,9 @@ struct graft_search {
   const graft_pass *pass;
   /* One for each node. */
   bool *taken;
-  bool *unavailable; /* to the backend whose turn it is: taken, or newer than its ABI */
-  uint32_t *since;   /* the oldest minor version of the ABI that has the op, its attributes and its types */
+  bool *unavailable;  /* to the backend whose turn it is: taken, barred, or newer than its ABI */
+  const bool *barred; /* NULL, or what that backend has declined before */
+  uint32_t *since;    /* the oldest minor version of the ABI that has the op, its attributes and its types */
   uint32_t *group_of;
   decline_note **declines; /* the latest first */
   uint32_t *stamps, *stack;

@@ -18,7 +18,7 @@ static graft_status add_ports(graft_op *op, bool are_outputs, graft_dtype dtype)
   for (size_t i = 0; i < strcspn(letters, "|+"); i++) {
     graft_desc desc = graft_desc_dense(2 * i + are_outputs, schema_port_type(letters[i], dtype), GRAFT_UNKNOWN, NULL);
     if (!op->body->schema->infer)
-      desc.dtype = custom_op_port_type(op->body->schema, i + (are_outputs ? op->inputs.count : 0), dtype);
+      desc.dtype = custom_op_port_type(op->body->schema, are_outputs, i, dtype);
     GRAFT_TRY(are_outputs ? graft_op_add_output(op, &desc) : graft_op_add_input(op, &desc));
   }
   return GRAFT_OK;

@@ -32,8 +32,10 @@ typedef struct partition_request {
   graft_policy policy;
   const backend *after; /* unless NULL, only the backends that follow this one are asked */
   const backend *only;  /* unless NULL, only this one may take ops that run */
-  const char *reason;   /* unless NULL, why `after` has declined all ops */
-  bool falls_back;      /* the host's backends get what a device's leaves, if the engine allows that */
+  const char *reason;   /* unless NULL, why `after` has declined */
+  const bool
+      *declined;   /* unless NULL, a flag for each node: `after` has declined only those, and is offered the rest */
+  bool falls_back; /* the host's backends get what a device's leaves, if the engine allows that */
 } partition_request;
 
 /* partitioner.c */

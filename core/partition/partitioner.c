@@ -58,8 +58,13 @@ static graft_status ask_all(graft_search *search, const partition_request *reque
   backend *only = request->only ? (backend *)request->only : engine->only ? engine->only : engine->owner;
   bool is_after_host = after && (after->vtable.engine_kinds & GRAFT_ENGINE_CPU);
   search->asked = (backend *)after;
+  search->barred = request->declined;
+  if (request->declined)
+    GRAFT_TRY(ask(search, (backend *)after, true));
+  search->barred = NULL;
   for (uint32_t node = 0; request->reason && node < search->graph->view.node_count; node++)
-    GRAFT_TRY(claims_decline(search, node, request->reason));
+    if (!request->declined || request->declined[node])
+      GRAFT_TRY(claims_decline(search, node, request->reason));
   if (only && !after)
     GRAFT_TRY(ask(search, only, engine_admits(engine, only)));
   if (!only || (request->falls_back && engine->host && !request->only))
@@ -131,7 +136,7 @@ graft_status graft_partition_displaces(const graft_partition *partition, graft_d
   REQUIRE_HANDLE(partition, TAG_PARTITION);
   graft_displacement info = {.size = sizeof info};
   partition_request request = {
-      partition->whole, partition->engine, partition->policy, partition->owner, NULL, NULL, false};
+      .graph = partition->whole, .engine = partition->engine, .policy = partition->policy, .after = partition->owner};
   graft_partition **list = NULL;
   size_t count = 0;
   graft_status status = partitioner_run(&request, &list, &count);
@@ -160,8 +165,7 @@ static graft_status partition_lone_op(graft_graph *graph, const graft_op *op, gr
   if (!graph->view.node_count)
     return op_blame(op->body, FAIL(GRAFT_INVALID_OP, "computes nothing, so it cannot be a partition"));
   GRAFT_TRY(partition_layout_owner(graph, &owner));
-  GRAFT_TRY(partitioner_run(&(partition_request){graph, engine, GRAFT_POLICY_DEBUG, NULL, owner, NULL, false}, &list,
-                            &count));
+  GRAFT_TRY(partitioner_run(&(partition_request){graph, engine, GRAFT_POLICY_DEBUG, .only = owner}, &list, &count));
   for (size_t i = 0; i < count; i++) { /* one op makes one partition */
     list[i]->is_lone_op = true;
     *out_partition = list[i];

@@ -9,7 +9,9 @@ struct graft_compiled {
   plan *whole;
   size_t input_count, output_count; /* an input may be given more than once */
   uint32_t *tensors;                /* the plan's tensor for each of the caller's inputs, then outputs */
-  uint32_t *positions;              /* as in a submission */
+  uint32_t extent_count;
+  int64_t *extent_limits;
+  uint32_t *positions; /* as in a submission */
 };
 
 void graft_compiled_destroy(graft_compiled *compiled) {
@@ -18,6 +20,7 @@ void graft_compiled_destroy(graft_compiled *compiled) {
   plan_release(compiled->whole);
   free(compiled->tensors);
   free(compiled->positions);
+  free(compiled->extent_limits);
   free(compiled);
 }
 
@@ -47,9 +50,58 @@ static graft_status map_ports(graft_compiled *self, const plan_request *request)
   return GRAFT_OK;
 }
 
+/* A run's extent may be no larger than any axis that has it. */
+static graft_status find_extent_limits(graft_compiled *self, const graft_extents *extents) {
+  const graft_view *view = &self->whole->graph->view;
+  if (!(self->extent_limits = array_create(UINT8_MAX + 1, sizeof *self->extent_limits)))
+    return FAIL_MEMORY();
+  for (uint32_t t = 0; t < view->tensor_count; t++)
+    for (int axis = 0; axis < GRAFT_MAX_RANK; axis++) {
+      const uint8_t number = extents[t].of_axis[axis];
+      const int64_t size = axis < view->tensors[t].rank ? view->tensors[t].dims[axis] : 0;
+      if (number && (!size || (self->extent_limits[number] && self->extent_limits[number] != size)))
+        return FAIL(GRAFT_INVALID_SHAPE, "extent %d is given to axis %d of tensor %" PRIu64 ", which %s", number, axis,
+                    view->tensors[t].id, size ? "has another size than its others" : "is empty or missing");
+      self->extent_limits[number] = size;
+      self->extent_count = number > self->extent_count ? number : self->extent_count;
+    }
+  return GRAFT_OK;
+}
+
+static graft_status build(graft_compiled *self, plan_request *request, const graft_compile_options *options) {
+  const graft_view *view = &request->graph->view;
+  plan_port *ports = options->constants ? array_create(view->input_count + view->output_count, sizeof *ports) : NULL;
+  if (options->constants && !ports)
+    return FAIL_MEMORY();
+  for (size_t i = 0; ports && i < request->input_count; i++) {
+    const int32_t port = graph_find_port(request->graph, view->inputs, view->input_count, request->inputs[i].id);
+    if (port >= 0)
+      ports[port].values = options->constants[i];
+  }
+  request->ports = ports;
+  request->extents = options->extents;
+  const graft_status status = plan_create(request, &self->whole);
+  free(ports);
+  GRAFT_TRY(status);
+  if (options->extents)
+    GRAFT_TRY(find_extent_limits(self, options->extents));
+  return map_ports(self, request);
+}
+
 graft_status graft_partition_compile(const graft_partition *partition, graft_engine *engine, const graft_desc *inputs,
                                      size_t input_count, const graft_desc *outputs, size_t output_count,
                                      graft_compiled **out_compiled) {
+  return graft_partition_compile_with(partition, engine, inputs, input_count, outputs, output_count, NULL,
+                                      out_compiled);
+}
+
+graft_status graft_partition_compile_with(const graft_partition *partition, graft_engine *engine,
+                                          const graft_desc *inputs, size_t input_count, const graft_desc *outputs,
+                                          size_t output_count, const graft_compile_options *options,
+                                          graft_compiled **out_compiled) {
+  graft_compile_options more = {0};
+  if (options)
+    GRAFT_TRY(sized_take(&more, sizeof more, options, "the compilation's options"));
   REQUIRE_HANDLE(partition, TAG_PARTITION);
   REQUIRE_HANDLE(engine, TAG_ENGINE);
   REQUIRE(out_compiled);
@@ -63,11 +115,9 @@ graft_status graft_partition_compile(const graft_partition *partition, graft_eng
     return FAIL(GRAFT_INVALID_ARGUMENT, "the partition belongs to backend %s, which does not serve this engine",
                 partition->owner->name);
   graft_compiled *self = object_create(sizeof *self, TAG_COMPILED);
-  plan_request request = {partition->graph, engine,       list,  inputs, outputs, 1,
-                          input_count,      output_count, false, false,  NULL};
-  graft_status status = self ? plan_create(&request, &self->whole) : FAIL_MEMORY();
-  if (status == GRAFT_OK)
-    status = map_ports(self, &request);
+  plan_request request = {partition->graph, engine, list,        inputs,
+                          outputs,          1,      input_count, .output_count = output_count};
+  const graft_status status = self ? build(self, &request, &more) : FAIL_MEMORY();
   if (status == GRAFT_OK)
     *out_compiled = self;
   else
@@ -129,7 +179,15 @@ static graft_status check_tensors(const graft_compiled *self, graft_tensor *cons
   return GRAFT_OK;
 }
 
-static graft_status check_options(const plan *whole, const graft_execute_options *options) {
+static graft_status check_options(const graft_compiled *self, const graft_execute_options *options) {
+  const plan *whole = self->whole;
+  for (uint32_t number = 1; number <= self->extent_count; number++) {
+    REQUIRE(options->extents);
+    const int64_t limit = self->extent_limits[number], extent = options->extents[number - 1];
+    if (limit && (extent < 1 || extent > limit))
+      return FAIL(GRAFT_INVALID_SHAPE, "extent %u is %" PRId64 ", and must be from 1 to %" PRId64, number, extent,
+                  limit);
+  }
   for (size_t i = 0; i < options->wait_count; i++) {
     REQUIRE(options->waits);
     REQUIRE_HANDLE(options->waits[i], TAG_EVENT);
@@ -154,11 +212,12 @@ graft_status graft_execute_with(const graft_compiled *compiled, graft_stream *st
   graft_execute_options more = {0};
   if (options)
     GRAFT_TRY(sized_take(&more, sizeof more, options, "the execution's options"));
-  GRAFT_TRY(check_options(compiled->whole, &more));
+  GRAFT_TRY(check_options(compiled, &more));
   for (size_t i = 0; i < output_count; i++)
     if (outputs[i]->desc.property == GRAFT_CONSTANT)
       packed_drop_all(outputs[i]);
-  submission work = {inputs, outputs, compiled->positions, more.waits, more.wait_count, NULL, more.scratch, NULL};
+  submission work = {inputs,          outputs, compiled->positions, more.waits,
+                     more.wait_count, NULL,    more.scratch,        more.extents};
   if (more.out_event)
     GRAFT_TRY(event_create(stream->engine, &work.done));
   graft_status status = plan_submit(compiled->whole, stream, &work);

@@ -1,5 +1,6 @@
 #include "core/plan/placement.h"
 #include "core/plan/run.h"
+#include "core/plan/stage.h"
 
 const graft_host host_table = {.size = sizeof host_table,
                                .abi_major = GRAFT_ABI_MAJOR,
@@ -20,4 +21,5 @@ const graft_host host_table = {.size = sizeof host_table,
                                .register_option = option_register,
                                .last_error = graft_last_error,
                                .check_cancelled = run_check_cancelled,
-                               .kernel_stores = run_kernel_stores};
+                               .kernel_stores = run_kernel_stores,
+                               .save = saver_append};

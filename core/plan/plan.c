@@ -41,22 +41,25 @@ static graft_status set_tensors(plan *self, const plan_request *request) {
   if (!self->tensors)
     return FAIL_MEMORY();
   for (uint32_t t = 0; t < view->tensor_count; t++)
-    self->tensors[t] = (plan_tensor){GRAFT_CHOOSE_ANY, -1, 0};
+    self->tensors[t] = (plan_tensor){.freedom = GRAFT_CHOOSE_ANY, .port = -1};
   for (uint32_t i = 0; i < view->input_count + view->output_count; i++)
-    self->tensors[self->graph->ports[i]] = (plan_tensor){GRAFT_FIXED, (int32_t)i, 0};
+    self->tensors[self->graph->ports[i]] = request->ports && request->ports[i].is_unwanted
+                                               ? (plan_tensor){.port = -1, .place = PLACE_NOWHERE}
+                                               : (plan_tensor){.freedom = GRAFT_FIXED, .port = (int32_t)i};
   for (size_t i = 0; i < request->output_count; i++)
     GRAFT_TRY(request_output(self, &request->outputs[i]));
   return GRAFT_OK;
 }
 
-/* The recursion is at most as deep as there are backends. NOLINTBEGIN(misc-no-recursion) */
-static graft_status add_partition(plan *self, const graft_partition *partition, uint64_t id);
+/* A backend may blame some ops of a partition, and then of the rest again. So many rounds keep the cost in bounds. */
+enum { MOST_BLAMES = 32 };
 
-/* Offers a partition's ops, with their shapes now known, to other backends. */
-static graft_status hand_over(plan *self, const graft_partition *partition, uint64_t id, const backend *only,
-                              const char *reason) {
-  partition_request request = {NULL,   self->engine, partition->policy, only ? NULL : partition->owner, only,
-                               reason, true};
+/* The recursion is at most as deep as that and the number of backends allow. NOLINTBEGIN(misc-no-recursion) */
+static graft_status add_partition(plan *self, const graft_partition *partition, uint64_t id, int blames);
+
+/* Offers a partition's ops anew, with their shapes now known. */
+static graft_status hand_over(plan *self, const graft_partition *partition, uint64_t id, partition_request request,
+                              int blames) {
   graft_graph *graph;
   graft_partition **list = NULL;
   size_t count = 0;
@@ -64,31 +67,45 @@ static graft_status hand_over(plan *self, const graft_partition *partition, uint
   for (uint32_t t = 0; t < graph->view.tensor_count; t++)
     graph->tensors[t] = self->graph->tensors[id_map_get(&self->graph->tensor_ids, graph->tensors[t].id)];
   request.graph = graph;
+  request.engine = self->engine;
+  request.policy = partition->policy;
+  request.falls_back = true;
   graft_status status = partitioner_run(&request, &list, &count);
   if (status == GRAFT_OK)
     status = partition_require_support(list, count);
   for (size_t i = 0; i < count && status == GRAFT_OK; i++)
-    status = add_partition(self, list[i], self->is_program ? list[i]->id : id);
+    status = add_partition(self, list[i], self->request->is_program ? list[i]->id : id, blames);
   graft_partition_list_destroy(list, count);
   graft_graph_destroy(graph);
   return status;
 }
 
-static graft_status add_partition(plan *self, const graft_partition *partition, uint64_t id) {
+static graft_status pass_on(plan *self, const graft_partition *partition, uint64_t id, const bool *declined,
+                            int blames) {
+  char reason[400];
+  snprintf(reason, sizeof reason, "%s", graft_last_error());
+  const bool keeps_some = blames < MOST_BLAMES && memchr(declined, true, partition->graph->view.node_count);
+  const partition_request request = {.after = partition->owner,
+                                     .declined = keeps_some ? declined : NULL,
+                                     .reason = strstr(reason, ": ") ? strstr(reason, ": ") + 2 : reason};
+  const graft_status status = hand_over(self, partition, id, request, blames + 1);
+  return status == GRAFT_OK ? status : FAIL(status, "%s; after that, %s", reason, graft_last_error());
+}
+
+static graft_status add_partition(plan *self, const graft_partition *partition, uint64_t id, int blames) {
   backend *rightful = NULL;
   if (partition->is_lone_op)
     GRAFT_TRY(partition_layout_owner(self->graph, &rightful));
   if (!rightful && self->engine->owner && partition->owner->offers.devices.size)
     rightful = self->engine->owner; /* it may have been partitioned for another backend's device */
   if (rightful && rightful != partition->owner)
-    return hand_over(self, partition, id, rightful, NULL);
-  graft_status status = stage_compile(self, partition, id);
-  if (status != GRAFT_UNSUPPORTED)
-    return status;
-  char reason[400];
-  snprintf(reason, sizeof reason, "%s", graft_last_error());
-  status = hand_over(self, partition, id, NULL, strstr(reason, ": ") ? strstr(reason, ": ") + 2 : reason);
-  return status == GRAFT_OK ? status : FAIL(status, "%s; after that, %s", reason, graft_last_error());
+    return hand_over(self, partition, id, (partition_request){.only = rightful}, blames);
+  bool *declined = array_create(partition->graph->view.node_count, sizeof *declined);
+  graft_status status = declined ? stage_compile(self, partition, id, declined) : FAIL_MEMORY();
+  if (status == GRAFT_UNSUPPORTED)
+    status = pass_on(self, partition, id, declined, blames);
+  free(declined);
+  return status;
 }
 /* NOLINTEND(misc-no-recursion) */
 
@@ -119,18 +136,32 @@ static graft_status place_buffers(plan *self, graft_lifetime *lifetimes) {
   return GRAFT_OK;
 }
 
+/* A constant goes no further than its readers need it. */
+static void place_constants(plan *self, const plan_port *ports) {
+  for (uint32_t i = 0; i < self->graph->view.input_count; i++)
+    self->tensors[self->graph->ports[i]].place = ports[i].values ? PLACE_NOWHERE : PLACE_ON_ENGINE;
+  for (const plan_stage *stage = self->stages; stage < self->stages + self->stage_count; stage++)
+    for (uint32_t i = 0; i < stage->graph->view.input_count; i++) {
+      plan_tensor *read = &self->tensors[stage->ports[i]];
+      if (read->port < 0 || read->place == PLACE_ON_ENGINE || (stage->is_baked && stage->is_baked[i]))
+        continue;
+      read->place = stage->falls_back && ports[read->port].may_stay_on_host ? PLACE_ON_HOST : PLACE_ON_ENGINE;
+    }
+}
+
 static graft_status build(plan *self, const plan_request *request) {
   self->engine = object_retain(request->engine);
-  self->is_uncached = request->is_uncached;
-  self->is_program = request->is_program;
-  self->extents = request->extents;
+  self->request = request;
   GRAFT_TRY(engine_check_process(self->engine));
   GRAFT_TRY(partition_require_support(request->partitions, request->partition_count));
   GRAFT_TRY(graph_specialize(request->graph, request->inputs, request->input_count, request->outputs,
                              request->output_count, &self->graph));
   GRAFT_TRY(set_tensors(self, request));
   for (size_t i = 0; i < request->partition_count; i++)
-    GRAFT_TRY(add_partition(self, request->partitions[i], request->partitions[i]->id));
+    GRAFT_TRY(add_partition(self, request->partitions[i], request->partitions[i]->id, 0));
+  if (request->ports)
+    place_constants(self, request->ports);
+  self->request = NULL;
   graft_lifetime *lifetimes = array_create(self->graph->view.tensor_count + self->stage_count, sizeof *lifetimes);
   graft_status status = lifetimes ? place_buffers(self, lifetimes) : FAIL_MEMORY();
   free(lifetimes);

@@ -16,14 +16,26 @@ typedef struct plan_stage {
   void *own_code;
   graft_executable executable; /* a copy, whose in-place pairs are the stage's own */
   uint32_t *ports;             /* the plan's tensors that are its inputs, then its outputs */
+  bool *is_baked;              /* NULL, or for each input */
   size_t scratch_offset;
 } plan_stage;
 
+/* Where a run needs a port's tensor. One that it needs nowhere may be NULL. */
+typedef enum plan_place { PLACE_ON_ENGINE, PLACE_ON_HOST, PLACE_NOWHERE } plan_place;
+
 typedef struct plan_tensor {
   graft_freedom freedom;
-  int32_t port;  /* among the plan's inputs and then its outputs, or -1 if it lives in the arena */
-  size_t offset; /* in the arena */
+  int32_t port;     /* among the plan's inputs and then its outputs, or -1 if it lives in the arena */
+  size_t offset;    /* in the arena */
+  plan_place place; /* of a port */
 } plan_tensor;
+
+/* What the caller knows of a port beyond its description. */
+typedef struct plan_port {
+  const void *values;    /* unless NULL, those of a constant in every run */
+  bool may_stay_on_host; /* that constant can be given to a run as a tensor of the engine's host */
+  bool is_unwanted;      /* an output that nobody reads */
+} plan_port;
 
 typedef struct plan {
   object base;
@@ -33,8 +45,8 @@ typedef struct plan {
   plan_stage *stages;
   size_t stage_count, stage_capacity;
   size_t scratch_bytes, constant_bytes;
-  bool is_uncached, is_program;
-  const graft_extents *extents; /* the request's, during the compilation */
+  unsigned pass_flags;                /* of all its stages */
+  const struct plan_request *request; /* during the compilation */
 } plan;
 
 typedef struct plan_request {
@@ -45,7 +57,8 @@ typedef struct plan_request {
   size_t partition_count, input_count, output_count;
   bool is_uncached;             /* its stages stay out of the cache of compiled partitions */
   bool is_program;              /* a stage that another backend takes over is traced under its own id */
-  const graft_extents *extents; /* NULL, or for each id of a tensor; the plan is then uncached */
+  const graft_extents *extents; /* NULL, or for each tensor of the graph */
+  const plan_port *ports;       /* NULL, or for each port of the graph */
 } plan_request;
 
 /* plan.c */
@@ -53,17 +66,9 @@ graft_status plan_create(const plan_request *request, plan **out_plan);
 void plan_release(plan *self);
 
 /* stage.c */
-/* Has a partition's backend compile it, and appends the stage. GRAFT_UNSUPPORTED means that the backend declined. */
-graft_status stage_compile(plan *self, const graft_partition *partition, uint64_t partition_id);
+/* Has a partition's backend compile it, and appends the stage. GRAFT_UNSUPPORTED means that the backend declined, and
+ * it may then have set flags in `out_declined`, which has one for each node. */
+graft_status stage_compile(plan *self, const graft_partition *partition, uint64_t partition_id, bool *out_declined);
 void stage_destroy(plan_stage *stage);
-
-/* stage_key.c */
-/* It starts zeroed, and the caller frees the bytes. */
-typedef struct stage_key {
-  char *bytes;
-  size_t length, capacity;
-  bool has_failed;
-} stage_key;
-graft_status stage_key_build(const graft_pass *pass, const graft_compile_args *args, stage_key *key);
 
 #endif

@@ -22,6 +22,10 @@ static const run_argument *argument_of(const run_frame *frame, uint32_t stage_po
   return port < 0 ? NULL : &frame->given->ports[port];
 }
 
+static bool is_baked(const plan_stage *stage, uint32_t port) {
+  return stage->is_baked && port < stage->graph->view.input_count && stage->is_baked[port];
+}
+
 void run_parallel_for(const graft_run *run, size_t count, graft_task_fn *task, void *context) {
   const run_frame *frame = (const run_frame *)run;
   graft_stream *stream = !run ? NULL : frame->stage->falls_back ? frame->stream->host : frame->stream;
@@ -47,8 +51,8 @@ graft_status run_constant(const graft_run *run, uint32_t input, const void *form
   const graft_view *view = &frame->stage->graph->view;
   const run_argument *given = argument_of(frame, input);
   *out_buffer = (graft_buffer){NULL, 0};
-  if (!given || frame->stage->falls_back || given->tensor->desc.property != GRAFT_CONSTANT ||
-      view->tensors[view->inputs[input]].property != GRAFT_CONSTANT)
+  if (!given || is_baked(frame->stage, input) || (frame->stage->falls_back && !tensor_is_on_host(given->tensor)) ||
+      given->tensor->desc.property != GRAFT_CONSTANT || view->tensors[view->inputs[input]].property != GRAFT_CONSTANT)
     return GRAFT_OK;
   pack_request request = {
       given->tensor, given->version, frame->stage->owner, format, format_bytes, bytes, fill, context, run};
@@ -102,7 +106,9 @@ static graft_status find_buffers(run_frame *frame, graft_buffer *buffers) {
     const run_argument *given = argument_of(frame, i);
     buffers[i] =
         given ? (graft_buffer){given->data, 0} : (graft_buffer){arena, frame->whole->tensors[stage->ports[i]].offset};
-    if (given && given->tensor->is_in_file && !(stage->pass->flags & GRAFT_PASS_UNALIGNED))
+    if (is_baked(stage, i))
+      buffers[i] = (graft_buffer){NULL, 0};
+    else if (given && given->tensor->is_in_file && !(stage->pass->flags & GRAFT_PASS_UNALIGNED))
       GRAFT_TRY(tensor_aligned_data(given->tensor, &buffers[i].memory));
   }
   frame->run.inputs = buffers;
@@ -118,7 +124,7 @@ static graft_status run_stage(run_frame *frame) {
   GRAFT_TRY(find_buffers(frame, stream->workspace));
   double start = frame->last_mark = frame->run.is_timed ? trace_clock() : 0;
   if (stage->falls_back)
-    GRAFT_TRY(fallback_enter(stage, stream, stream->workspace, &frame->run));
+    GRAFT_TRY(fallback_enter(frame->whole, stage, stream, stream->workspace, &frame->run));
   error_clear();
   graft_status status = stage->executable.execute(stage->executable.state, &frame->run);
   while (stream->pinned_count)
@@ -126,7 +132,7 @@ static graft_status run_stage(run_frame *frame) {
   if (status != GRAFT_OK)
     return status == GRAFT_CANCELLED ? status : FAIL(status, "backend %s: %s", stage->owner->name, error_reason());
   if (stage->falls_back)
-    GRAFT_TRY(fallback_leave(stage, stream, stream->workspace));
+    GRAFT_TRY(fallback_leave(frame->whole, stage, stream, stream->workspace));
   if (frame->run.is_timed) {
     GRAFT_TRY(stream_drain(stream));
     frame->stored_count = 0;

@@ -20,9 +20,10 @@ graft_status plan_submit(const plan *self, graft_stream *stream, const submissio
 
 /* fallback.c. A stage of a device's plan that runs on the host; `on_device` has the buffers of its ports. */
 /* Waits for the device, and copies the inputs to the stream's host part. Sets the buffers that the stage runs on. */
-graft_status fallback_enter(const plan_stage *stage, graft_stream *stream, const graft_buffer *on_device,
-                            graft_run *run);
-graft_status fallback_leave(const plan_stage *stage, graft_stream *stream, const graft_buffer *on_device);
+graft_status fallback_enter(const plan *whole, const plan_stage *stage, graft_stream *stream,
+                            const graft_buffer *on_device, graft_run *run);
+graft_status fallback_leave(const plan *whole, const plan_stage *stage, graft_stream *stream,
+                            const graft_buffer *on_device);
 
 /* run.c */
 /* A tensor as it was at submission. */

@@ -18,7 +18,7 @@ static void take_arguments(const plan *self, const submission *work, run_argumen
   for (uint32_t port = 0; port < port_count_of(self); port++) {
     uint32_t at = work->positions ? work->positions[port] : port - (port < inputs ? 0 : inputs);
     graft_tensor *tensor = port < inputs ? work->inputs[at] : work->outputs[at];
-    ports[port] = (run_argument){.tensor = tensor, .data = tensor->data};
+    ports[port] = (run_argument){.tensor = tensor, .data = tensor ? tensor->data : NULL};
   }
 }
 
@@ -64,9 +64,12 @@ static graft_status hold_arguments(deferred_run *self, const submission *work) {
     waits[i] = object_retain(work->waits[i]);
   take_arguments(self->whole, work, self->ports);
   for (uint32_t i = 0; i < count; i++)
-    object_retain(self->ports[i].tensor);
+    if (self->ports[i].tensor)
+      object_retain(self->ports[i].tensor);
   for (uint32_t i = 0; i < count && i < self->whole->graph->view.input_count; i++) {
     run_argument *input = &self->ports[i];
+    if (!input->tensor)
+      continue;
     if (input->tensor->desc.property == GRAFT_CONSTANT)
       GRAFT_TRY(packed_version(input->tensor, &input->version));
     if (input->tensor->desc.property == GRAFT_HOST_SCALAR ||

@@ -1,4 +1,5 @@
-/* The numbering of backends' devices: real ones first, in the order of their backends, then emulated ones. */
+/* The numbering of backends' devices: those with memory of their own, then integrated ones, then emulated ones,
+ * each in the order of their backends. */
 #ifndef GRAFT_CORE_REGISTRY_DEVICES_H
 #define GRAFT_CORE_REGISTRY_DEVICES_H
 
@@ -10,8 +11,10 @@ typedef struct device_choice {
   graft_device_info info;
 } device_choice;
 
-graft_status devices_count(size_t *out_count);
-/* Among the devices of `only`, or of all selected backends if that is NULL. */
-graft_status devices_choose(backend *only, size_t number, device_choice *out_choice);
+/* The kind of the engines on which a backend runs ops. */
+graft_engine_kind devices_kind_of(const backend *owner);
+graft_status devices_count(graft_engine_kind kind, size_t *out_count);
+/* Among the devices of `only`, or if that is NULL of all selected backends of that kind. */
+graft_status devices_choose(graft_engine_kind kind, backend *only, size_t number, device_choice *out_choice);
 
 #endif

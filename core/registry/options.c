@@ -62,6 +62,10 @@ graft_status option_describe(const graft_registrar *registrar, uint32_t number, 
   return sized_export(out_info, &info, "graft_backend_describe_option");
 }
 
+bool option_shapes_code(const graft_registrar *registrar, uint32_t number) {
+  return !registrar->options[number].declared.leaves_code_alone;
+}
+
 graft_status graft_backend_set_option(const char *backend, const char *name, const char *value) {
   REQUIRE(backend);
   REQUIRE(name);

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -59,6 +60,9 @@ static graft_status query_vtable(void *handle, graft_backend *out_vtable) {
                 vtable->abi_minor, GRAFT_ABI_MAJOR, GRAFT_ABI_MINOR);
   if (!out_vtable->init)
     return FAIL(GRAFT_INVALID_FILE, "its vtable has no init function");
+  if (!(out_vtable->engine_kinds & (GRAFT_ENGINE_CPU | GRAFT_ENGINE_GPU | GRAFT_ENGINE_NPU)))
+    return FAIL(GRAFT_INVALID_FILE, "its engine kind, %u, is unknown: there are cpu (1), gpu (2) and npu (4)",
+                out_vtable->engine_kinds);
   return GRAFT_OK;
 }
 
@@ -82,6 +86,24 @@ void plugin_load(backend *self) {
     plugin_skip(self, error_reason());
 }
 
+/* A backend that is built anew may compile other code under its old version. */
+static graft_status digest_file(backend *self) {
+  struct stat info;
+  const int file = open(self->file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  void *content = file < 0 || fstat(file, &info) != 0
+                      ? MAP_FAILED
+                      : mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+  const graft_status status =
+      content == MAP_FAILED ? FAIL(GRAFT_INVALID_FILE, "cannot be read: %s", strerror(errno)) : GRAFT_OK;
+  if (status == GRAFT_OK) {
+    digest_of(content, (size_t)info.st_size, self->file_digest);
+    munmap(content, (size_t)info.st_size);
+  }
+  if (file >= 0)
+    close(file);
+  return status;
+}
+
 static graft_status init(backend *self) {
   error_clear();
   self->offers = (graft_registrar){.name = self->name}; /* a fork may have cut an earlier try off */
@@ -90,6 +112,9 @@ static graft_status init(backend *self) {
     return FAIL(GRAFT_BACKEND_ERROR, "it registered devices, and no allocator");
   if (self->offers.devices.size && (self->vtable.engine_kinds & GRAFT_ENGINE_CPU))
     return FAIL(GRAFT_BACKEND_ERROR, "it registered devices, and also claims to serve the host engine");
+  for (size_t i = 0; i < self->offers.pass_count; i++)
+    if (self->offers.passes[i].save)
+      return digest_file(self);
   return GRAFT_OK;
 }
 

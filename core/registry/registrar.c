@@ -33,6 +33,11 @@ graft_status registrar_add_pass(graft_registrar *registrar, const graft_pass *pa
     return FAIL(GRAFT_INVALID_ARGUMENT, "a pass needs a name, and either a pattern or a search function");
   if (!copy.compile && !(copy.flags & GRAFT_PASS_UNSUPPORTED))
     return FAIL(GRAFT_INVALID_ARGUMENT, "pass %s has no compile function", copy.name);
+  if (!copy.save != !copy.load)
+    return FAIL(GRAFT_INVALID_ARGUMENT, "pass %s needs both a save and a load function, or neither", copy.name);
+  for (size_t i = 0; i < copy.length_count; i++)
+    if (!copy.lengths || copy.lengths[i] <= (i ? copy.lengths[i - 1] : 1) || copy.lengths[i] > INT32_MAX)
+      return FAIL(GRAFT_INVALID_ARGUMENT, "pass %s: its lengths have to rise, from 2 to at most 2^31 - 1", copy.name);
   if (copy.pattern)
     GRAFT_TRY(check_pattern(&copy));
   if (!array_reserve(&registrar->passes, &registrar->pass_capacity, registrar->pass_count + 1, sizeof copy))

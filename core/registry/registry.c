@@ -223,7 +223,7 @@ graft_status graft_backend_describe_device(size_t index, uint32_t device, graft_
   backend *self;
   device_choice choice;
   GRAFT_TRY(backend_at(index, &self));
-  GRAFT_TRY(devices_choose(self, device, &choice));
+  GRAFT_TRY(devices_choose(devices_kind_of(self), self, device, &choice));
   return sized_export(out_info, &choice.info, __func__);
 }
 

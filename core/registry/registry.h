@@ -2,6 +2,7 @@
 #ifndef GRAFT_CORE_REGISTRY_REGISTRY_H
 #define GRAFT_CORE_REGISTRY_REGISTRY_H
 
+#include "core/support/digest.h"
 #include "core/support/error.h"
 
 #include <stdatomic.h>
@@ -36,6 +37,7 @@ typedef struct backend {
   graft_backend vtable;
   graft_registrar offers;
   void *state;
+  uint8_t file_digest[DIGEST_BYTES]; /* if it saves executables */
 } backend;
 
 /* discovery.c */
@@ -56,6 +58,7 @@ graft_status registrar_set_layouts(graft_registrar *registrar, const graft_layou
 /* options.c */
 graft_status option_register(graft_registrar *registrar, const graft_option *option);
 graft_status option_describe(const graft_registrar *registrar, uint32_t number, graft_option_info *out_info);
+bool option_shapes_code(const graft_registrar *registrar, uint32_t number);
 
 /* All that the layers above offer to backends, which core/plan puts together. */
 extern const graft_host host_table;

@@ -163,7 +163,7 @@ dnnl_status dnnl_graph_ocl_interop_compiled_partition_execute(const dnnl_compile
   REQUIRE(IS(compiled, IS_COMPILED) && compiled->compiled && inputs && outputs && wait_count >= 0 &&
           (waits || !wait_count));
   graft_event *done = NULL, **events = calloc((size_t)wait_count + 1, sizeof(graft_event *));
-  graft_execute_options options = {sizeof options, events, (size_t)wait_count, out_event ? &done : NULL, NULL, 0};
+  graft_execute_options options = {sizeof options, events, (size_t)wait_count, .out_event = out_event ? &done : NULL};
   graft_status status = events ? GRAFT_OK : FAIL_MEMORY();
   for (int i = 0; i < wait_count && status == GRAFT_OK; i++)
     status = graft_ocl_event_create(compiled->engine, waits[i], &events[i]);

@@ -22,7 +22,7 @@ static void destroy(graph_source *source) {
 }
 
 static bool has_converter(const Onnx__Node *node) {
-  return find_converter(node);
+  return find_converter(node) || (*domain_of(node) && graft_op_kind_schema(custom_kind(node).text));
 }
 
 static graft_status load(model *self, graft_engine *engine, const graft_load_options *options) {
@@ -52,6 +52,7 @@ graft_status onnx_read(whole_file *file, const char *path, graft_engine *engine,
   if (!self)
     return FAIL_MEMORY();
   self->whole = (region){{.specialize = region_specialize, .destroy = destroy}, .owner = self};
+  self->engine = engine;
   self->host = info.kind == GRAFT_ENGINE_CPU ? engine : NULL;
   self->file = *file;
   *file = (whole_file){0};

@@ -132,14 +132,12 @@ typedef struct graft_output {
   const graft_reader *readers;
 } graft_output;
 
-/* Since 1.1. An ONNX model is compiled once for a range of lengths, with the longest as its shapes. A number n above 0
- * says that on this axis of a tensor only the first run->extents[n - 1] places matter. The rest is padding: a backend
- * may leave that unwritten, and finds anything there, NaN too. Before an op sums over padding, a mask fills that with
- * what is neutral there: a Select that lacks an extent of its second input. So a backend that ignores all this is right
- * too. */
-typedef struct graft_extents {
-  uint8_t of_axis[GRAFT_MAX_RANK];
-} graft_extents;
+/* Since 1.1. An input's values, for a pass with GRAFT_PASS_BAKES. */
+typedef struct graft_constant {
+  const void *data; /* host memory with the input's strides, at any alignment; NULL if only a run has the values */
+  size_t bytes;
+  uint8_t digest[16]; /* of those bytes, by which executables can share one copy */
+} graft_constant;
 
 typedef struct graft_compile_args {
   size_t size;
@@ -149,7 +147,11 @@ typedef struct graft_compile_args {
   graft_output *const *outputs;
   void *device;
   uint32_t thread_count;
-  const graft_extents *extents; /* since 1.1: for each tensor of the view, or NULL */
+  /* These three since 1.1. */
+  const graft_extents *extents;    /* for each tensor of the view, or NULL */
+  const graft_constant *constants; /* for each input port; NULL without GRAFT_PASS_BAKES */
+  /* A flag for each node. A backend that declines may set those that are to blame, and is then offered the others. */
+  bool *out_declined;
 } graft_compile_args;
 
 /* ---- Passes ---- */
@@ -175,11 +177,17 @@ typedef struct graft_pattern_node {
 enum {
   GRAFT_PASS_MERGE = 1,       /* adjacent matches of such passes with one `compile` become one partition */
   GRAFT_PASS_UNSUPPORTED = 2, /* its partitions are for the caller to run */
-  GRAFT_PASS_UNALIGNED = 4,   /* it reads constants at any address, so weights in a mapped file need no aligned copy */
-  GRAFT_PASS_EXTENTS = 8      /* it skips padding, so one compilation may serve a wide range of lengths */
+  /* The rest since 1.1. */
+  GRAFT_PASS_UNALIGNED = 4, /* it reads constants at any address, so weights in a mapped file need no aligned copy */
+  GRAFT_PASS_EXTENTS = 8,   /* it skips padding, so one compilation may serve a wide range of lengths */
+  /* `compile` and `load` get the values of constants, and have to keep what they need: runs get no buffer for those. */
+  GRAFT_PASS_BAKES = 16,
+  /* Compiling takes long. A model is compiled for ranges of lengths from its first run on, and never again for one. */
+  GRAFT_PASS_SLOW = 32
 };
 
 typedef struct graft_search graft_search;
+typedef struct graft_saver graft_saver;
 
 /* A way to claim ops, and the creator of their executables. The core copies this, but not what it points to. */
 typedef struct graft_pass {
@@ -196,6 +204,17 @@ typedef struct graft_pass {
   graft_status (*search)(void *state, const graft_view *graph, const bool *taken, graft_search *search);
   /* May decline as `accept` does; the next backends are then offered the ops. On failure it leaves nothing behind. */
   graft_status (*compile)(void *state, const graft_compile_args *args, graft_executable *out_executable);
+
+  /* Since 1.1, both or neither: the core keeps executables on disk. `save` gets an executable's state, and gives bytes
+   * to host->save(). A later process passes those to `load`, whole, if the arguments but for ids and names, the
+   * constants, the device, the options, the backend's version and its file are all the same. The core has then restored
+   * the outputs' layouts, and of the executable its sizes and in-place pairs. If `load` fails, `compile` is called. */
+  graft_status (*save)(const void *executable_state, graft_saver *saver);
+  graft_status (*load)(void *state, const graft_compile_args *args, const void *saved, size_t bytes,
+                       graft_executable *out_executable);
+  /* Since 1.1, for GRAFT_PASS_SLOW: the lengths at which ranges end, rising. Beyond the last, they double. */
+  const int64_t *lengths;
+  size_t length_count;
 } graft_pass;
 
 /* ---- Memory, devices and layouts ---- */
@@ -280,7 +299,7 @@ typedef struct graft_attr_schema {
 /* The core copies this, but not what it points to. */
 typedef struct graft_op_schema {
   size_t size;
-  const char *kind; /* DOMAIN.NAME, as in "com.example.Swizzle" */
+  const char *kind; /* DOMAIN.NAME, as in "com.example.Swizzle", or since 1.1 for ONNX's own "ai.onnx.LSTM" */
   uint32_t input_count, output_count, attr_count;
   /* For the inputs and then the outputs. Ports without a type, or all if this is NULL, share the first input's. */
   const graft_dtype *types;
@@ -288,6 +307,14 @@ typedef struct graft_op_schema {
   /* Sets the outputs' ranks and dimensions, or fails. The inputs' shapes are known. Only the attributes of the node
    * are meaningful. */
   graft_status (*infer)(const graft_node *node, const graft_desc *inputs, graft_desc *outputs);
+
+  /* Since 1.1. So many of the last ports may be left out, but never the first. An input that an ONNX node leaves out
+   * before another one is an empty vector. */
+  uint32_t optional_inputs, optional_outputs;
+  /* Since 1.1. Unless 0, the opsets in which the op of ONNX means what this one does. */
+  int64_t first_opset, last_opset;
+  /* Since 1.1. For `graft conform`: attributes and the inputs' shapes, as in "size=4 mode=fast [5,2,3] [16,3]". */
+  const char *example;
 } graft_op_schema;
 
 /* The variable GRAFT_<BACKEND>_<NAME>, in capitals, replaces `initial`. The core copies this, but not the strings. */
@@ -297,6 +324,7 @@ typedef struct graft_option {
   void *user;
   /* Takes a value, or fails. It is called during registration, and later while other threads may be compiling. */
   graft_status (*set)(void *user, const char *value);
+  bool leaves_code_alone; /* since 1.1: what was saved under one value serves under any other */
 } graft_option;
 
 /* ---- The host table ---- */
@@ -356,6 +384,8 @@ typedef struct graft_host {
   graft_status (*check_cancelled)(const graft_run *run);
   /* Since 1.1. Before kernel_done(): that kernel has stored a result of this node, by its index in the view. */
   void (*kernel_stores)(const graft_run *run, uint32_t node);
+  /* Since 1.1. During a pass's save(): appends these bytes. */
+  graft_status (*save)(graft_saver *saver, const void *data, size_t bytes);
 } graft_host;
 
 /* ---- The backend's vtable ---- */
@@ -365,7 +395,9 @@ typedef struct graft_backend {
   uint32_t abi_major, abi_minor;
   const char *name; /* the stem of its file, which wins if they differ */
   int32_t priority;
-  uint32_t engine_kinds; /* graft_engine_kind values, or-ed; GRAFT_ENGINE_CPU means that it serves the host engine */
+  /* graft_engine_kind values, or-ed; GRAFT_ENGINE_CPU means that it serves the host engine. A core of ABI 1.0 has no
+   * GRAFT_ENGINE_NPU, and takes any accelerator as a GPU. */
+  uint32_t engine_kinds;
   /* Called once, on first need. A failure skips the backend, with its message as the reason. `host` lives as long as
    * the process, and so does the backend after this. */
   graft_status (*init)(const graft_host *host, graft_registrar *registrar, void **out_state);
@@ -373,6 +405,8 @@ typedef struct graft_backend {
   const char *(*summary)(void *state);
   /* Optional: the table of a named interop extension, or NULL. */
   const void *(*extension)(void *state, const char *name);
+  /* Optional, since 1.1: a text for all that saved executables depend on outside this file, such as a compiler. */
+  const char *(*version)(void *state);
 } graft_backend;
 
 /* The one symbol that a backend exports. It has no side effects, and runs on any processor of the architecture. The

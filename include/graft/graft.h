@@ -135,6 +135,8 @@ typedef struct graft_op graft_op;
 
 /* graft's op kinds in alphabetical order, and then those of the backends that have started; NULL past the last. */
 GRAFT_API const char *graft_op_kind_name(size_t index);
+/* What a backend has registered for an op of its own, as graft/backend.h defines it. NULL for any other kind. */
+GRAFT_API const struct graft_op_schema *graft_op_kind_schema(const char *kind);
 /* `kind` is a name from docs/ops.md. `name` shows in messages, and may be NULL. */
 GRAFT_API graft_status graft_op_create(uint64_t id, const char *kind, const char *name, graft_op **out_op);
 GRAFT_API void graft_op_destroy(graft_op *op);
@@ -228,9 +230,15 @@ GRAFT_API graft_status graft_view_save(const graft_view *view, const char *path)
 
 /* ---- Backends ---- */
 
-typedef enum graft_engine_kind { GRAFT_ENGINE_CPU = 1, GRAFT_ENGINE_GPU = 2 } graft_engine_kind;
+typedef enum graft_engine_kind {
+  GRAFT_ENGINE_CPU = 1,
+  GRAFT_ENGINE_GPU = 2,
+  GRAFT_ENGINE_NPU = 4 /* any other accelerator; since the backends' ABI 1.1 */
+} graft_engine_kind;
+/* As "npu". NULL for a number that is no kind. */
+GRAFT_API const char *graft_engine_kind_name(graft_engine_kind kind);
 
-/* Any backend that is no CPU counts as a GPU. The caller sets `size`; strings live as long as the process. */
+/* The caller sets `size`; strings live as long as the process. */
 typedef struct graft_backend_info {
   size_t size;
   const char *name;
@@ -255,7 +263,9 @@ typedef struct graft_device_info {
   size_t size;
   char name[128];
   uint64_t memory_bytes;
-  bool is_software; /* emulated on the CPU; such devices are numbered last */
+  bool is_software;   /* emulated on the CPU; such devices are numbered last */
+  bool is_integrated; /* since ABI 1.1: it shares the host's memory, and is numbered after those that do not */
+  char revision[127]; /* since ABI 1.1: of its chip, firmware and driver, as far as compiled code depends on them */
 } graft_device_info;
 
 /* Counts the files that discovery found, skipped ones too. If GRAFT_BACKENDS names a backend that is missing or
@@ -276,8 +286,8 @@ typedef struct graft_event graft_event;
 
 GRAFT_API graft_status graft_engine_count(graft_engine_kind kind, size_t *out_count);
 GRAFT_API graft_status graft_engine_create(graft_engine_kind kind, size_t index, graft_engine **out_engine);
-/* `spec` is "cpu", "gpu[:N]" or "BACKEND[:N]". The last gives an engine on which that backend alone claims ops,
- * whether GRAFT_BACKENDS selects it or not. */
+/* `spec` is "cpu", "gpu[:N]", "npu[:N]" or "BACKEND[:N]". The last uses that backend whether GRAFT_BACKENDS selects it
+ * or not: a device of its own, or else the host with no other backend. */
 GRAFT_API graft_status graft_engine_open(const char *spec, graft_engine **out_engine);
 
 typedef enum graft_memory_use {
@@ -474,6 +484,27 @@ typedef struct graft_compiled graft_compiled;
 GRAFT_API graft_status graft_partition_compile(const graft_partition *partition, graft_engine *engine,
                                                const graft_desc *inputs, size_t input_count, const graft_desc *outputs,
                                                size_t output_count, graft_compiled **out_compiled);
+
+/* A graph may be compiled once for a range of lengths, with the longest as its shapes. A number n above 0 says that on
+ * this axis of a tensor only as many places matter as a run's extent n says. The rest is padding: a backend may leave
+ * that unwritten, and finds anything there, NaN too. Before an op sums over padding, a mask fills that with what is
+ * neutral there: a Select that lacks an extent of its second input. So a backend that ignores all this is right too. */
+typedef struct graft_extents {
+  uint8_t of_axis[GRAFT_MAX_RANK];
+} graft_extents;
+
+/* What is zero is not used. None of it is needed after the call. */
+typedef struct graft_compile_options {
+  size_t size;
+  /* For each input: NULL, or the values in host memory that a constant has in every run, for a backend to bake in. */
+  const void *const *constants;
+  const graft_extents *extents; /* for each tensor of the partition's view */
+} graft_compile_options;
+GRAFT_API graft_status graft_partition_compile_with(const graft_partition *partition, graft_engine *engine,
+                                                    const graft_desc *inputs, size_t input_count,
+                                                    const graft_desc *outputs, size_t output_count,
+                                                    const graft_compile_options *options,
+                                                    graft_compiled **out_compiled);
 GRAFT_API void graft_compiled_destroy(graft_compiled *compiled);
 /* A port as compiled, with its final shape and layout. */
 GRAFT_API graft_status graft_compiled_query(const graft_compiled *compiled, uint64_t tensor_id, graft_desc *out_desc);
@@ -507,6 +538,8 @@ typedef struct graft_execute_options {
    * graft_compiled_describe() tells how much it needs. */
   void *scratch;
   size_t scratch_bytes;
+  /* If it was compiled with extents: number 1, 2 and so on, each from 1 to its axes' size. They last until the end. */
+  const int64_t *extents;
 } graft_execute_options;
 GRAFT_API graft_status graft_execute_with(const graft_compiled *compiled, graft_stream *stream,
                                           graft_tensor *const *inputs, size_t input_count, graft_tensor *const *outputs,
@@ -552,6 +585,8 @@ typedef struct graft_trace {
   const graft_view *view; /* the partition as compiled */
   double start, seconds;  /* on CLOCK_MONOTONIC */
   const char *line;       /* as GRAFT_VERBOSE prints it */
+  bool is_on_disk;        /* the executable has been saved or, in a hit, loaded */
+  const char *save_error; /* unless NULL, why it could not be saved */
 } graft_trace;
 typedef void graft_trace_fn(void *user, const graft_trace *record);
 

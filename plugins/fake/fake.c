@@ -23,7 +23,7 @@ const graft_backend *graft_backend_query(uint32_t abi_major, uint32_t abi_minor)
                                         .abi_minor = GRAFT_ABI_MINOR,
                                         .name = "fake",
                                         .priority = GRAFT_PRIORITY_UNSUPPORTED,
-                                        .engine_kinds = GRAFT_ENGINE_CPU | GRAFT_ENGINE_GPU,
+                                        .engine_kinds = GRAFT_ENGINE_CPU | GRAFT_ENGINE_GPU | GRAFT_ENGINE_NPU,
                                         .init = init,
                                         .summary = summary};
   (void)abi_minor;

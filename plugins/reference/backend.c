@@ -26,8 +26,12 @@ static graft_status init(const graft_host *table, graft_registrar *registrar, vo
                      .pattern_length = 1,
                      .accept = accept,
                      .compile = ref_compile};
+  const graft_option noise = {sizeof noise, "noise",
+                              "unless 0, the seed of rounding errors that it adds, for `graft check`", "0",
+                              .set = ref_set_noise};
   host = table;
   *out_state = NULL;
+  GRAFT_TRY(host->register_option(registrar, &noise));
   GRAFT_TRY(host->register_pass(registrar, &pass));
   pass.name = "narrow_ops";
   pass.priority = 1;

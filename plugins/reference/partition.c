@@ -116,6 +116,7 @@ static graft_status execute(const void *state, const graft_run *run) {
     for (uint32_t i = 0; i < node->output_count; i++)
       call.out_data[i] = data_of(self, run, node->outputs[i]);
     GRAFT_TRY(ref_execute(&call, in_scratch(self, run, self->view->tensor_count + n)));
+    ref_add_noise(self->view, &call);
   }
   return GRAFT_OK;
 }

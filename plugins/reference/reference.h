@@ -66,6 +66,11 @@ int64_t ref_window_source(const sdk_window *window, int64_t position, int64_t ta
 /* execute.c; `scratch` is for the op's doubles. */
 graft_status ref_execute(ref_call *call, char *scratch);
 
+/* noise.c */
+graft_status ref_set_noise(void *user, const char *value);
+/* After an op has run. It does nothing unless the option is set. */
+void ref_add_noise(const graft_view *view, const ref_call *call);
+
 /* partition.c */
 const ref_kind *ref_find_kind(const char *name);
 graft_status ref_compile(void *state, const graft_compile_args *args, graft_executable *out_executable);

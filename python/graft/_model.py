@@ -41,8 +41,9 @@ class Model:
         shapes: Shapes = "auto",
         math: str | None = None,
         threads: int | None = None,
+        fallback: bool = True,
     ) -> None:
-        opened, info = open_engine(engine, threads), ProgramInfo(ctypes.sizeof(ProgramInfo))
+        opened, info = open_engine(engine, threads, fallback=fallback), ProgramInfo(ctypes.sizeof(ProgramInfo))
         program = _open(path, opened, shapes, math)
         check(library().graft_program_describe(program.pointer, ctypes.byref(info)))
         view = info.view.contents
@@ -133,10 +134,15 @@ class Model:
 
 
 def load(
-    path: Source, engine: str = "cpu", shapes: Shapes = "auto", math: str | None = None, threads: int | None = None
+    path: Source,
+    engine: str = "cpu",
+    shapes: Shapes = "auto",
+    math: str | None = None,
+    threads: int | None = None,
+    fallback: bool = True,
 ) -> Model:
-    """Loads a file, or its bytes. `engine` is "cpu", "gpu[:N]", or a backend's name. `shapes` says whether one
-    compilation serves "ranges" of lengths or "exact" ones; by default a length gets a range once it has changed. `math`
-    is the lowest precision of an ONNX model's products, such as "bf16" or "int8", and strict by default. `threads` is
-    the most that a run uses on the CPU."""
-    return Model(path, engine, shapes, math, threads)
+    """Loads a file, or its bytes. `engine` is "cpu", "gpu[:N]", "npu[:N]", or a backend's name. `shapes` says whether
+    one compilation serves "ranges" of lengths or "exact" ones; by default a length gets a range once it has changed.
+    `math` is the lowest precision of an ONNX model's products, such as "bf16" or "int8", and strict by default.
+    `threads` is the most that a run uses on the CPU. Without `fallback`, an op that a device declines is an error."""
+    return Model(path, engine, shapes, math, threads, fallback)

@@ -14,10 +14,12 @@ def _choose(option: str, given: str, choices: Sequence[str]) -> int:
     return choices.index(given)
 
 
-def open_engine(name: str, threads: int | None = None, pool: ThreadPool | None = None) -> Handle:
+def open_engine(name: str, threads: int | None = None, pool: ThreadPool | None = None, fallback: bool = True) -> Handle:
     if threads is not None and not 0 < threads < 1 << 31:
         raise Error("invalid argument", f"threads is {threads}, and must be 1 or more")
-    options = EngineOptions(ctypes.sizeof(EngineOptions), None, ctypes.pointer(pool) if pool else None, threads or 0)
+    options = EngineOptions(
+        ctypes.sizeof(EngineOptions), None, ctypes.pointer(pool) if pool else None, threads or 0, not fallback
+    )
     return Handle(
         library().graft_engine_destroy, library().graft_engine_open_with, name.encode(), ctypes.byref(options)
     )

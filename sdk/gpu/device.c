@@ -1,4 +1,5 @@
 /* A device's kernels, each built once. */
+#include "base/disk_cache.h"
 #include "sdk/gpu/builder.h"
 
 #include <stdlib.h>
@@ -54,4 +55,19 @@ void gpu_device_end(gpu_device *device) {
   gpu_trim(device);
   pthread_mutex_destroy(&device->lock);
   pthread_mutex_destroy(&device->build_lock);
+}
+
+static sdk_disk_key disk_key(const gpu_cache_key *key) {
+  static const sdk_shelf kernels = {"v1", 256, sdk_fnv1a};
+  return (sdk_disk_key){&kernels, key->device->identity, key->kind, key->bytes, key->length};
+}
+
+void *gpu_cache_load(const gpu_cache_key *key, size_t *out_bytes) {
+  const sdk_disk_key name = disk_key(key);
+  return sdk_disk_load(&name, out_bytes);
+}
+
+void gpu_cache_store(const gpu_cache_key *key, const void *data, size_t bytes) {
+  const sdk_disk_key name = disk_key(key);
+  sdk_disk_store(&name, data, bytes);
 }

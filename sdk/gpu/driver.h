@@ -160,7 +160,7 @@ void gpu_trim(void *device);
 graft_status gpu_borrow(gpu_device *device, void *native, size_t offset, size_t bytes, void **out_memory);
 gpu_range gpu_range_of(graft_buffer buffer, size_t bytes);
 
-/* disk_cache.c. A failure to read or write is never an error. */
+/* device.c: built kernels and tuned tiles on disk. A failure to read or write is never an error. */
 typedef struct gpu_cache_key {
   const gpu_device *device;
   const char *kind; /* the file's suffix; entries of the kind "tile" are never evicted */

@@ -29,6 +29,20 @@ graft_status sdk_temporary(ir_graph *ir, const graft_desc *desc, sdk_ref *out_re
   return GRAFT_OK;
 }
 
+graft_status sdk_spill(ir_graph *ir, sdk_chain *chain, sdk_ref *out_ref) {
+  const graft_desc whole = chain->target.desc;
+  for (int axis = 0; axis < whole.rank; axis++)
+    if (whole.dims[axis] && sdk_chain_ignores(chain, axis))
+      sdk_chain_slice(chain, axis, 0, 1, 1);
+  graft_desc dense = chain->target.desc;
+  dense.dtype = sdk_bits(dense.dtype) < 8 ? GRAFT_S8 : dense.dtype;
+  sdk_make_dense(&dense);
+  GRAFT_TRY(sdk_temporary(ir, &dense, &chain->target));
+  *out_ref = chain->target;
+  sdk_broadcast(&out_ref->desc, &whole);
+  return GRAFT_OK;
+}
+
 static bool is_in_memory(const ir_node *node) {
   return node->fusion.is_stored || node->kind == IR_MEMORY || node->kind == IR_RESHAPE || node->kind == IR_SLICE;
 }

@@ -33,6 +33,9 @@ const ir_node *sdk_nested_chain(ir_graph *ir, ir_node *node, sdk_chain *out_chai
 bool sdk_placement_copy(ir_graph *ir, const ir_node *anchor, const sdk_ref *target, sdk_chain *out_chain);
 /* A buffer for the current steps. */
 graft_status sdk_temporary(ir_graph *ir, const graft_desc *desc, sdk_ref *out_ref);
+/* For an argument that a kernel cannot compute on the way. Gives its chain a dense temporary as the target, without the
+ * axes along which it repeats. Once the backend has stored that, `out_ref` has the argument. */
+graft_status sdk_spill(ir_graph *ir, sdk_chain *chain, sdk_ref *out_ref);
 /* Notes that the current steps use a buffer that came from none of those. */
 void sdk_touch(ir_graph *ir, sdk_buffer *buffer);
 

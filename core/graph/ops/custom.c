@@ -9,11 +9,14 @@ typedef struct custom_op {
   op_schema schema;
   graft_op_schema declared;
   attr_schema attrs[SCHEMA_MAX_ATTRS];
+  char inputs[GRAFT_OP_MAX_PORTS + 2], outputs[GRAFT_OP_MAX_PORTS + 2];
 } custom_op;
 
-static const char *any_ports(uint32_t count) {
-  static const char letters[GRAFT_OP_MAX_PORTS + 1] = "********************************";
-  return letters + GRAFT_OP_MAX_PORTS - count;
+static const char *spell_ports(char *letters, uint32_t count, uint32_t optional) {
+  memset(letters, '*', count + (optional != 0));
+  if (optional)
+    letters[count - optional] = '|';
+  return letters;
 }
 
 static graft_status check(const graft_op_schema *op) {
@@ -23,6 +26,8 @@ static graft_status check(const graft_op_schema *op) {
       op->attr_count > (op->attrs ? GRAFT_OP_MAX_ATTRS : 0))
     return FAIL(GRAFT_INVALID_ARGUMENT, "op %s: it needs 1 to %d inputs and outputs, and at most %d attributes",
                 op->kind, GRAFT_OP_MAX_PORTS, GRAFT_OP_MAX_ATTRS);
+  if (op->optional_inputs >= op->input_count || op->optional_outputs >= op->output_count)
+    return FAIL(GRAFT_INVALID_ARGUMENT, "op %s: its first input and its first output cannot be optional", op->kind);
   for (uint32_t i = 0; op->types && i < op->input_count + op->output_count; i++)
     if (op->types[i] && !graft_dtype_bits(op->types[i]))
       return FAIL(GRAFT_INVALID_ARGUMENT, "op %s: port %u has no valid type", op->kind, i);
@@ -46,8 +51,9 @@ graft_status custom_op_register(graft_registrar *registrar, const graft_op_schem
   if (!self)
     return FAIL_MEMORY();
   self->declared = declared;
-  self->schema =
-      (op_schema){declared.kind, any_ports(declared.input_count), any_ports(declared.output_count), NULL, {0}, 0};
+  self->schema = (op_schema){.kind = declared.kind,
+                             .inputs = spell_ports(self->inputs, declared.input_count, declared.optional_inputs),
+                             .outputs = spell_ports(self->outputs, declared.output_count, declared.optional_outputs)};
   for (uint32_t i = 0; i < declared.attr_count; i++) {
     const graft_attr_schema *attr = &declared.attrs[i];
     self->attrs[i] = (attr_schema){
@@ -59,45 +65,57 @@ graft_status custom_op_register(graft_registrar *registrar, const graft_op_schem
   return GRAFT_OK;
 }
 
-/* Among the backends that have started: the op of this kind or, without one, of this number. */
-static const op_schema *find_started(const char *kind, size_t index) {
-  for (size_t number = 1; number <= registry_count(); number++) {
-    const backend *owner = registry_numbered(number);
-    for (const registered_op *op = owner ? owner->offers.ops : NULL; op; op = op->next) {
-      const op_schema *schema = &((const custom_op *)op)->schema;
-      if (kind ? strcmp(schema->kind, kind) == 0 : index-- == 0)
-        return schema;
-    }
-  }
+const op_schema *custom_op_of(const backend *owner, const char *kind) {
+  for (const registered_op *op = owner ? owner->offers.ops : NULL; op; op = op->next)
+    if (strcmp(((const custom_op *)op)->schema.kind, kind) == 0)
+      return &((const custom_op *)op)->schema;
   return NULL;
+}
+
+static const op_schema *find_started(const char *kind) {
+  const op_schema *found = NULL;
+  for (size_t number = 1; number <= registry_count() && !found; number++)
+    found = custom_op_of(registry_numbered(number), kind);
+  return found;
 }
 
 /* The host's backends are started first, so that their ops start no GPU driver. */
 const op_schema *custom_op_find(const char *kind) {
   backend *const *list;
   size_t count;
-  const op_schema *found = find_started(kind, 0);
+  const op_schema *found = find_started(kind);
   registry_selected(&list, &count);
   for (size_t i = 0; i < 2 * count && !found; i++) {
     backend *next = list[i < count ? i : i - count];
     if ((i >= count || (next->vtable.engine_kinds & GRAFT_ENGINE_CPU)) && registry_prepare(next) == GRAFT_OK)
-      found = find_started(kind, 0);
+      found = find_started(kind);
   }
   return found;
 }
 
 const char *custom_op_kind_name(size_t index) {
-  const op_schema *found = find_started(NULL, index);
-  return found ? found->kind : NULL;
+  for (size_t number = 1; number <= registry_count(); number++) {
+    const backend *owner = registry_numbered(number);
+    for (const registered_op *op = owner ? owner->offers.ops : NULL; op; op = op->next)
+      if (index-- == 0)
+        return ((const custom_op *)op)->schema.kind;
+  }
+  return NULL;
+}
+
+const graft_op_schema *graft_op_kind_schema(const char *kind) {
+  const op_schema *found = kind && strchr(kind, '.') ? custom_op_find(kind) : NULL;
+  return found ? custom_op_declaration(found) : NULL;
 }
 
 const graft_op_schema *custom_op_declaration(const op_schema *schema) {
   return &((const custom_op *)((const char *)schema - offsetof(custom_op, schema)))->declared;
 }
 
-graft_dtype custom_op_port_type(const op_schema *schema, size_t port, graft_dtype first) {
-  const graft_dtype *types = custom_op_declaration(schema)->types;
-  return types && types[port] ? types[port] : first;
+graft_dtype custom_op_port_type(const op_schema *schema, bool is_output, size_t port, graft_dtype first) {
+  const graft_op_schema *declared = custom_op_declaration(schema);
+  port += is_output ? declared->input_count : 0;
+  return declared->types && declared->types[port] ? declared->types[port] : first;
 }
 
 graft_status custom_op_infer(const op_schema *schema, const graft_node *node, const graft_desc *in, graft_desc *out) {

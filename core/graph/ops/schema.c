@@ -97,7 +97,7 @@ graft_status schema_check_ports(const op_schema *schema, const graft_desc *input
     bool is_input = i < input_count;
     size_t port = is_input ? i : i - input_count;
     const graft_desc *desc = is_input ? &inputs[port] : &outputs[port];
-    graft_dtype needed = custom_op_port_type(schema, i, inputs->dtype);
+    graft_dtype needed = custom_op_port_type(schema, !is_input, port, inputs->dtype);
     if (desc->dtype != needed)
       return refuse_type(desc, is_input ? "input" : "output", port, BIT(needed));
   }

@@ -44,10 +44,12 @@ graft_status schema_check_ports(const op_schema *schema, const graft_desc *input
 /* custom.c: the ops of backends, whose schemas have no shape function. */
 graft_status custom_op_register(graft_registrar *registrar, const graft_op_schema *schema);
 const op_schema *custom_op_find(const char *kind);
+struct backend;
+const op_schema *custom_op_of(const struct backend *owner, const char *kind);
 const graft_op_schema *custom_op_declaration(const op_schema *schema);
 const char *custom_op_kind_name(size_t index);
-/* The type of a port, among the inputs and then the outputs, if the first input has `first`. */
-graft_dtype custom_op_port_type(const op_schema *schema, size_t port, graft_dtype first);
+/* The type of a port, if the first input has `first`. */
+graft_dtype custom_op_port_type(const op_schema *schema, bool is_output, size_t port, graft_dtype first);
 graft_status custom_op_infer(const op_schema *schema, const graft_node *node, const graft_desc *in, graft_desc *out);
 
 #endif

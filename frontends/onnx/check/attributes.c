@@ -84,7 +84,7 @@ static graft_status check_given(const onnx_node *node, const Onnx__Attribute *gi
 
 graft_status attributes_check(const onnx_node *node) {
   uint32_t seen = 0;
-  if (is(node->converter->type, CUSTOM_OP))
+  if (node->converter == &custom_converter)
     return GRAFT_OK;
   for (size_t i = 0; i < node->proto->n_attributes; i++)
     if (!is_annotation(node->proto->attributes[i]))

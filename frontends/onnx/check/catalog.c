@@ -37,17 +37,13 @@ static const struct {
 };
 enum { TABLE_COUNT = sizeof tables / sizeof *tables };
 
-const char *domain_of(const Onnx__Node *node) {
-  return is(text_of(node->domain), "ai.onnx") ? "" : text_of(node->domain);
-}
-
 const converter *find_converter(const Onnx__Node *node) {
   const char *type = text_of(node->type), *domain = domain_of(node);
   for (size_t i = 0; i < TABLE_COUNT; i++)
     for (const converter *each = tables[i].table; each->type; each++)
       if (each->type[0] == type[0] && is(each->type, type) && is(tables[i].domain, domain))
         return each;
-  return *domain ? custom_converter(node) : NULL;
+  return NULL;
 }
 
 const char *graft_onnx_op_name(size_t index, const char **out_domain) {

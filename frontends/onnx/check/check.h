@@ -5,8 +5,6 @@
 #include "frontends/onnx/ops/ops.h"
 
 /* catalog.c */
-/* "" for ONNX's own. */
-const char *domain_of(const Onnx__Node *node);
 /* NULL if there is none. */
 const converter *find_converter(const Onnx__Node *node);
 

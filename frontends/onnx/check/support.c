@@ -79,6 +79,24 @@ static graft_status check_node(model *owner, onnx_node *node) {
   return check_outputs(owner, node);
 }
 
+/* A backend's op comes first. Where graft has the node too, its own converter stays, for what that backend declines. */
+static graft_status choose_converter(model *owner, onnx_node *node) {
+  char reason[REASON_BYTES];
+  const graft_status status = node->converter ? check_node(owner, node) : GRAFT_UNSUPPORTED;
+  snprintf(reason, sizeof reason, "%s", status == GRAFT_UNSUPPORTED && node->converter ? graft_last_error() : "");
+  if (status != GRAFT_OK && status != GRAFT_UNSUPPORTED)
+    return status;
+  node->own_op = custom_find(owner, node);
+  if (status == GRAFT_OK) {
+    node->offered = node->own_op && custom_converter.check(owner, node) == GRAFT_OK ? &offered_converter : NULL;
+    return GRAFT_OK;
+  }
+  if (!node->own_op)
+    return FAIL(status, "%s", reason);
+  node->converter = &custom_converter;
+  return check_node(owner, node);
+}
+
 /* The file's nesting is limited. NOLINTNEXTLINE(misc-no-recursion) */
 static graft_status check_graph(survey *self, const onnx_graph *graph) {
   for (size_t i = 0; graph && i < graph->node_count; i++) {
@@ -90,9 +108,9 @@ static graft_status check_graph(survey *self, const onnx_graph *graph) {
     GRAFT_TRY(check_graph(self, node->graphs[0]));
     GRAFT_TRY(check_graph(self, node->graphs[1]));
     node->number = self->owner->node_count++;
-    const graft_status status = node->converter ? check_node(self->owner, node) : GRAFT_UNSUPPORTED;
+    const graft_status status = choose_converter(self->owner, node);
     if (status == GRAFT_UNSUPPORTED)
-      note(self, node, node->converter ? graft_last_error() : "");
+      note(self, node, graft_last_error());
     else if (status != GRAFT_OK && !self->of_other_opset)
       return FAIL(status, "node \"%.200s\" (%.200s): %s", node->name, node->proto->type, graft_last_error());
   }

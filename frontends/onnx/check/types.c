@@ -71,8 +71,8 @@ static onnx_type type_of_result(const model *owner, const onnx_node *node, size_
   return type;
 }
 
-static onnx_type type_of_custom(const model *owner, const onnx_node *node) {
-  const graft_dtype dtype = custom_result_type(node->proto);
+static onnx_type type_of_custom(const model *owner, const onnx_node *node, size_t port) {
+  const graft_dtype dtype = custom_result_type(node, port);
   int32_t element = 1;
   while (dtype && element_dtype(element) != dtype)
     element++;
@@ -88,7 +88,7 @@ graft_status types_infer(model *owner, const onnx_node *node) {
     if (*rule == '-')
       return FAIL(GRAFT_UNSUPPORTED, "its output number %zu is not supported", i + 1);
     owner->slots[node->outputs[i]].type = node->graphs[0]                        ? type_of_result(owner, node, i)
-                                          : is(node->converter->type, CUSTOM_OP) ? type_of_custom(owner, node)
+                                          : node->converter == &custom_converter ? type_of_custom(owner, node, i)
                                                                                  : type_of_rule(owner, node, rule);
   }
   return GRAFT_OK;

@@ -29,6 +29,8 @@ typedef struct onnx_node {
   const Onnx__Node *proto;
   const char *name; /* for messages */
   const struct converter *converter;
+  const graft_op_schema *own_op;   /* unless NULL, a backend's op for the node */
+  const struct converter *offered; /* unless NULL, is tried first, and gives no outputs if that backend declines */
   int64_t opset;
   weight *tensor;             /* of its attribute `value` */
   weight *_Atomic derived[3]; /* what its converter has worked out from weights */
@@ -89,8 +91,9 @@ typedef struct model {
   graft_external_data *given; /* likewise, in the order of their locations */
   size_t given_count;
   bool borrows_given, keeps_unused_rows;
-  void *externals;    /* the files of external data, as a tree of search.h */
-  graft_engine *host; /* folds constants; NULL until that is first needed */
+  void *externals;      /* the files of external data, as a tree of search.h */
+  graft_engine *engine; /* the program's; NULL for `host` */
+  graft_engine *host;   /* folds constants; NULL until that is first needed */
   bool owns_host;
   int64_t opset;
   const Onnx__Port **inputs; /* the first slots are theirs */
@@ -116,6 +119,11 @@ static inline const char *text_of(const char *text) {
 
 static inline bool is(const char *text, const char *other) {
   return strcmp(text, other) == 0;
+}
+
+/* "" for ONNX's own. */
+static inline const char *domain_of(const Onnx__Node *node) {
+  return is(text_of(node->domain), "ai.onnx") ? "" : text_of(node->domain);
 }
 
 /* ONNX leaves such names to tools, for notes that have no bearing on results. */

@@ -11,11 +11,17 @@ extern const converter shape_converters[], pointwise_converters[], activation_co
     sampling_converters[], fourier_converters[], recurrent_converters[], quantize_converters[], attention_converters[],
     microsoft_converters[], microsoft_weight_converters[], microsoft_quantized_converters[],
     microsoft_attention_converters[], microsoft_multi_head_converters[];
-#define CUSTOM_OP "a backend's op"
-/* NULL unless a backend has registered the node's op. */
-const converter *custom_converter(const Onnx__Node *node);
+
+/* custom.c: for a node with an `own_op`. The second is for its `offered`. */
+extern const converter custom_converter, offered_converter;
+typedef struct op_kind {
+  char text[512];
+} op_kind;
+op_kind custom_kind(const Onnx__Node *node);
+/* NULL unless a backend has an op for the node. One that graft has too is looked for only on the model's engine. */
+const graft_op_schema *custom_find(const model *owner, const onnx_node *node);
 /* GRAFT_DTYPE_UNDEFINED for that of the first input. */
-graft_dtype custom_result_type(const Onnx__Node *node);
+graft_dtype custom_result_type(const onnx_node *node, size_t port);
 
 /* These are interpreted where values at run time decide their shapes. */
 void convert_if(call *c);

@@ -45,6 +45,30 @@ static int64_t power_of_two_from(int64_t size) {
   return INT64_C(1) << (64 - __builtin_clzll((uint64_t)size - 1));
 }
 
+/* The sizes above `below` up to `most`. */
+typedef struct bucket {
+  int64_t below, most;
+} bucket;
+
+/* Buckets end at the lengths that a slow backend prefers, as far as those are at least `least`, and then double. */
+static bucket bucket_of(const graft_pass *slow, int64_t size, int64_t least) {
+  bucket found = {0, 0};
+  for (size_t i = 0; slow && i < slow->length_count && found.most < size; i++)
+    if (slow->lengths[i] >= least)
+      found = (bucket){found.most, slow->lengths[i]};
+  while (found.most < size)
+    found = (bucket){found.most, found.most ? 2 * found.most : least};
+  return found;
+}
+
+/* They do not depend on the sizes that came before, so that each process finds the executables of another. */
+static void set_wide_range(source_symbol *place, int64_t size, const graft_pass *slow, bool is_batch) {
+  const bucket found =
+      is_batch ? bucket_of(NULL, size, LEAST_BATCH) : bucket_of(slow, size, slow->length_count ? 0 : LEAST_LENGTH);
+  place->most = found.most;
+  place->least = sdk_max(found.below + 1, 2);
+}
+
 /* Where padding costs time, a range is an eighth to a quarter of its sizes. Counts that follow from values scatter more
  * than a caller's lengths, so a part's ranges reach further down. */
 static void set_range(source_symbol *place, int64_t size, bool is_padding_cheap, bool scatters) {
@@ -61,7 +85,11 @@ static void add(symbol_table *self, const region *where, const source_request *r
   *added = (symbol){{input, number, size, size}, name_of(where, input, number), {.constant = size}, false, NULL};
   if (size >= 2 && size <= LARGEST_SIZE) {
     added->meaning = symbolic_symbol(self->count);
-    set_range(&added->place, size, request->is_padding_cheap, is_part(where));
+    if (request->slow_pass)
+      set_wide_range(&added->place, size, request->slow_pass,
+                     !number && request->inputs[input].desc.rank > 1 && !is_part(where));
+    else
+      set_range(&added->place, size, request->is_padding_cheap, is_part(where));
   }
   self->actuals[self->count] = size;
   self->capacities[self->count++] = added->place.most;
@@ -131,7 +159,7 @@ void equate(translator *t, const symbolic *difference) {
   pin(t, symbolic_symbols(difference));
 }
 
-/* With the added rows it is a power of two, so that graphs for different numbers of those share the memory. */
+/* With the added rows it is the end of a bucket, so that graphs for different numbers of those share the memory. */
 void settle_cache_capacity(translator *t, dim rows, dim added) {
   symbol_table *table = t->symbols;
   const int number = __builtin_ctz(symbolic_symbols(&rows.formula->terms));
@@ -140,10 +168,11 @@ void settle_cache_capacity(translator *t, dim rows, dim added) {
   if (length->is_cache_length || !symbolic_equal(&alone, &rows.formula->terms) ||
       (added.formula && symbolic_symbols(&added.formula->terms) >> number & 1))
     return;
-  const int64_t more = capacity_of(t, added), whole = power_of_two_from(sdk_max(actual(rows) + more, LEAST_CACHE));
+  const int64_t more = capacity_of(t, added);
+  const bucket whole = bucket_of(t->request->slow_pass, sdk_max(actual(rows) + more, 1), LEAST_CACHE);
   length->is_cache_length = table->has_changed = true;
-  length->place.most = table->capacities[number] = whole - more;
-  length->place.least = whole > LEAST_CACHE ? sdk_max(whole / 2 - more + 1, 2) : 2;
+  length->place.most = table->capacities[number] = whole.most - more;
+  length->place.least = sdk_max(whole.below - more + 1, 2);
   longjmp(t->failure, 1);
 }
 

@@ -127,6 +127,10 @@ static bool is_settled(const translator *t, const onnx_node *node) {
 static void convert(call *self) {
   const converter *chosen = self->node->converter;
   unsigned symbols = 0;
+  if (self->node->offered)
+    self->node->offered->convert(self);
+  if (self->stays_in_graph)
+    return;
   for (size_t i = 0; !chosen->takes_ranges && i < self->input_count; i++)
     symbols |= self->in[i] ? symbols_of(self->in[i]) : 0;
   if (symbols)

@@ -47,7 +47,8 @@ typedef struct operation {
   const char *kind, *name;
   graft_node attributes; /* has only those that were given, and then one without a name */
   value **inputs, *result;
-  uint32_t input_count;
+  value **more_results; /* of a backend's own op */
+  uint32_t input_count, more_count;
   unsigned whole_axes; /* a bit for each axis of the result whose padding is read */
   uint64_t number, stamp;
   const struct operation *masked; /* unless NULL, it masks or picks an input of that, and comes just before it */
@@ -137,6 +138,18 @@ __attribute__((returns_nonnull)) value *emit(translator *t, const char *kind, gr
 /* For an op whose result's sizes do not follow from its inputs'. Its attributes have the capacities. */
 value *emit_sized(translator *t, const char *kind, graft_dtype dtype, value *const *inputs, const graft_attr *attrs,
                   const dim *dims);
+/* An op of a backend's own, with a type for each result. */
+typedef struct own_op_call {
+  const char *kind;
+  value *const *inputs;
+  const graft_attr *attrs;
+  const graft_dtype *dtypes;
+  uint32_t result_count;
+} own_op_call;
+/* Whether it is valid, and the model's engine would run it. */
+bool engine_takes(translator *t, const own_op_call *own);
+/* It pins the inputs' sizes, since the op knows nothing of padding. */
+void emit_several(translator *t, const own_op_call *own, value **out_results);
 /* A copy that is a graph's output of this id. */
 operation *emit_output(translator *t, value *result, uint64_t id);
 graft_status operation_add_to(const operation *self, graft_graph *graph);

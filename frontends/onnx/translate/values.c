@@ -120,7 +120,7 @@ static graft_desc actual_desc(const value *x) {
   return desc;
 }
 
-static graft_status fill_op(const operation *self, bool is_at_capacity, const graft_desc *result, graft_op *op) {
+static graft_status fill_op(const operation *self, bool is_at_capacity, const graft_desc *results, graft_op *op) {
   for (uint32_t i = 0; i < self->input_count; i++) {
     const graft_desc desc =
         is_at_capacity || !self->inputs[i]->axes ? self->inputs[i]->desc : actual_desc(self->inputs[i]);
@@ -134,23 +134,27 @@ static graft_status fill_op(const operation *self, bool is_at_capacity, const gr
       GRAFT_TRY(holds_floats(attr) ? graft_op_set_floats(op, attr->name, attr->data, attr->count)
                                    : graft_op_set_ints(op, attr->name, attr->data, attr->count));
   }
-  return graft_op_add_output(op, result);
+  for (uint32_t i = 0; i <= self->more_count; i++)
+    GRAFT_TRY(graft_op_add_output(op, &results[i]));
+  return GRAFT_OK;
 }
 
-/* Adds the op to a graph or, without one, infers its result. Most ops never reach a graph, so none is kept. */
-static graft_status use_op(const operation *self, bool is_at_capacity, graft_graph *graph, graft_desc *result) {
+/* Adds the op to a graph or, without one, infers its results. Most ops never reach a graph, so none is kept. */
+static graft_status use_op(const operation *self, bool is_at_capacity, graft_graph *graph, graft_desc *results) {
   graft_op *op;
   GRAFT_TRY(graft_op_create(self->number, self->kind, self->name, &op));
-  graft_status status = fill_op(self, is_at_capacity, result, op);
+  graft_status status = fill_op(self, is_at_capacity, results, op);
   if (status == GRAFT_OK)
-    status = graph ? graft_graph_add_op(graph, op) : graft_op_infer(op, result, 1);
+    status = graph ? graft_graph_add_op(graph, op) : graft_op_infer(op, results, 1 + self->more_count);
   graft_op_destroy(op);
   return status;
 }
 
 graft_status operation_add_to(const operation *self, graft_graph *graph) {
-  graft_desc result = self->result->desc;
-  return use_op(self, true, graph, &result);
+  graft_desc results[GRAFT_OP_MAX_PORTS];
+  for (uint32_t i = 0; i <= self->more_count; i++)
+    results[i] = (i ? self->more_results[i - 1] : self->result)->desc;
+  return use_op(self, true, graph, results);
 }
 
 static operation *start_op(translator *t, const char *kind, value *const *inputs) {
@@ -207,6 +211,50 @@ value *emit_sized(translator *t, const char *kind, graft_dtype dtype, value *con
   operation *self = start_op(t, kind, inputs);
   keep_attrs(t, self, attrs);
   return finish_op(t, self, value_of_dims(t, dtype, infer(t, self, dtype, true).rank, dims));
+}
+
+static operation *start_own_op(translator *t, const own_op_call *own, graft_desc *results) {
+  operation *self = start_op(t, own->kind, own->inputs);
+  keep_attrs(t, self, own->attrs);
+  self->more_count = own->result_count - 1;
+  for (uint32_t i = 0; i < own->result_count; i++)
+    results[i] = graft_desc_dense(t->next_id + i, own->dtypes[i], GRAFT_UNKNOWN, NULL);
+  return self;
+}
+
+bool engine_takes(translator *t, const own_op_call *own) {
+  graft_desc results[GRAFT_OP_MAX_PORTS];
+  const operation *self = start_own_op(t, own, results);
+  graft_partition_info info = {.size = sizeof info};
+  graft_partition *partition = NULL;
+  graft_op *op = NULL;
+  if (!t->owner->engine)
+    check(t, open_host(t->owner));
+  if (graft_op_create(0, own->kind, NULL, &op) == GRAFT_OK && fill_op(self, false, results, op) == GRAFT_OK &&
+      graft_partition_create(op, t->owner->engine ? t->owner->engine : t->owner->host, &partition) == GRAFT_OK)
+    graft_partition_describe(partition, &info);
+  graft_partition_destroy(partition);
+  graft_op_destroy(op);
+  return info.is_supported;
+}
+
+void emit_several(translator *t, const own_op_call *own, value **out_results) {
+  graft_desc results[GRAFT_OP_MAX_PORTS];
+  unsigned symbols = 0;
+  for (value *const *input = own->inputs; *input; input++)
+    symbols |= symbols_of(*input);
+  if (symbols)
+    pin(t, symbols);
+  operation *self = start_own_op(t, own, results);
+  const graft_status status = use_op(self, false, NULL, results);
+  check(t, status == GRAFT_INVALID_TYPE ? GRAFT_UNSUPPORTED : status);
+  for (uint32_t i = 0; i < own->result_count; i++) {
+    out_results[i] = value_create(t, results[i].dtype, results[i].rank, results[i].dims);
+    out_results[i]->producer = self;
+  }
+  self->result = out_results[0];
+  self->more_results =
+      memcpy(allocate(t, own->result_count, sizeof(value *)), out_results + 1, self->more_count * sizeof(value *));
 }
 
 operation *emit_output(translator *t, value *result, uint64_t id) {

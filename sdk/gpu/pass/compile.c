@@ -80,7 +80,10 @@ static graft_status build_launches(gpu_builder *build, const graft_compile_args 
   GRAFT_TRY(ir->status);
   sdk_fuse(ir);
   sdk_nest_attention(ir, gpu_attention_accepts, build);
-  GRAFT_TRY(sdk_emit(ir, emit, build));
+  const graft_status status = sdk_emit(ir, emit, build);
+  if (status == GRAFT_UNSUPPORTED && ir->op && GRAFT_HAS(graft_compile_args, args, out_declined))
+    args->out_declined[ir->op - 1] = true;
+  GRAFT_TRY(status);
   GRAFT_TRY(sdk_plan_memory(ir, args->outputs, out));
   code->buffer_count = ir->buffer_count;
   code->buffers = sdk_arena_allocate(&code->arena, code->buffer_count, sizeof *code->buffers);

@@ -73,9 +73,11 @@ graft_status gpu_register(const graft_host *host, graft_registrar *registrar, gr
                            .compile = gpu_compile};
   const graft_allocator allocator = {sizeof allocator, gpu_allocate, gpu_deallocate, gpu_trim};
   const graft_option options[] = {
-      {sizeof *options, "tune", "1 searches and stores the best tiles while compiling", "0", &tunes, choose},
-      {sizeof *options, "tiles", "gpu gives a software device the tiles of a real one", "device", &tiles, choose},
-      {sizeof *options, "extensions", "0 keeps new engines from using optional features", "1", &extensions, choose}};
+      {sizeof *options, "tune", "1 searches and stores the best tiles while compiling", "0", &tunes, .set = choose},
+      {sizeof *options, "tiles", "gpu gives a software device the tiles of a real one", "device", &tiles,
+       .set = choose},
+      {sizeof *options, "extensions", "0 keeps new engines from using optional features", "1", &extensions,
+       .set = choose}};
   gpu_host = host;
   driver_process = getpid();
   driver_open = devices.open;

@@ -25,16 +25,8 @@ graft_status gpu_emit_map(gpu_builder *build, sdk_chain *chain) {
 }
 
 static graft_status store_dense(gpu_builder *build, sdk_chain *chain, const gpu_packing *packing) {
-  graft_desc whole = chain->target.desc;
-  for (int axis = 0; axis < whole.rank; axis++)
-    if (whole.dims[axis] && sdk_chain_ignores(chain, axis))
-      sdk_chain_slice(chain, axis, 0, 1, 1);
-  graft_desc dense = chain->target.desc;
-  dense.dtype = sdk_bits(dense.dtype) < 8 ? GRAFT_S8 : dense.dtype;
-  sdk_make_dense(&dense);
-  GRAFT_TRY(sdk_temporary(&build->ir, &dense, &chain->target));
-  sdk_ref stored = chain->target;
-  sdk_broadcast(&stored.desc, &whole);
+  sdk_ref stored;
+  GRAFT_TRY(sdk_spill(&build->ir, chain, &stored));
   GRAFT_TRY(add_map(build, chain, packing));
   sdk_chain_load(chain, &stored);
   return GRAFT_OK;
