@@ -24,13 +24,14 @@ typedef struct options {
   uint64_t seed;
   double seconds;
   graft_policy policy;
-  bool as_json, as_dot, shows_kernels, is_cold, has_no_fallback, has_seed, of_onnx;
+  bool as_json, as_dot, shows_kernels, is_cold, has_no_fallback, has_seed, of_onnx, is_device, is_guarded;
 } options;
 
 /* Each returns the exit code. */
 int command_backends(const options *given);
 int command_bench(const options *given);
 int command_check(const options *given);
+int command_compile(const options *given);
 int command_conform(const options *given);
 int command_new_backend(const options *given);
 int command_explain(const options *given);

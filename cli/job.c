@@ -87,7 +87,10 @@ graft_status job_describe_inputs(job *self, const runner *first) {
 }
 
 static graft_status prepare(runner *self, job *work) {
-  if (!work->graph) /* a model's graph may depend on values */
+  graft_engine_info engine = {.size = sizeof engine};
+  GRAFT_TRY(graft_engine_describe(self->engine, &engine));
+  if (!work->graph ||
+      engine.kind == GRAFT_ENGINE_NPU) /* a model's graph may depend on values, and an NPU bakes them in */
     GRAFT_TRY(inputs_randomize(work, &self->info));
   GRAFT_TRY(bind_inputs(work, self));
   double began = clock_seconds();

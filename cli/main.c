@@ -18,14 +18,16 @@ static const command commands[] = {
     {"backends", "", "list the backends, their devices, and the files that were skipped", "j", 0, 0, command_backends},
     {"ops", "", "list the ops and types that each backend takes", "jeO", 0, 0, command_ops},
     {"run", "FILE", "run a graph or a model once", "jeiosuSDFMn", 1, 1, command_run},
-    {"check", "FILE...", "compare graphs' results with those of the reference backend", "jeisuSDFMn", 1, SIZE_MAX,
+    {"check", "FILE...", "compare graphs' results with those of the reference backend", "jeisuSDFMnG", 1, SIZE_MAX,
      command_check},
     {"bench", "FILE", "time a graph or a model", "jeisutkSDcTFMn", 1, 1, command_bench},
     {"explain", "FILE", "show which backend takes which ops, and why others declined", "jeudiSDFMnHt", 1, 1,
      command_explain},
+    {"compile", "FILE", "fill the disk cache with a model's executables, for the sizes that --shape gives", "jeiSDFMn",
+     1, 1, command_compile},
     {"tune", "FILE", "find and store the fastest tiles for a graph's products on a GPU", "jeiSD", 1, 1, command_tune},
-    {"new-backend", "NAME", "write a backend's project in the folder NAME", "j", 1, 1, command_new_backend},
-    {"conform", "NAME.so", "check a backend against the rules of the ABI and the reference's results", "jsCL", 1, 1,
+    {"new-backend", "NAME", "write a backend's project in the folder NAME", "jV", 1, 1, command_new_backend},
+    {"conform", "NAME.so", "check a backend against the rules of the ABI and the reference's results", "jsCLo", 1, 1,
      command_conform},
 };
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
@@ -34,12 +36,13 @@ static const struct {
   char letter;
   const char *name, *value, *purpose;
 } flags[] = {
-    {'e', "engine", "ENGINE", "cpu (the default), gpu[:N], or BACKEND[:N] for that backend alone"},
-    {'F', "no-fallback", NULL, "refuse ops that the GPU's backend declines, and do not run them on the CPU"},
+    {'e', "engine", "ENGINE", "cpu (the default), gpu[:N], npu[:N], or BACKEND[:N] for that backend"},
+    {'F', "no-fallback", NULL, "refuse ops that a device's backend declines, and do not run them on the CPU"},
     {'i', "input", "NAME=X.npy", "an input's data; also NAME=true, NAME=[[1,2]], or X.npz for several"},
-    {'o', "output", "DIR", "write each output to DIR/NAME.npy, or all to X.npz"},
+    {'o', "output", "DIR", "write each output to DIR/NAME.npy, or all to X.npz; for conform, the failing graphs"},
     {'n', "threads", "N", "the most threads on the CPU"},
-    {'S', "shape", "NAME=2x3x4", "another shape for an input; for a model, also a size for a named axis"},
+    {'S', "shape", "NAME=2x3x4",
+     "another shape for an input; for a model, also a size for a named axis, or to compile 1..512"},
     {'D', "dtype", "TYPE", "f32, bf16 or f16 for all floating-point tensors of a JSON graph"},
     {'M', "math", "MODE", "the lowest precision of products: strict, tf32, f16, bf16, any or int8"},
     {'s', "seed", "N", "the seed of inputs that are not given, and of a model's random ops (default 1)"},
@@ -50,6 +53,8 @@ static const struct {
     {'T', "trace", "FILE", "write a timeline that Perfetto opens"},
     {'C', "case", "NAME", "run only this case, or this group of them, such as rules or ops/MatMul"},
     {'L', "limit", "SECONDS", "how long one case may take (default 120)"},
+    {'G', "guard", NULL, "also run each partition of a JSON graph between guards, as `graft conform` does"},
+    {'V', "device", NULL, "a simulated accelerator, in place of one kernel for the host"},
     {'O', "onnx", NULL, "list the ONNX ops in place of graft's own"},
     {'d', "dot", NULL, "print a Graphviz graph"},
     {'H', "html", "FILE", "write a page with each kernel's ops, its time and its floor"},
@@ -102,6 +107,8 @@ static bool set_option(options *given, char letter, char *value) {
   given->shows_kernels |= letter == 'k';
   given->is_cold |= letter == 'c';
   given->has_no_fallback |= letter == 'F';
+  given->is_device |= letter == 'V';
+  given->is_guarded |= letter == 'G';
   given->of_onnx |= letter == 'O';
   given->has_seed |= letter == 's';
   switch (letter) {
@@ -122,7 +129,7 @@ static bool set_option(options *given, char letter, char *value) {
     return *value;
   case 'S':
     given->shapes[given->shape_count++] = value;
-    return strchr(value, '=') && parse_shape(strrchr(value, '=') + 1, GRAFT_F32, &(graft_desc){0});
+    return strchr(value, '=') && parse_shapes(strrchr(value, '=') + 1, &(graft_desc){0}, &(graft_desc){0});
   case 'D':
     given->dtype = graft_dtype_from_name(value);
     return given->dtype == GRAFT_F32 || given->dtype == GRAFT_BF16 || given->dtype == GRAFT_F16;
@@ -179,7 +186,12 @@ static int dispatch(const options *parsed, const char *seen) {
     return usage_error("usage: graft %s [OPTION...] %s", chosen->name, chosen->arguments);
   if (given.as_dot && (given.as_json || given.html))
     return usage_error("--dot and --%s exclude each other", given.as_json ? "json" : "html");
-  if (!given.engine && chosen->run != command_ops)
+  if (given.is_guarded && (given.input_count || given.shape_count || given.dtype || given.has_math_mode))
+    return usage_error("--guard takes a graph as it is, with random inputs");
+  for (size_t i = 0; i < given.shape_count && chosen->run != command_compile; i++)
+    if (strstr(strrchr(given.shapes[i], '='), ".."))
+      return usage_error("only `graft compile` takes a range of sizes, as in --shape %s", given.shapes[i]);
+  if (!given.engine && chosen->run != command_ops && chosen->run != command_compile)
     given.engine = chosen->run == command_tune ? "gpu" : "cpu";
   return chosen->run(&given);
 }

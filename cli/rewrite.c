@@ -1,6 +1,7 @@
 #include "cli/rewrite.h"
 
 #include "base/shape.h"
+#include "cli/graph_copy.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -13,17 +14,36 @@ typedef struct rewriter {
   uint64_t next_id;    /* for added ops and tensors */
 } rewriter;
 
-bool parse_shape(const char *text, graft_dtype dtype, graft_desc *out_desc) {
-  int64_t dims[GRAFT_MAX_RANK];
-  int rank = 0;
+static bool parse_size(const char **text, int64_t *out_size) {
+  char *end;
+  const bool is_number = **text >= '0' && **text <= '9';
   errno = 0;
-  for (char *end; *text; text = end + (*end == 'x' && end[1])) {
-    if (*text < '0' || *text > '9' || rank == GRAFT_MAX_RANK)
+  *out_size = strtoll(*text, &end, 10);
+  *text = end;
+  return is_number && !errno;
+}
+
+bool parse_shapes(const char *text, graft_desc *out_least, graft_desc *out_most) {
+  int64_t least[GRAFT_MAX_RANK], most[GRAFT_MAX_RANK];
+  int rank = 0;
+  for (; *text; text += *text == 'x' && text[1], rank++) {
+    if (rank == GRAFT_MAX_RANK || !parse_size(&text, &least[rank]))
       return false;
-    dims[rank++] = strtoll(text, &end, 10);
+    most[rank] = least[rank];
+    const bool is_range = strncmp(text, "..", 2) == 0;
+    text += is_range ? 2 : 0;
+    if (is_range && (!parse_size(&text, &most[rank]) || most[rank] < least[rank]))
+      return false;
   }
-  *out_desc = graft_desc_dense(0, dtype, rank, dims);
-  return !errno;
+  *out_least = graft_desc_dense(0, GRAFT_F32, rank, least);
+  *out_most = graft_desc_dense(0, GRAFT_F32, rank, most);
+  return true;
+}
+
+bool parse_shape(const char *text, graft_dtype dtype, graft_desc *out_desc) {
+  const bool is_valid = parse_shapes(text, out_desc, &(graft_desc){0});
+  out_desc->dtype = dtype;
+  return is_valid;
 }
 
 static graft_dtype new_type(const rewriter *self, graft_dtype old) {
@@ -87,13 +107,7 @@ static bool is_known(const graft_desc *desc) {
 }
 
 static graft_status copy_attrs(const rewriter *self, const graft_node *node, graft_op *op) {
-  for (const graft_attr *attr = node->attrs; attr < node->attrs + node->attr_count; attr++)
-    if (attr->type == GRAFT_ATTR_STRING)
-      GRAFT_TRY(graft_op_set_string(op, attr->name, attr->data));
-    else if (attr->type == GRAFT_ATTR_FLOAT || attr->type == GRAFT_ATTR_FLOATS)
-      GRAFT_TRY(graft_op_set_floats(op, attr->name, attr->data, attr->count));
-    else
-      GRAFT_TRY(graft_op_set_ints(op, attr->name, attr->data, attr->count));
+  GRAFT_TRY(op_copy_attrs(node, op));
   if (!sdk_is(node, "StaticReshape"))
     return GRAFT_OK;
   const graft_desc *old_in = &self->old->tensors[node->inputs[0]], *new_in = &self->tensors[node->inputs[0]];
