@@ -11,14 +11,8 @@ lib_LTLIBRARIES =
 backend_LTLIBRARIES =
 noinst_LTLIBRARIES =
 pkgconfig_DATA =
-EXTRA_DIST = .clang-format .clang-tidy LICENSE bootstrap debian examples/accelerator.c examples/chat.py \
-  examples/dense_relu.json examples/ramp.comp lint/includes.sh lint/layers pyproject.toml python/graft \
-  python/wheel.sh setup.py examples/embed_with_ray.py
-dist_doc_DATA = CHANGELOG.md README.md
-manualdir = $(docdir)/docs
-dist_manual_DATA = docs/api.md docs/architecture.md docs/backends.md docs/chat.md docs/cli.md \
-  docs/development.md docs/environment.md docs/extending.md docs/formats.md docs/gpu.md docs/install.md docs/onednn.md docs/onnx.md \
-  docs/onnxruntime.md docs/ops.md docs/performance.md docs/python.md docs/pytorch.md
+EXTRA_DIST = .clang-format .clang-tidy bootstrap debian lint/includes.sh lint/layers pyproject.toml python/graft \
+  python/wheel.sh setup.py
 
 # What `./bootstrap check` installs for the tests, unless the environment names other places.
 TEST_ENV = $(abs_top_builddir)/test-env
@@ -36,6 +30,7 @@ include sdk/gpu/Makefile.inc
 include plugins/Makefile.inc
 include cli/Makefile.inc
 include examples/Makefile.inc
+include docs/Makefile.inc
 include tests/Makefile.inc
 include bench/Makefile.inc
 

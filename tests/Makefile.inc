@@ -1,10 +1,10 @@
 if HAVE_CHECK
 check_PROGRAMS = tests/unit tests/reload tests/out_of_memory tests/carry
 check_LTLIBRARIES = tests/libsupport.la
-tests_libsupport_la_SOURCES = cli/conform/forms.c cli/conform/notation.c cli/cost.c cli/random_data.c \
-  tests/support/compiled.c tests/support/compiled.h tests/support/layer.c tests/support/layer.h tests/support/main.c \
-  tests/support/model.c tests/support/model.h tests/support/model_run.c tests/support/pool.c tests/support/pool.h \
-  tests/support/test.c tests/support/test.h
+tests_libsupport_la_SOURCES = cli/conform/forms.c cli/conform/notation.c cli/conform/random.c cli/conform/sketch.c \
+  cli/cost.c cli/random_data.c tests/support/compiled.c tests/support/compiled.h tests/support/layer.c \
+  tests/support/layer.h tests/support/main.c tests/support/model.c tests/support/model.h tests/support/model_run.c \
+  tests/support/pool.c tests/support/pool.h tests/support/test.c tests/support/test.h
 tests_libsupport_la_CPPFLAGS = $(tests_unit_CPPFLAGS)
 tests_unit_SOURCES = core/plan/placement.c core/support/cgroup.c tests/cli/command_test.c tests/core/allocator_test.c \
   tests/core/arena_test.cpp tests/core/cache_test.c tests/core/cgroup_test.c tests/core/concurrency_test.c \
@@ -30,6 +30,28 @@ tests_carry_LDFLAGS = -no-install
 check_LTLIBRARIES += tests/mock.la
 tests_mock_la_SOURCES = tests/support/mock_backend.c
 tests_mock_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
+
+# What `graft new-backend --device` writes, and the example of a backend's own ops.
+check_LTLIBRARIES += tests/npu/my_backend.la tests/own/own_ops.la
+tests_own_own_ops_la_SOURCES = examples/own_ops.c
+tests_own_own_ops_la_LIBADD = libbase.la
+tests_own_own_ops_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
+tests_npu_my_backend_la_SOURCES = $(DEVICE_TEMPLATE)
+tests_npu_my_backend_la_LIBADD = libsdk.la
+tests_npu_my_backend_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
+
+# Those two and the plain template, each under another name, with faults around them.
+check_LTLIBRARIES += tests/conform/faulty.la tests/conform/libdevice.la tests/conform/libown.la tests/conform/libplain.la
+tests_conform_libdevice_la_SOURCES = $(DEVICE_TEMPLATE)
+tests_conform_libdevice_la_CPPFLAGS = $(AM_CPPFLAGS) -Dgraft_backend_query=device_query
+tests_conform_libown_la_SOURCES = examples/own_ops.c
+tests_conform_libown_la_CPPFLAGS = $(AM_CPPFLAGS) -Dgraft_backend_query=own_query
+tests_conform_libplain_la_SOURCES = cli/template/plain/backend.c
+tests_conform_libplain_la_CPPFLAGS = $(AM_CPPFLAGS) -Dgraft_backend_query=plain_query
+tests_conform_faulty_la_SOURCES = tests/conform/device_faults.c tests/conform/faults.h tests/conform/faulty.c \
+  tests/conform/host_faults.c
+tests_conform_faulty_la_LIBADD = tests/conform/libdevice.la tests/conform/libown.la tests/conform/libplain.la libsdk.la
+tests_conform_faulty_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
 
 # The version gate, on the core's own objects.
 check_PROGRAMS += tests/gate
@@ -98,18 +120,19 @@ TESTS = tests/arm/arm_test.sh
 else
 TESTS = $(C_TESTS) $(SCRIPT_TESTS)
 endif
-TESTS_ENVIRONMENT = export prefix='$(prefix)' CC='$(CC)' CXX='$(CXX)' MAKE='$(MAKE)' SYCL_CXX='$(SYCL_CXX)';
+TESTS_ENVIRONMENT = export prefix='$(prefix)' CC='$(CC)' CXX='$(CXX)' MAKE='$(MAKE)' SYCL_CXX='$(SYCL_CXX)' \
+  STABLE_SDK='$(STABLE_SDK)';
 else
 check-local:
 	@echo "The tests need Check (Debian: check). Install it, and configure again." && false
 endif
 
 TEST_PATHS = -DBUILD_DIR='"$(abs_top_builddir)"' -DSOURCE_DIR='"$(abs_top_srcdir)"'
-SCRIPT_TESTS = tests/abi/abi_test.sh tests/core/out_of_memory_test.sh tests/corpus/corpus_test.sh \
-  tests/frontends/clients_test.sh tests/gpu/gpu_test.sh tests/install/install_test.sh tests/lint/includes_test.sh \
-  tests/onnx/onnx_test.sh tests/torch/torch_test.sh
+SCRIPT_TESTS = tests/abi/abi_test.sh tests/conform/conform_test.sh tests/core/out_of_memory_test.sh \
+  tests/corpus/corpus_test.sh tests/frontends/clients_test.sh tests/gpu/gpu_test.sh tests/install/install_test.sh \
+  tests/lint/includes_test.sh tests/onnx/onnx_test.sh tests/torch/torch_test.sh
 EXTRA_DIST += $(SCRIPT_TESTS) tests/abi tests/arm tests/corpus/check.sh tests/frontends/clients tests/fuzz/run.sh \
-  tests/gpu/sycl_client.cc tests/install/backends.sh tests/install/custom_op.py tests/install/packages_test.sh \
+  tests/gpu/sycl_client.cc tests/install/backends.sh tests/install/custom_op.py tests/install/links.py tests/install/packages_test.sh \
   tests/onnx tests/requirements.txt tests/support/script.sh tests/torch
 
 .PHONY: check-c check-corpus check-packages

@@ -50,6 +50,37 @@ for backend in "$work/acme/backend.c" "$sources/examples/accelerator.c"; do
   expect "and conforms" ./graft conform "$work/rebuilt.so"
 done
 
+# device_builds FOLDER-OF-SOURCES: as chip.so, on this SDK.
+device_builds() {
+  mkdir -p "$work/chip" && $CC -O1 -shared -fPIC -Wall -Werror -Wl,-z,defs -pthread -I"$source_dir/include" -I"$source_dir" \
+    "$1"/cli/template/device/*.c .libs/libsdk.a -lm -o "$work/chip/chip.so"
+}
+on_old_core() {
+  GRAFT_BACKEND_PATH=$work/chip "$old/bin/graft" "$@"
+}
+expect "today's device template builds" device_builds "$source_dir"
+expect "and sees what the release's core lacks" prints "this core lacks baked weights" on_old_core backends
+expect "and is right there, as a GPU" on_old_core check "$example" --engine gpu --no-fallback
+expect "and conforms there" on_old_core conform "$work/chip/chip.so"
+
+# The SDK is linked statically, so its stable headers have to keep their names and the types of their functions.
+first_sdk=$work/sdk
+sdk_names() (
+  cd "$1" && printf '#include "%s"\n' $2 | $CC -xc -fsyntax-only -Iinclude -I. -aux-info "$work/types" - || exit
+  sed -n 's|^/\* [./]*\(base\|sdk\)/.*\*/ extern||p' "$work/types"
+  cat $2 | $CC -xc -fpreprocessed -dD -E -P -w - | grep -v '^#include' | grep -o '[A-Za-z_][A-Za-z0-9_]*'
+)
+keeps_sdk() {
+  declared=$(git -C "$source_dir" log --format=%H -S STABLE_SDK -- sdk/Makefile.inc | tail -n 1)
+  mkdir "$first_sdk" && git -C "$source_dir" archive "$declared" base sdk include cli/template | tar -x -C "$first_sdk" &&
+    stable=$(sed -n '/^STABLE_SDK/,/[^\\]$/p' "$first_sdk/sdk/Makefile.inc" | grep -o '[a-z/]*\.h') &&
+    sdk_names "$first_sdk" "$stable" | sort -u >"$work/had" && grep -q 'sdk_accept (' "$work/had" &&
+    sdk_names "$source_dir" "$STABLE_SDK" | sort -u | comm -23 "$work/had" - >"$work/lost" && ! grep . "$work/lost"
+}
+expect "the SDK's stable headers have all that they had" keeps_sdk
+expect "and the first device template builds on them" device_builds "$first_sdk"
+expect "and conforms" ./graft conform "$work/chip/chip.so" --case graphs
+
 # The release dumps each op in each form that its `graft conform` tries.
 dump_each_op() {
   GRAFT_DUMP=$work/dumps "$old/bin/graft" conform "$old/lib/graft/backends/reference.so" --case ops && ls "$work"/dumps/graph-*

@@ -63,7 +63,7 @@ TEST(explanation_names_both_versions) {
   model *graph = model_of("ReLU", "f16[4]");
   graft_engine *engine = engine_of("cpu");
   graft_partition *partition;
-  OK(graft_partition_create(graph->ops[2], engine, &partition));
+  OK(graft_partition_create(graph->drawn.ops[2], engine, &partition));
   graft_partition_info info = info_of(partition);
   ck_assert_uint_eq(info.decline_count, 1);
   CONTAINS(info.declines[0].reason, "it is built for ABI 1.0, and this op, an attribute or a type needs 1.1");

@@ -137,7 +137,7 @@ TEST(reshape_follows_a_new_shape) {
   model *graph = model_of("StaticReshape shape=1,6,2,4 special_zero=0", "f32[1,6,8]");
   const graft_view *view;
   OP(graph, "Quantize scales=0.5 > s8", OP(graph, "StaticReshape shape=12,4 special_zero=0", 2));
-  graph->is_marked[2] = true;
+  graph->drawn.is_marked[2] = true;
   graft_graph *whole = model_graph(graph);
   OK(graft_graph_view(whole, &view));
   OK(graft_view_save(view, temporary("graph.json")));

@@ -45,7 +45,7 @@ TEST(all_that_changes_the_code_is_in_the_key) {
   graft_engine *engine = engine_of("cpu");
   for (int i = 0; i < 4 * COUNT(forms); i++) {
     model *graph = model_of(forms[i % COUNT(forms)][0], forms[i % COUNT(forms)][1]);
-    graph->math_mode = i / COUNT(forms) % 2 ? GRAFT_MATH_BF16 : GRAFT_MATH_STRICT;
+    graph->drawn.math_mode = i / COUNT(forms) % 2 ? GRAFT_MATH_BF16 : GRAFT_MATH_STRICT;
     graft_compiled_destroy(compile_whole(graph, engine));
     model_destroy(graph);
   }
@@ -61,7 +61,7 @@ TEST(hit_reports_in_place_pairs_under_its_own_ids) {
   for (int unused = 0; unused < 2; unused++) {
     model *graph = model_create();
     graft_compiled_info info = {.size = sizeof info};
-    graph->count += unused;
+    graph->drawn.count += unused;
     OP(graph, "Exp", model_input(graph, "f32[9]"));
     graft_compiled *compiled = compile_whole(graph, engine);
     OK(graft_compiled_describe(compiled, &info));

@@ -82,7 +82,7 @@ static const struct {
 
 TEST_EACH(shapes_are_inferred, COUNT(shapes)) {
   model *graph = model_of(shapes[_i].op, shapes[_i].inputs);
-  graft_desc_text found = graft_desc_format(&graph->descs[graph->count]);
+  graft_desc_text found = graft_desc_format(&graph->drawn.descs[graph->drawn.count]);
   ck_assert_str_eq(found.text, shapes[_i].shape);
   model_destroy(graph);
 }

@@ -10,7 +10,7 @@ static graft_desc chosen_layout(const model *graph, const char *engine_name, gra
   graft_desc output = desc_of(2, "f32");
   output.layout = GRAFT_LAYOUT_ANY;
   OK(graft_graph_partition(built, engine, policy, &list, &count));
-  OK(graft_partition_compile(list[0], engine, &graph->descs[1], 1, &output, 1, &compiled));
+  OK(graft_partition_compile(list[0], engine, &graph->drawn.descs[1], 1, &output, 1, &compiled));
   OK(graft_compiled_query(compiled, 2, &output));
   graft_compiled_destroy(compiled);
   graft_partition_list_destroy(list, count);
@@ -99,8 +99,8 @@ TEST(backend_may_not_change_a_fixed_layout) {
   graft_engine *engine = engine_of("cpu");
   graft_partition *partition;
   graft_compiled *compiled;
-  OK(graft_partition_create(graph->ops[2], engine, &partition));
-  REFUSED(graft_partition_compile(partition, engine, &graph->descs[1], 1, &graph->descs[2], 1, &compiled),
+  OK(graft_partition_create(graph->drawn.ops[2], engine, &partition));
+  REFUSED(graft_partition_compile(partition, engine, &graph->drawn.descs[1], 1, &graph->drawn.descs[2], 1, &compiled),
           GRAFT_BACKEND_ERROR, "backend cheat: it chose");
   graft_partition_destroy(partition);
   graft_engine_destroy(engine);

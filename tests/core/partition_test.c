@@ -29,7 +29,7 @@ TEST(match_hides_no_result_that_others_need) {
   model *graph = with_vendor(&x);
   int product = OP(graph, "MatMul", x, x);
   OP(graph, "ReLU", product);
-  graph->is_marked[product] = true;
+  graph->drawn.is_marked[product] = true;
   expect_cut(graph, "reference:2 reference:3");
 }
 
@@ -70,8 +70,8 @@ TEST(partition_tells_who_declined_and_infers_shapes) {
   graft_engine *engine = engine_of("cpu");
   graft_partition *partition, *other;
   graft_desc inputs[] = {desc_of(2, "bf16[3]"), desc_of(1, "bf16[5,3]")}, output;
-  OK(graft_partition_create(graph->ops[3], engine, &partition));
-  OK(graft_partition_create(graph->ops[3], engine, &other));
+  OK(graft_partition_create(graph->drawn.ops[3], engine, &partition));
+  OK(graft_partition_create(graph->drawn.ops[3], engine, &other));
   graft_partition_info info = info_of(partition);
   ck_assert(info.is_supported && info.engine_kind == GRAFT_ENGINE_CPU && info.id != info_of(other).id);
   ck_assert_uint_eq(info.decline_count, 1);
@@ -109,7 +109,7 @@ TEST(decline_at_compilation_goes_to_the_next_backend) {
   graft_context *context;
   OK(graft_program_create(built, engine, GRAFT_POLICY_FUSION, &program));
   OK(graft_context_create(program, &context));
-  OK(graft_context_bind(context, "1", graph->descs[1], NULL));
+  OK(graft_context_bind(context, "1", graph->drawn.descs[1], NULL));
   REFUSED(graft_context_prepare(context), GRAFT_UNSUPPORTED, "backend vendor: seven is unlucky");
   graft_context_destroy(context);
   graft_program_destroy(program);

@@ -21,7 +21,7 @@ static long growth_over(int rounds, bool is_steady) {
   size_t settled = 0;
   setenv("GRAFT_NUM_THREADS", "1", 1);
   OK(graft_program_create(whole, NULL, GRAFT_POLICY_FUSION, &program));
-  OK(graft_program_bind(program, "2", graph->descs[2], weights));
+  OK(graft_program_bind(program, "2", graph->drawn.descs[2], weights));
   OK(graft_context_create(program, &context));
   for (int i = 0; i < rounds; i++) {
     graft_desc desc = graft_desc_dense(0, GRAFT_F32, 2, (int64_t[]){is_steady ? 3 : rounds - i, 4});

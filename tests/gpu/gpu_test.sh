@@ -72,7 +72,7 @@ test_backend() {
   for name in values kernels random_graph; do
     expect "$backend: the suite $name" suite $name
   done
-  expect "$backend: a whole network and attention" quietly ./graft check --engine "$backend" \
+  expect "$backend: a whole network and attention" quietly ./graft check --no-fallback --engine "$backend" \
     "$workloads/mobilenetv2-f32.json" "$workloads/sdpa-masked-f32.json"
   finish
 }

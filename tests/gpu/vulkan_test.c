@@ -37,7 +37,7 @@ GRAFT_API void vkCmdPipelineBarrier(VkCommandBuffer commandBuffer, VkPipelineSta
 TEST(run_is_recorded_once_and_a_lost_device_is_an_error) {
   model *graph = model_of("ReduceMax axes=0", "f32[8]");
   OP(graph, "Add", 2, OP(graph, "ReduceMin axes=0", 1));
-  graph->is_marked[2] = graph->is_marked[3] = true;
+  graph->drawn.is_marked[2] = graph->drawn.is_marked[3] = true;
   graft_engine *engine = engine_of("gpu_vulkan");
   graft_compiled *compiled = compile_whole(graph, engine);
   graft_tensor *tensors[4];

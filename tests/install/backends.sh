@@ -16,6 +16,14 @@ if [ -f "$model" ]; then
 fi
 make -s -C acme uninstall
 
+expect "new-backend writes a device's project" "$graft" new-backend chip --device
+expect "that builds" make -C chip CFLAGS="-O2 -std=gnu11 -Wall -Wextra -Werror"
+expect "and passes the rules" "$graft" conform chip/chip.so --case rules
+if [ -f "$model" ]; then
+  expect "and runs a model alone" env GRAFT_BACKEND_PATH=chip GRAFT_CACHE_DIR=cache "$graft" check "$model" --engine npu \
+    --no-fallback --shape sequence_length=5
+fi
+
 cmake_builds() {
   printf 'add_executable(app ../readme.c)\ntarget_link_libraries(app graft::graft)\n' >>acme/CMakeLists.txt
   cmake -S acme -B acme/build -DCMAKE_PREFIX_PATH="$work/moved" && cmake --build acme/build &&
@@ -32,10 +40,11 @@ build() {
   mkdir -p "plugins/$1" && sed "${3:-}" "$2" >"plugins/$1/source.c" && { [ -z "${3:-}" ] || ! cmp -s "$2" "plugins/$1/source.c"; } &&
     $CC -O1 -shared -pthread -include unistd.h "plugins/$1/source.c" $(pkg-config --cflags --libs graft-backend) -o "plugins/$1/$1.so"
 }
-accelerator=$source_dir/examples/accelerator.c
+accelerator=$manual/examples/accelerator.c
 expect "the accelerator builds" build accelerator "$accelerator"
 expect "from under 500 lines" test "$(wc -l <"$accelerator")" -lt 500
 expect "and conforms" "$graft" conform plugins/accelerator/accelerator.so
+expect "the example of own ops builds" build own_ops $manual/examples/own_ops.c
 accelerated() {
   GRAFT_BACKEND_PATH=plugins/accelerator GRAFT_BACKENDS=accelerator,$cpu "$@"
 }
@@ -57,6 +66,7 @@ finds() {
   build faulty "$3" "$4" && prints "$1" "$graft" conform plugins/faulty/faulty.so --case "$2" --limit 5 &&
     grep -q '^  repeat: graft conform' "$work/printed"
 }
+# tests/conform has more of these.
 catches() {
   expect "conform finds: $1" finds "$@"
 }
@@ -64,18 +74,10 @@ dense=acme/backend.c
 store='out\[column \* code->result.strides\[last\]\] ='
 catches "it is built for ABI 7" rules $dense 's/\.abi_major = GRAFT_ABI_MAJOR/.abi_major = 7/'
 catches "it refuses a core with a later minor" rules $dense 's/return abi_major ==/return abi_minor <= GRAFT_ABI_MINOR \&\& abi_major ==/'
-catches "a wrong result" ops/MatMul $dense 's/float sum = 0;/float sum = 0.001F;/'
 catches "it writes outside an output's elements" ops/MatMul $dense "s/$store/out[-1] = &/"
-catches "it writes to an input" ops/MatMul $dense "s/$store/*(float *)b = &/"
-catches "it writes outside its scratch memory" ops/MatMul $dense "s/$store/*(float *)graft_buffer_pointer(self->run->scratch) = &/"
-catches "ops/MatMul/" ops/MatMul $dense 's/match->tensors\[i\].dtype != GRAFT_F32/false/'
 catches "neither compiles nor declines" ops/MatMul $dense 's/^  if (!code)/  if (code)/'
-catches "it crashes: Segmentation fault" rules/unknown-shapes $dense 's/^  (void)device;/  *(volatile char *)device = 0;/'
 catches "it hangs" rules/events "$accelerator" 's/work->has_ended = true;//'
 catches "it ends the process, with code 3" rules/errors $dense 's/^  \*code = made;/  exit(3);/'
-catches "it leaks" rules/balance $dense 's/out_executable->destroy = free;//'
-catches "concurrent runs" rules/concurrency $dense 's/float sum = 0;/static volatile float sum; sum = 0; if (!column) usleep(10);/'
-catches "before the event that it has to wait for" rules/events "$accelerator" 's/^    event_wait(work->waits\[i\]);//'
 catches "a round trip through its opaque layout" ops/MatMul "$accelerator" 's/\[sdk_elements(to) - 1 - i/[to->layout_id ? i : sdk_elements(to) - 1 - i/'
 
 for name in fake reference $cpu; do

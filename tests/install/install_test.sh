@@ -50,6 +50,14 @@ done
 expect "the SDK compiles and links as C++" $CXX -Wall -Wextra -Werror -shared -Wl,--no-undefined sdk.cc \
   $(pkg-config --cflags --libs graft-backend) -o sdk.so
 
+manual=moved/share/doc/graft
+is_in_reference() {
+  nm -D --defined-only moved/lib/libgraft.so | sed -n 's/.* T \(graft_[a-z_]*\).*/\1/p' >functions && [ -s functions ] &&
+    for name in $(cat functions) sdk_accept; do grep -q "[ *]$name(" $manual/docs/reference.md || return 1; done
+}
+expect "the manual has no dead link" "${PYTHON:-python3}" -B "$source_dir/tests/install/links.py" $manual
+expect "and its reference has each function" is_in_reference
+
 documents_all() {
   for command in $("$graft" --help | sed -n 's/^  \([a-z][-a-z]*\) .*/\1/p'); do
     for word in "$command" $("$graft" "$command" --help | sed -n 's/^  \(--[-a-z]*\) .*/\1/p'); do

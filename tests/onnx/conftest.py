@@ -121,7 +121,7 @@ def run(write, engine):
         inputs = {name: np.asarray(array) for name, array in inputs.items()}
         ports = ", ".join(f"{type_name(array.dtype)}[] {name}" for name, array in inputs.items())
         text = f"({ports}) => ({type_name(result or next(iter(inputs.values())).dtype)}[] y) {{ {nodes} }}"
-        return graft.load(write(text, opset, **weights or {}), engine).run(inputs)["y"]
+        return graft.load(write(text, opset, **weights or {}), engine, fallback=engine == "gpu").run(inputs)["y"]
 
     return run_nodes
 
@@ -144,13 +144,15 @@ class _Trace(ctypes.Structure):
 
 @contextlib.contextmanager
 def traced():
-    """Gives a list that gets "compile" for each partition that is compiled, and the name of each kernel that runs."""
+    """Gives a list that gets "compile" or "load" for each partition, and the name of each kernel that runs."""
     events = []
 
     @ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.POINTER(_Trace))
     def listen(_, record):
         if record[0].event != 1:
-            events.append(record[0].kernel.decode() if record[0].event else "compile")
+            events.append(
+                record[0].kernel.decode() if record[0].event else "load" if record[0].is_cache_hit else "compile"
+            )
 
     library().graft_trace_listen(listen, None)
     try:

@@ -161,3 +161,10 @@ def test_the_page_in_a_browser(write, tmp_path):
     assert (
         '<tr class="b1"><td><b>reference</b>' in shown and f"{CPU_BACKEND} declined: it has no kernels for f64" in shown
     )
+
+
+def test_check_allows_for_what_a_softmax_magnifies_and_no_more(write):
+    text = "(float[64,512] x) => (float[64,64] y) { s = MatMul(x, w)  y = Softmax(s) }"
+    path = write(text, w=random(512, 1) * 300 + random(512, 64) / 8)
+    [result] = json.loads(command("check", path, "--json").stdout)["results"]
+    assert result["passed"] and 1e-4 < result["worst_error"] < result["allowed"] < 0.5

@@ -48,7 +48,7 @@ def test_1024_tokens_take_few_compilations_and_copy_only_to_grow(write, form):
 
 def test_the_cache_stays_in_place_on_each_backend(write, engine):
     path = write_decoder(write, "builder")
-    model, peer = graft.load(path, engine, shapes="ranges"), open_peer(path)
+    model, peer = graft.load(path, engine, shapes="ranges", fallback=False), open_peer(path)
     outputs = dict(zip(model.output_names, peer.run(None, step(tokens(1, 5))), strict=True))
     outputs = run_checked(model, peer, step(3, outputs))
     with traced() as events:

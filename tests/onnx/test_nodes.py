@@ -71,7 +71,7 @@ def check_value(case, inputs, result, right):
 def run_case(case, engine, scratch):
     path, graph = scratch / "model.onnx", case.model.graph
     onnx.save(case.model, path)
-    model = graft.load(path, engine)
+    model = graft.load(path, engine, fallback=False)
     for given, expected in case.data_sets:
         inputs = {port.name: as_array(value) for port, value in zip(graph.input, given, strict=True)}
         expected = open_peer(path).run(None, inputs) if case.name == MISCOUNTED else map(as_array, expected)

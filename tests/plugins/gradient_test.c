@@ -66,7 +66,7 @@ static double loss(model *graph, int result, int gradient, double *out_size) {
   results *ran = model_run(graph, "reference", GRAFT_POLICY_FUSION);
   double sum = 0;
   *out_size = 0;
-  for (int64_t i = 0; i < sdk_elements(&graph->descs[result]); i++) {
+  for (int64_t i = 0; i < sdk_elements(&graph->drawn.descs[result]); i++) {
     double term = element(&ran->tensors[result], i) * element(&graph->inputs[gradient], i);
     sum += term;
     *out_size += fabs(term);
@@ -79,10 +79,10 @@ TEST_EACH(gradient_matches_finite_differences, COUNT(cases)) {
   const double step = 1.0 / 128;
   model *graph = model_of(cases[_i].forward, cases[_i].inputs);
   int result = 1, ports[8] = {0};
-  while (!graph->ops[result])
+  while (!graph->drawn.ops[result])
     result++;
-  graph->is_marked[result] = true;
-  int gradient = model_input(graph, graft_desc_format(&graph->descs[result]).text);
+  graph->drawn.is_marked[result] = true;
+  int gradient = model_input(graph, graft_desc_format(&graph->drawn.descs[result]).text);
   for (int i = 0; cases[_i].ports[i]; i++) {
     char letter = cases[_i].ports[i];
     ports[i] = letter == 'g' ? gradient : letter >= 'a' ? result + letter - 'a' : 1 + letter - '0';

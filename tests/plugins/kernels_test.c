@@ -129,8 +129,8 @@ TEST_EACH(typed_tails, TARGET_COUNT - 1) {
     model *graph = model_create();
     int a = operand(graph, flavours[f].left, flavours[f].left_zero, "[11,12]"),
         b = operand(graph, flavours[f].right, flavours[f].right_zero, "[12,80]c");
-    int sum =
-        OP(graph, "MatMul > f32", a, b, model_input(graph, format("%s[80]", graft_dtype_name(graph->descs[a].dtype))));
+    int sum = OP(graph, "MatMul > f32", a, b,
+                 model_input(graph, format("%s[80]", graft_dtype_name(graph->drawn.descs[a].dtype))));
     if (i % 3)
       sum = OP(graph, "ReLU",
                OP(graph, "Add", sum, operand(graph, flavours[(f + i) % COUNT(flavours)].left, 7, "[11,80]{83,1}")));
@@ -167,7 +167,7 @@ static int slide_over(model *graph, int image, int channels, int form, int varia
                               1 + variant % 2, form == 3 ? 2 : 1, variant % 2, variant / 2 % 2);
   if (form >= FILTERED_SLIDES)
     return OP(graph, format("MaxPool kernel=%s %s", slides[form], window), image);
-  const char *type = graft_dtype_name(graph->descs[image].dtype);
+  const char *type = graft_dtype_name(graph->drawn.descs[image].dtype);
   return OP(graph, format("Convolution groups=%d %s", channels, window), image,
             model_input(graph, format("%s[%s,1,%d]%s", type, slides[form], channels, variant % 3 ? "c" : "")),
             model_input(graph, format("%s[%d]", type, channels)));
@@ -183,7 +183,8 @@ TEST_EACH(sliding_windows, TARGET_COUNT - 1) {
     int image = operand(graph, types[i / 2 % 5], 5, format("[2,8,%d,%d]", 14 + i % 11, channels));
     int result = slide_over(graph, image, channels, i / 10, i);
     if (i % 3 == 0)
-      OP(graph, "ReLU", OP(graph, "Add", result, model_input(graph, graft_desc_format(&graph->descs[result]).text)));
+      OP(graph, "ReLU",
+         OP(graph, "Add", result, model_input(graph, graft_desc_format(&graph->drawn.descs[result]).text)));
     compare(graph, engine);
   }
 }
@@ -314,10 +315,10 @@ static model *restyle(model *dense, const char *op, int input_style, int output_
   model *graph = model_create();
   char text[1024];
   int inputs[8] = {0}, id = 1, at = snprintf(text, sizeof text, "%.*s >", (int)strcspn(op, ">"), op);
-  for (; !dense->ops[id]; id++)
-    inputs[id - 1] = model_input(graph, laid_out(dense->descs[id], input_style, dense->values[id]));
-  for (; id <= dense->count; id++)
-    at += snprintf(text + at, sizeof text - (size_t)at, " %s", laid_out(dense->descs[id], output_style, NULL));
+  for (; !dense->drawn.ops[id]; id++)
+    inputs[id - 1] = model_input(graph, laid_out(dense->drawn.descs[id], input_style, dense->drawn.values[id]));
+  for (; id <= dense->drawn.count; id++)
+    at += snprintf(text + at, sizeof text - (size_t)at, " %s", laid_out(dense->drawn.descs[id], output_style, NULL));
   model_op(graph, text, inputs);
   return graph;
 }

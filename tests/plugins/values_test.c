@@ -151,7 +151,7 @@ static void check_known(int target, const known *cases, int count, double ulps) 
       continue;
     model *graph = model_of(cases[i].op, cases[i].inputs);
     int first = 1;
-    while (!graph->ops[first])
+    while (!graph->drawn.ops[first])
       first++;
     model_expect(graph, engine, first + cases[i].output, cases[i].values, ulps);
     model_destroy(graph);
@@ -179,10 +179,10 @@ TEST_EACH(integer_products_do_not_saturate, TARGET_COUNT) {
 TEST_EACH(strict_mode_stays_exact_after_a_bf16_run, TARGET_COUNT) {
   const char *engine = use_target(_i);
   model *graph = model_of("MatMul", "f32[1,2]=1.0009765625,0 f32[2,1]c=1");
-  graph->math_mode = GRAFT_MATH_BF16;
+  graph->drawn.math_mode = GRAFT_MATH_BF16;
   if (engine)
     model_compare(graph, engine, GRAFT_POLICY_FUSION, 0);
-  graph->math_mode = GRAFT_MATH_STRICT;
+  graph->drawn.math_mode = GRAFT_MATH_STRICT;
   if (engine)
     model_expect(graph, engine, 3, "1.0009765625", 0);
   model_destroy(graph);

@@ -42,7 +42,7 @@ static void check_outliers(const char *engine, const char *type, double outlier)
     set_element(&graph->inputs[1], (places[i][0] * WIDTH + places[i][1]) * CHANNELS + 13 * i, outlier);
   results *right = model_run(graph, "reference", GRAFT_POLICY_FUSION);
   results *found = model_run(graph, engine, GRAFT_POLICY_FUSION);
-  const int sum = graph->count;
+  const int sum = graph->drawn.count;
   double bound = relative_bound(graph), usual = largest_finite(&clean->tensors[sum]);
   double spoiled = largest_finite(&right->tensors[sum]);
   for (int at = 0; at < HEIGHT * WIDTH * CHANNELS; at++) {

@@ -96,7 +96,7 @@ TEST(value_that_two_anchors_read_is_stored) {
 TEST(long_chain_is_cut) {
   model *graph = model_of("Exp", "f32[4]");
   for (int i = 1; i < 60; i++)
-    OP(graph, "Tanh", graph->count);
+    OP(graph, "Tanh", graph->drawn.count);
   expect_steps(
       graph, format("map+%d map+%d", 60 - (SDK_CHAIN_MAX - SDK_CHAIN_SPARE - 1), SDK_CHAIN_MAX - SDK_CHAIN_SPARE - 1));
 }
@@ -138,7 +138,7 @@ TEST_EACH(bf16_is_rounded_for_a_product_and_not_within_a_chain, 2) {
 TEST(temporaries_take_turns_in_the_scratch_memory) {
   model *graph = model_of("MatMul", "f32[16,16] f32[16,16]");
   for (int i = 0; i < 9; i++)
-    OP(graph, "MatMul", graph->count, 2);
+    OP(graph, "MatMul", graph->drawn.count, 2);
   ck_assert_uint_eq(schedule_of(graph, false).executable.scratch_bytes, 2 * sizeof(float[16][16]));
 }
 

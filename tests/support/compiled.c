@@ -1,8 +1,10 @@
 #include "tests/support/compiled.h"
 
+/* A backend that is named has to run all itself. */
 graft_engine *engine_of(const char *spec) {
   graft_engine *engine;
-  OK(graft_engine_open(spec, &engine));
+  const graft_engine_options options = {sizeof options, .has_no_fallback = strcmp(spec, "gpu") != 0};
+  OK(graft_engine_open_with(spec, &options, &engine));
   return engine;
 }
 

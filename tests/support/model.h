@@ -2,10 +2,10 @@
 #ifndef GRAFT_TESTS_SUPPORT_MODEL_H
 #define GRAFT_TESTS_SUPPORT_MODEL_H
 
-#include "cli/conform/notation.h"
+#include "cli/conform/sketch.h"
 #include "tests/support/test.h"
 
-enum { MODEL_TENSORS = 200 };
+enum { MODEL_TENSORS = SKETCH_TENSORS };
 
 /* Memory that ends at an unmapped page, and has a known pattern before it and in its gaps. */
 typedef struct guarded {
@@ -14,16 +14,9 @@ typedef struct guarded {
   size_t bytes, mapping_bytes;
 } guarded;
 
-/* Tensors are numbered from 1, and ops by their first result. */
 typedef struct model {
-  int count;
-  graft_desc descs[MODEL_TENSORS];
-  graft_op *ops[MODEL_TENSORS];
-  char *values[MODEL_TENSORS];
-  bool is_marked[MODEL_TENSORS];
+  sketch drawn;
   guarded inputs[MODEL_TENSORS];
-  graft_math_mode math_mode;
-  char story[8192]; /* what it is made of, for messages */
 } model;
 
 model *model_create(void);

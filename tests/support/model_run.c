@@ -3,7 +3,7 @@
 #include "base/shape.h"
 #include "cli/cost.h"
 #include "cli/random_data.h"
-#include "tests/support/model.h"
+#include "tests/support/compiled.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -56,7 +56,8 @@ static void check_untouched(const model *self, const guarded *tensor) {
     at++;
   free(copy);
   if (at < end)
-    ck_abort_msg("a byte beside the elements of tensor %" PRIu64 " was written: %.1500s", tensor->desc.id, self->story);
+    ck_abort_msg("a byte beside the elements of tensor %" PRIu64 " was written: %.1500s", tensor->desc.id,
+                 self->drawn.story);
 }
 
 static double next_value(const char *values, const char **at) {
@@ -71,10 +72,10 @@ static void make_input(model *self, const graft_view *view, uint32_t tensor) {
   guarded *input = &self->inputs[id];
   if (input->mapping)
     return;
-  *input = guard(self->descs[id]);
+  *input = guard(self->drawn.descs[id]);
   random_fill(view, tensor, &input->desc, 1, input->data, input->bytes);
-  if (self->values[id])
-    fill_with_values(&input->desc, input->data, self->values[id]);
+  if (self->drawn.values[id])
+    fill_with_values(&input->desc, input->data, self->drawn.values[id]);
 }
 
 results *model_run(model *self, const char *engine_name, graft_policy policy) {
@@ -85,7 +86,7 @@ results *model_run(model *self, const char *engine_name, graft_policy policy) {
   graft_context *context;
   graft_program_info info = {.size = sizeof info};
   ck_assert(made);
-  OK(graft_engine_open(engine_name, &engine));
+  engine = engine_of(engine_name);
   OK(graft_program_create(graph, engine, policy, &program));
   OK(graft_program_describe(program, &info));
   OK(graft_context_create(program, &context));
@@ -96,12 +97,12 @@ results *model_run(model *self, const char *engine_name, graft_policy policy) {
   }
   for (uint32_t i = 0; i < info.view->output_count; i++) {
     uint64_t id = info.view->tensors[info.view->outputs[i]].id;
-    made->tensors[id] = guard(self->descs[id]);
+    made->tensors[id] = guard(self->drawn.descs[id]);
     OK(graft_context_bind_output(context, info.output_names[i], made->tensors[id].desc, made->tensors[id].data));
   }
   graft_status status = graft_context_run(context);
-  ck_assert_msg(status == GRAFT_OK, "%s: %.1500s", graft_last_error(), self->story);
-  for (int i = 1; i <= self->count; i++)
+  ck_assert_msg(status == GRAFT_OK, "%s: %.1500s", graft_last_error(), self->drawn.story);
+  for (int i = 1; i <= self->drawn.count; i++)
     if (made->tensors[i].mapping)
       check_untouched(self, &made->tensors[i]);
   graft_context_destroy(context);
@@ -122,7 +123,7 @@ static void expect_near(const model *self, const guarded *tensor, int64_t number
   if (found != expected && !(isnan(found) && isnan(expected)) &&
       !(isfinite(expected) && fabs(found - expected) <= allowed))
     ck_abort_msg("element %" PRId64 " of tensor %" PRIu64 " is %.9g, not %.9g within %.2g: %.1800s", number,
-                 tensor->desc.id, found, expected, allowed, self->story);
+                 tensor->desc.id, found, expected, allowed, self->drawn.story);
 }
 
 void model_compare(model *self, const char *engine, graft_policy policy, double scale) {
@@ -156,6 +157,6 @@ void model_expect(model *self, const char *engine, int tensor, const char *value
     double expected = next_value(values, &at);
     expect_near(self, &found->tensors[tensor], i, expected, ulps * FLT_EPSILON * fabs(expected));
   }
-  ck_assert_msg(at == values, "the result has too few elements: %s", self->story);
+  ck_assert_msg(at == values, "the result has too few elements: %s", self->drawn.story);
   results_destroy(found);
 }
