@@ -78,7 +78,7 @@ TEST_EACH(run_returns_before_the_event_that_it_waits_for, 6) {
   REFUSED(graft_ocl_tensor_from_buffer(engine, &descs[2], buffer, 32, &output), GRAFT_INVALID_ARGUMENT,
           "tensor 9: it needs 20 bytes from offset 32");
   OK(graft_execute_with(compile_whole(graph, engine), stream, inputs, _i < 2 ? 2 : 1, &output, 1,
-                        &(graft_execute_options){sizeof(graft_execute_options), &wait, 1, &done, NULL, 0}));
+                        &(graft_execute_options){sizeof(graft_execute_options), &wait, 1, .out_event = &done}));
   scalar = NAN;
   OK(graft_ocl_event_get(done, &end));
   usleep(100000);

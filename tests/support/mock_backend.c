@@ -182,10 +182,10 @@ static graft_status register_passes(graft_registrar *registrar) {
   static const graft_pattern_node swish[] = {
       {"Sqrt", {0}, GRAFT_SHARED, 0}, {"Sigmoid", {1}, 0, 0}, {"Multiply", {1, 2}, GRAFT_COMMUTATIVE, 0}};
   const graft_pass passes[] = {
-      {sizeof *passes, "single", 0, 0, single, 1, accept, NULL, compile},
-      {sizeof *passes, "layer", 2, 0, layer, is_named("badpattern") ? 0 : 3, accept, NULL, compile},
-      {sizeof *passes, "swish", 1, 0, swish, 3, NULL, NULL, compile},
-      {sizeof *passes, "exps", 1, 0, NULL, 0, NULL, search, compile}};
+      {sizeof *passes, "single", 0, 0, single, 1, accept, NULL, .compile = compile},
+      {sizeof *passes, "layer", 2, 0, layer, is_named("badpattern") ? 0 : 3, accept, NULL, .compile = compile},
+      {sizeof *passes, "swish", 1, 0, swish, 3, NULL, NULL, .compile = compile},
+      {sizeof *passes, "exps", 1, 0, NULL, 0, NULL, search, .compile = compile}};
   for (size_t i = 0; i < sizeof passes / sizeof *passes; i++)
     GRAFT_TRY(host->register_pass(registrar, &passes[i]));
   return GRAFT_OK;
@@ -228,8 +228,7 @@ const graft_backend *graft_backend_query(uint32_t abi_major, uint32_t abi_minor)
                                  GRAFT_PRIORITY_VENDOR,
                                  is_named("device") ? GRAFT_ENGINE_GPU : GRAFT_ENGINE_CPU,
                                  init,
-                                 summary,
-                                 NULL};
+                                 .summary = summary};
   if (is_named("shorter"))
     vtable.known.size = offsetof(graft_backend, summary);
   if (is_named("longer"))
