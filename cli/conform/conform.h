@@ -35,6 +35,7 @@ _Noreturn void case_fail(const char *format, ...) GRAFT_PRINTF(1, 2);
 _Noreturn void case_skip(void);
 void case_require(graft_status status, const char *what);
 void *case_allocate(size_t bytes);
+enum { FRESH_BYTE = 0x7e }; /* what malloc() gives in a case */
 /* Without the CPU behind a device. `options` may be NULL. */
 graft_engine *open_engine(const subject *plugin, const graft_engine_options *options);
 

@@ -91,7 +91,7 @@ graft_engine *open_engine(const subject *plugin, const graft_engine_options *opt
 /* Memory from malloc() is spoiled when it is given and when it is freed, so that using it at the wrong time shows. */
 static _Noreturn void be_child(void (*body)(const void *context), const void *context, int seconds) {
   dup2(STDERR_FILENO, STDOUT_FILENO); /* what a backend prints must not spoil the report */
-  mallopt(M_PERTURB, 0x81);
+  mallopt(M_PERTURB, 0xff ^ FRESH_BYTE);
   setenv("GRAFT_CACHE_DIR", folder, 1);
   alarm((unsigned)seconds);
   body(context);

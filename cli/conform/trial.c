@@ -163,7 +163,8 @@ static double magnified_error(trial *self, int world, uint32_t tensor) {
 
 static bool is_pattern(graft_dtype dtype, const void *data, int64_t at) {
   const size_t size = sdk_bits(dtype) / 8;
-  return size > 1 && memcmp((const char *)data + (size_t)at * size, &(int64_t){-1}, size) == 0;
+  const unsigned char *bytes = (const unsigned char *)data + (size_t)at * size;
+  return size > 1 && (*bytes == 0xff || *bytes == FRESH_BYTE) && memcmp(bytes, bytes + 1, size - 1) == 0;
 }
 
 static _Noreturn void refuse_element(const trial *self, const graft_desc *form, const void *found, int64_t number,

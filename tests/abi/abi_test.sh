@@ -71,7 +71,7 @@ sdk_names() (
   cat $2 | $CC -xc -fpreprocessed -dD -E -P -w - | grep -v '^#include' | grep -o '[A-Za-z_][A-Za-z0-9_]*'
 )
 keeps_sdk() {
-  declared=$(git -C "$source_dir" log --format=%H -S STABLE_SDK -- sdk/Makefile.inc | tail -n 1)
+  declared=$(git -C "$source_dir" log --format=%H -- cli/template/device | tail -n 1)
   mkdir "$first_sdk" && git -C "$source_dir" archive "$declared" base sdk include cli/template | tar -x -C "$first_sdk" &&
     stable=$(sed -n '/^STABLE_SDK/,/[^\\]$/p' "$first_sdk/sdk/Makefile.inc" | grep -o '[a-z/]*\.h') &&
     sdk_names "$first_sdk" "$stable" | sort -u >"$work/had" && grep -q 'sdk_accept (' "$work/had" &&

@@ -149,7 +149,7 @@ TEST(bad_settings_are_named) {
   setenv("GRAFT_NUM_THREADS", "2x", 1);
   setenv("GRAFT_BACKENDS", "reference", 1);
   REFUSED(graft_engine_open("cpu", &engine), GRAFT_INVALID_ARGUMENT, "GRAFT_NUM_THREADS is \"2x\"");
-  REFUSED(graft_engine_open("cpu:x", &engine), GRAFT_INVALID_ARGUMENT, "is not cpu, gpu[:N] or BACKEND[:N]");
+  REFUSED(graft_engine_open("cpu:x", &engine), GRAFT_INVALID_ARGUMENT, "is not cpu, gpu[:N], npu[:N] or BACKEND[:N]");
   REFUSED(graft_engine_open("gpu", &engine), GRAFT_NOT_FOUND, "there is no GPU 0");
 }
 
