@@ -43,6 +43,8 @@ static int64_t count_indices(const graft_view *view, const graft_node *node, uin
     return 0;
   if (has_axis && port == 1)
     return data->dims[(graft_node_int(node, "axis") + data->rank) % data->rank];
+  if (sdk_is(node, "Recurrent") && port == 3) /* a length */
+    return data->dims[0] + 1;
   return sdk_is(node, "RoiAlign") && port == 2 ? data->dims[0] : 0;
 }
 
