@@ -62,8 +62,17 @@ GRAFT_PLUGIN([gpu_vulkan], [
   AC_CHECK_PROGS([GLSLANG], [glslangValidator glslang])
   AS_IF([test -z "$GLSLANG"], [missing="glslang is missing (Debian: glslang-tools)"])
   PKG_CHECK_MODULES([VULKAN], [vulkan >= 1.2], [], [missing="the Vulkan loader is missing (Debian: libvulkan-dev)"])])
-AC_ARG_VAR([SYCL_CXX], [a SYCL compiler, for the test of graft/sycl.hpp])
+AC_ARG_VAR([SYCL_CXX], [a SYCL compiler, for the drop-in's SYCL interop and the test of graft/sycl.hpp])
 AC_PATH_PROGS([SYCL_CXX], [icpx])
+AC_MSG_CHECKING([whether the drop-in's SYCL interop can be built])
+AS_IF([test -z "$SYCL_CXX"], [sycl="no: SYCL_CXX names no SYCL compiler"],
+      [test "$plugin_gpu_ocl" != yes], [sycl="no: it needs gpu_ocl"],
+      [echo '#include <sycl/sycl.hpp>' >conftest.cc &&
+       $SYCL_CXX -fsycl -fPIC -shared conftest.cc $OPENCL_LIBS -o conftest.so >&AS_MESSAGE_LOG_FD 2>&1], [sycl=yes],
+      [sycl="no: $SYCL_CXX does not work, see config.log"])
+rm -f conftest.cc conftest.so
+AC_MSG_RESULT([$sycl])
+AM_CONDITIONAL([BUILD_SYCL], [test "$sycl" = yes])
 AC_CHECK_HEADER([simde/x86/avx512.h], [simde=yes], [simde="no: SIMDe is missing (Debian: libsimde-dev)"])
 AM_CONDITIONAL([HAVE_SIMDE], [test "$simde" = yes])
 
@@ -86,6 +95,7 @@ graft $PACKAGE_VERSION
   backend cpu_neon:   $plugin_cpu_neon
   backend gpu_ocl:    $plugin_gpu_ocl
   backend gpu_vulkan: $plugin_gpu_vulkan
+  drop-in with SYCL:  $sycl
   tests:              $tests
   emulated AVX-512:   $simde
   sanitizers:         ${enable_sanitizers:-no}

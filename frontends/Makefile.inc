@@ -50,8 +50,8 @@ lib_libgraft_dnnl_la_SOURCES = frontends/dnnl/abi.h frontends/dnnl/allocator.c f
   frontends/dnnl/compiled.c frontends/dnnl/compiled.h frontends/dnnl/constant_cache.c frontends/dnnl/convert.c \
   frontends/dnnl/engine.c frontends/dnnl/execute.c frontends/dnnl/graph.c frontends/dnnl/handle.c \
   frontends/dnnl/libdnnl.c frontends/dnnl/logical_tensor.c frontends/dnnl/op.c frontends/dnnl/partition.c \
-  frontends/dnnl/settings.c frontends/dnnl/stream.c frontends/dnnl/sycl_interop.c frontends/dnnl/tensor.c \
-  frontends/dnnl/threadpool.cpp frontends/dnnl/threadpool.h
+  frontends/dnnl/settings.c frontends/dnnl/stream.c frontends/dnnl/sycl_interop.c frontends/dnnl/sycl_module.h \
+  frontends/dnnl/tensor.c frontends/dnnl/threadpool.cpp frontends/dnnl/threadpool.h
 lib_libgraft_dnnl_la_CPPFLAGS = $(AM_CPPFLAGS) $(OPENCL_CFLAGS)
 if BUILD_GPU_OCL
 lib_libgraft_dnnl_la_SOURCES += frontends/dnnl/ocl_interop.c
@@ -66,6 +66,18 @@ EXTRA_DIST += frontends/dnnl/exports.map
 lib_libgraft_dnnl_la_CXXFLAGS = $(AM_CXXFLAGS) -fno-exceptions -fno-rtti
 lib_libgraft_dnnl_la_LINK = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CCLD) $(AM_CFLAGS) $(CFLAGS) \
   $(lib_libgraft_dnnl_la_LDFLAGS) $(LDFLAGS) -o $@
+
+# The drop-in loads this from its own folder. Libtool knows only one C++ compiler, and CXXFLAGS are that one's.
+EXTRA_DIST += frontends/dnnl/sycl_module.cc
+if BUILD_SYCL
+sycl_execdir = $(libdir)
+sycl_exec_DATA = lib/.libs/libgraft-dnnl-sycl.so
+CLEANFILES += $(sycl_exec_DATA)
+lib/.libs/libgraft-dnnl-sycl.so: frontends/dnnl/sycl_module.cc frontends/dnnl/sycl_module.h $(pkginclude_HEADERS) \
+  lib/libgraft.la
+	$(AM_V_GEN)$(SYCL_CXX) -fsycl -std=c++17 -O2 -fPIC -shared $(AM_CPPFLAGS) $(OPENCL_CFLAGS) $(GRAFT_FLAGS) \
+	  $(top_srcdir)/frontends/dnnl/sycl_module.cc -Llib/.libs -lgraft $(OPENCL_LIBS) -o $@
+endif
 
 lib_LTLIBRARIES += lib/libgraft-ort.la
 lib_libgraft_ort_la_SOURCES = frontends/ort/abi.h frontends/ort/capability.c frontends/ort/factory.c \

@@ -107,10 +107,10 @@ tests_gpu_unit_SOURCES = tests/gpu/ocl_test.c tests/gpu/runtime_test.c tests/gpu
 tests_gpu_unit_CPPFLAGS = $(tests_unit_CPPFLAGS) $(OPENCL_CFLAGS) $(VULKAN_CFLAGS)
 tests_gpu_unit_LDADD = $(tests_unit_LDADD) -ldl
 tests_gpu_unit_LDFLAGS = -no-install -export-dynamic -Wl,--no-as-needed $(OPENCL_LIBS) $(VULKAN_LIBS)
+endif
 check_LTLIBRARIES += tests/gpu/libdnnl.la
 tests_gpu_libdnnl_la_SOURCES = tests/gpu/mock_libdnnl.c
 tests_gpu_libdnnl_la_LDFLAGS = -version-info 3 -rpath /nowhere
-endif
 endif
 
 check_PROGRAMS += $(KERNEL_TESTS)
@@ -129,11 +129,11 @@ endif
 
 TEST_PATHS = -DBUILD_DIR='"$(abs_top_builddir)"' -DSOURCE_DIR='"$(abs_top_srcdir)"'
 SCRIPT_TESTS = tests/abi/abi_test.sh tests/conform/conform_test.sh tests/core/out_of_memory_test.sh \
-  tests/corpus/corpus_test.sh tests/frontends/clients_test.sh tests/gpu/gpu_test.sh tests/install/install_test.sh \
-  tests/lint/includes_test.sh tests/onnx/onnx_test.sh tests/torch/torch_test.sh
+  tests/corpus/corpus_test.sh tests/frontends/clients_test.sh tests/gpu/gpu_test.sh tests/gpu/sycl_test.sh \
+  tests/install/install_test.sh tests/lint/includes_test.sh tests/onnx/onnx_test.sh tests/torch/torch_test.sh
 EXTRA_DIST += $(SCRIPT_TESTS) tests/abi tests/arm tests/corpus/check.sh tests/frontends/clients tests/fuzz/run.sh \
-  tests/gpu/sycl_client.cc tests/install/backends.sh tests/install/custom_op.py tests/install/links.py tests/install/packages_test.sh \
-  tests/onnx tests/requirements.txt tests/support/script.sh tests/torch
+  tests/gpu/sycl_client.cc tests/gpu/sycl_dnnl_client.cc tests/install/backends.sh tests/install/custom_op.py \
+  tests/install/links.py tests/install/packages_test.sh tests/onnx tests/requirements.txt tests/support/script.sh tests/torch
 
 .PHONY: check-c check-corpus check-packages
 check-c: all

@@ -110,11 +110,27 @@ DNNL_CALL dnnl_ocl_interop_get_device(dnnl_engine *engine, void **out_device);
 DNNL_CALL dnnl_ocl_interop_stream_create(dnnl_stream **out_stream, dnnl_engine *engine, void *queue);
 DNNL_CALL dnnl_ocl_interop_stream_get_command_queue(dnnl_stream *stream, void **out_queue);
 
-/* sycl_interop.c. Their arguments are not read. */
-DNNL_CALL dnnl_graph_sycl_interop_allocator_create(void);
-DNNL_CALL dnnl_graph_sycl_interop_make_engine_with_allocator(void);
-DNNL_CALL dnnl_graph_sycl_interop_compiled_partition_execute(void);
-DNNL_CALL dnnl_graph_sycl_interop_compiled_partition_execute_v2(void);
+/* sycl_interop.c. SYCL's objects are passed by address, and `waits` is a std::vector of events. */
+typedef void *dnnl_sycl_allocate_fn(size_t bytes, size_t alignment, const void *device, const void *context);
+typedef void dnnl_sycl_deallocate_fn(void *pointer, const void *device, const void *context, void *event);
+DNNL_CALL dnnl_graph_sycl_interop_allocator_create(dnnl_allocator **out_allocator, dnnl_sycl_allocate_fn *allocate,
+                                                   dnnl_sycl_deallocate_fn *deallocate);
+DNNL_CALL dnnl_graph_sycl_interop_make_engine_with_allocator(dnnl_engine **out_engine, const void *device,
+                                                             const void *context, const dnnl_allocator *allocator);
+DNNL_CALL dnnl_graph_sycl_interop_compiled_partition_execute(const dnnl_compiled *compiled, dnnl_stream *stream,
+                                                             size_t input_count, const dnnl_tensor **inputs,
+                                                             size_t output_count, const dnnl_tensor **outputs,
+                                                             const void *waits, void *out_event);
+DNNL_CALL dnnl_graph_sycl_interop_compiled_partition_execute_v2(const dnnl_compiled *compiled, dnnl_stream *stream,
+                                                                size_t input_count, const dnnl_tensor **inputs,
+                                                                size_t output_count, const dnnl_tensor **outputs,
+                                                                const dnnl_tensor *scratchpad, const void *waits,
+                                                                void *out_event);
+DNNL_CALL dnnl_sycl_interop_engine_create(dnnl_engine **out_engine, const void *device, const void *context);
+DNNL_CALL dnnl_sycl_interop_engine_get_context(dnnl_engine *engine, void **out_context);
+DNNL_CALL dnnl_sycl_interop_engine_get_device(dnnl_engine *engine, void **out_device);
+DNNL_CALL dnnl_sycl_interop_stream_create(dnnl_stream **out_stream, dnnl_engine *engine, void *queue);
+DNNL_CALL dnnl_sycl_interop_stream_get_queue(dnnl_stream *stream, void **out_queue);
 
 /* stream.c */
 DNNL_CALL dnnl_stream_create(dnnl_stream **out_stream, dnnl_engine *engine, unsigned flags);

@@ -71,7 +71,9 @@ dnnl_status dnnl_graph_allocator_create(dnnl_allocator **out_allocator, dnnl_all
                                         dnnl_deallocate_fn *host_deallocate) {
   REQUIRE(out_allocator);
   bool is_whole = host_allocate && host_deallocate;
-  dnnl_allocator value = {IS_ALLOCATOR, is_whole ? host_allocate : NULL, is_whole ? host_deallocate : NULL, NULL, NULL};
+  dnnl_allocator value = {.tag = IS_ALLOCATOR,
+                          .allocate = is_whole ? host_allocate : NULL,
+                          .deallocate = is_whole ? host_deallocate : NULL};
   return to_dnnl_status(handle_create(out_allocator, &value, sizeof value));
 }
 

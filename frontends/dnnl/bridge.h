@@ -4,6 +4,7 @@
 
 #include "base/os/mutex.h"
 #include "frontends/dnnl/abi.h"
+#include "frontends/dnnl/sycl_module.h"
 
 #include <stdlib.h>
 
@@ -31,6 +32,8 @@ struct dnnl_allocator {
   dnnl_deallocate_fn *deallocate;
   dnnl_ocl_allocate_fn *ocl_allocate; /* likewise */
   dnnl_ocl_deallocate_fn *ocl_deallocate;
+  dnnl_sycl_allocate_fn *sycl_allocate; /* likewise */
+  dnnl_sycl_deallocate_fn *sycl_deallocate;
 };
 
 struct dnnl_engine {
@@ -39,13 +42,24 @@ struct dnnl_engine {
   int kind;
   dnnl_allocator allocator;
   mutex lock;                   /* for opening `engine` */
-  graft_engine *_Atomic engine; /* shared and never destroyed, unless it is on the caller's OpenCL device */
+  graft_engine *_Atomic engine; /* shared and never destroyed, unless it is on the caller's device */
   bool owns_engine;
+  const sycl_place *_Atomic sycl; /* NULL unless it is open on a SYCL device */
 };
 
 static inline dnnl_engine *engine_handle(dnnl_engine *record) {
   return record && record->head.native ? record->head.native : record;
 }
+
+struct dnnl_stream {
+  handle_record head;
+  dnnl_engine *engine;
+  __typeof__(dnnl_stream_wait) *wait_native;
+  graft_thread_pool pool; /* unless its size is 0 */
+  mutex lock;             /* for adding a part */
+  struct stream_part *_Atomic parts;
+  void *sycl_queue; /* on a SYCL engine, unless libdnnl holds it */
+};
 
 /* oneDNN judges an op only when it joins a graph, so until then it is kept as it was given. */
 typedef struct given_attr {
@@ -150,6 +164,8 @@ graft_status engine_create_record(dnnl_engine *native, int kind, const dnnl_allo
                                   dnnl_engine **out_record);
 /* Records an engine that libdnnl has just made, or else destroys it. */
 dnnl_status engine_adopt(dnnl_engine **made, int kind, const dnnl_allocator *allocator);
+/* Gives the caller a new record whose opening ended with `status`, or else releases it. */
+dnnl_status engine_hand_out(dnnl_engine *record, graft_status status, dnnl_engine **out_engine);
 graft_status engine_record_of(dnnl_engine *handle, dnnl_engine **out_record);
 /* The same, with its graft engine open. */
 graft_status engine_open(dnnl_engine *handle, dnnl_engine **out_record);
@@ -165,12 +181,21 @@ graft_status stream_for(dnnl_stream *record, graft_engine *engine, graft_stream 
 graft_status stream_keep_order(const dnnl_stream *record);
 /* Takes over a stream of the engine, also on failure. */
 graft_status stream_wrap(dnnl_engine *engine, graft_stream *made, dnnl_stream **out_stream);
+/* Likewise a SYCL queue. */
+graft_status stream_wrap_queue(dnnl_engine *engine, void *sycl_queue, dnnl_stream **out_stream);
 graft_status stream_own_part(dnnl_stream *handle, graft_stream **out_stream);
 
 /* ocl_interop.c, which is built with HAS_OPENCL */
 graft_status ocl_open_engine(dnnl_engine *record, void *device, void *context);
 /* A stream on the queue of a stream of libdnnl's. */
 graft_status ocl_share_queue(dnnl_stream *native, graft_engine *engine, graft_stream **out_stream);
+
+/* sycl_interop.c */
+graft_status sycl_open_engine(dnnl_engine *record, const void *device, const void *context);
+/* On a copy of the queue `given`, or without that on a new one. */
+graft_status sycl_create_stream(dnnl_engine *engine, const void *given, dnnl_stream **out_stream);
+graft_status sycl_wait_for_queue(void *queue);
+void sycl_destroy_queue(void *queue);
 
 /* tensor.c. On an OpenCL engine, the caller's data is a USM or SVM pointer. */
 graft_status tensor_around(graft_engine *engine, const graft_desc *desc, void *data, graft_tensor **out_tensor);

@@ -21,6 +21,14 @@ dnnl_status engine_adopt(dnnl_engine **made, int kind, const dnnl_allocator *all
   return to_dnnl_status(status);
 }
 
+dnnl_status engine_hand_out(dnnl_engine *record, graft_status status, dnnl_engine **out_engine) {
+  if (status == GRAFT_OK)
+    *out_engine = record;
+  else
+    engine_release(record);
+  return to_dnnl_status(status);
+}
+
 /* libdnnl also has ways to make an engine that do not pass through here. */
 graft_status engine_record_of(dnnl_engine *handle, dnnl_engine **out_record) {
   int kind;
@@ -41,13 +49,17 @@ static graft_status open_device(dnnl_engine *self) {
     self->engine = opened;
     return GRAFT_OK;
   }
-#ifdef HAS_OPENCL
   void *device, *context;
+  if (LIBDNNL(dnnl_sycl_interop_engine_get_device) &&
+      dnnl_sycl_interop_engine_get_device(self->head.native, &device) == DNNL_SUCCESS &&
+      dnnl_sycl_interop_engine_get_context(self->head.native, &context) == DNNL_SUCCESS)
+    return sycl_open_engine(self, device, context);
+#ifdef HAS_OPENCL
   if (LIBDNNL(dnnl_ocl_interop_get_device) && dnnl_ocl_interop_get_device(self->head.native, &device) == DNNL_SUCCESS &&
       dnnl_ocl_interop_engine_get_context(self->head.native, &context) == DNNL_SUCCESS)
     return ocl_open_engine(self, device, context);
 #endif
-  return graft_fail(GRAFT_UNSUPPORTED, "graft can share a GPU engine of libdnnl's only through OpenCL");
+  return graft_fail(GRAFT_UNSUPPORTED, "graft can share a GPU engine of libdnnl's only through OpenCL or SYCL");
 }
 
 /* An engine of libdnnl's may be for primitives alone, so graft's is opened only now. */

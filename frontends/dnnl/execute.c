@@ -66,6 +66,10 @@ dnnl_status dnnl_graph_compiled_partition_execute_v2(const dnnl_compiled *compil
                                                      const dnnl_tensor *scratchpad) {
   REQUIRE(IS(compiled, IS_COMPILED) && compiled->compiled && inputs && outputs);
   REQUIRE(!scratchpad || IS(scratchpad, IS_TENSOR));
+  TRY(stream_record_of(stream, &stream));
+  if (stream->engine->sycl)
+    return dnnl_graph_sycl_interop_compiled_partition_execute(compiled, stream, input_count, inputs, output_count,
+                                                              outputs, NULL, NULL);
   graft_execute_options options = {.size = sizeof options};
   TRY(take_scratchpad(scratchpad, &options));
   return to_dnnl_status(execute(compiled, stream, input_count, inputs, output_count, outputs, &options));

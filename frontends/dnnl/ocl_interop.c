@@ -64,12 +64,7 @@ static dnnl_status create_engine(dnnl_engine **out_engine, void *device, void *c
     return engine_adopt(out_engine, DNNL_GPU, given);
   }
   TRY(engine_create_record(NULL, DNNL_GPU, given, &record));
-  graft_status status = ocl_open_engine(record, device, context);
-  if (status == GRAFT_OK)
-    *out_engine = record;
-  else
-    engine_release(record);
-  return to_dnnl_status(status);
+  return engine_hand_out(record, ocl_open_engine(record, device, context), out_engine);
 }
 
 dnnl_status dnnl_ocl_interop_engine_create(dnnl_engine **out_engine, void *device, void *context) {

@@ -9,15 +9,6 @@ typedef struct stream_part {
   graft_stream *stream;
 } stream_part;
 
-struct dnnl_stream {
-  handle_record head;
-  dnnl_engine *engine;
-  __typeof__(dnnl_stream_wait) *wait_native;
-  graft_thread_pool pool; /* unless its size is 0 */
-  mutex lock;             /* for adding a part */
-  stream_part *_Atomic parts;
-};
-
 enum { IN_ORDER = 1 };
 
 static _Thread_local int max_concurrency; /* 0 for no limit */
@@ -58,7 +49,7 @@ graft_status stream_record_of(const dnnl_stream *handle, dnnl_stream **out_recor
 
 static graft_status open_part(const dnnl_stream *self, graft_engine *engine, graft_stream **out_stream) {
 #ifdef HAS_OPENCL
-  if (self->head.native && self->engine->kind == DNNL_GPU)
+  if (self->head.native && self->engine->kind == DNNL_GPU && !self->engine->sycl)
     return ocl_share_queue(self->head.native, engine, out_stream);
 #endif
   return self->pool.size ? graft_stream_create_on_pool(engine, &self->pool, out_stream)
@@ -101,7 +92,7 @@ static graft_status wait_for_all(const dnnl_stream *self) {
     GRAFT_TRY(graft_stream_wait(part->stream));
   if (self->wait_native && self->wait_native(self->head.native) != DNNL_SUCCESS)
     return graft_fail(GRAFT_BACKEND_ERROR, "libdnnl's work on the stream failed");
-  return GRAFT_OK;
+  return self->sycl_queue ? sycl_wait_for_queue(self->sycl_queue) : GRAFT_OK;
 }
 
 graft_status stream_keep_order(const dnnl_stream *record) {
@@ -120,6 +111,15 @@ graft_status stream_wrap(dnnl_engine *engine, graft_stream *made, dnnl_stream **
   return status;
 }
 
+graft_status stream_wrap_queue(dnnl_engine *engine, void *sycl_queue, dnnl_stream **out_stream) {
+  graft_status status = create_record(NULL, engine, (graft_thread_pool){0}, out_stream);
+  if (status == GRAFT_OK)
+    (*out_stream)->sycl_queue = sycl_queue;
+  else
+    sycl_destroy_queue(sycl_queue);
+  return status;
+}
+
 graft_status stream_own_part(dnnl_stream *handle, graft_stream **out_stream) {
   dnnl_stream *record;
   GRAFT_TRY(stream_record_of(handle, &record));
@@ -131,7 +131,8 @@ dnnl_status dnnl_stream_create(dnnl_stream **out_stream, dnnl_engine *engine, un
   REQUIRE(out_stream);
   TRY(engine_record_of(engine, &engine));
   if (!engine->head.native)
-    return to_dnnl_status(create_record(NULL, engine, (graft_thread_pool){0}, out_stream));
+    return to_dnnl_status(engine->sycl ? sycl_create_stream(engine, NULL, out_stream)
+                                       : create_record(NULL, engine, (graft_thread_pool){0}, out_stream));
   FORWARD(LIBDNNL(dnnl_stream_create)(out_stream, engine->head.native, flags));
   return stream_adopt(out_stream, engine, (graft_thread_pool){0});
 }
@@ -196,6 +197,8 @@ dnnl_status dnnl_stream_destroy(dnnl_stream *stream) {
     graft_stream_destroy(part->stream);
     free(part);
   }
+  if (stream->sycl_queue)
+    sycl_destroy_queue(stream->sycl_queue);
   if (stream->head.native) {
     record_remove(&stream->head);
     LIBDNNL(dnnl_stream_destroy)(stream->head.native);

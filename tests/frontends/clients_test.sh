@@ -25,7 +25,23 @@ exports_all() {
     [ -s declared ] && ! comm -23 declared exported | grep .
 }
 
+# A copy of the drop-in has no SYCL module beside it.
+refuses_sycl() {
+  cat >refused.c <<EOF
+#include <oneapi/dnnl/dnnl_graph_sycl.h>
+int main(void) {
+  return dnnl_graph_sycl_interop_allocator_create(0, 0, 0) != dnnl_unimplemented ||
+         dnnl_graph_sycl_interop_make_engine_with_allocator(0, 0, 0, 0) != dnnl_unimplemented ||
+         dnnl_graph_sycl_interop_compiled_partition_execute(0, 0, 0, 0, 0, 0, 0, 0) != dnnl_unimplemented ||
+         dnnl_graph_sycl_interop_compiled_partition_execute_v2(0, 0, 0, 0, 0, 0, 0, 0, 0) != dnnl_unimplemented;
+}
+EOF
+  cp "$libraries/libgraft-dnnl.so" alone.so && $CC -isystem "$onednn/include" refused.c $ours -o refused &&
+    LD_PRELOAD=$work/alone.so LD_LIBRARY_PATH=$libraries ./refused && ! ldd refused | grep libsycl
+}
+
 expect "every Graph function is exported" exports_all
+expect "SYCL's are unimplemented without their module" refuses_sycl
 for client in "$CC client.c" "$CXX client.cpp"; do
   compiler=${client% *} file=${client##* }
   expect "$file builds" $compiler -Wall -Wextra -Werror -isystem "$onednn/include" -c "$clients/$file" -o client.o
