@@ -7,7 +7,8 @@ bench_overhead_LDADD = lib/libgraft.la libbase.la
 EXTRA_PROGRAMS += bench/opencl
 bench_opencl_SOURCES = bench/opencl.c bench/timing.h cli/conform/notation.c
 bench_opencl_LDADD = $(bench_overhead_LDADD) -lclblast $(OPENCL_LIBS)
-EXTRA_DIST += bench/arm_model.py bench/chart.py bench/export_models.py bench/models.py bench/race bench/requirements.txt bench/vulkan.py
+EXTRA_DIST += bench/arm_model.py bench/chart.py bench/export_models.py bench/gpu_registers.py bench/models.py \
+  bench/race bench/requirements.txt bench/vulkan.py
 
 DROP_IN = $(abs_top_builddir)/lib/.libs/libgraft-dnnl.so
 WITH_GRAFT = GRAFT_LIBRARY=$(abs_top_builddir)/lib/.libs/libgraft.so PYTHONPATH=$(top_srcdir)/python $(PYTHON) -B
