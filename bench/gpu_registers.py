@@ -31,6 +31,12 @@ LIBCLC = os.environ.get("LIBCLC", "/usr/lib/clc/nvptx64--nvidiacl.bc")
 PTXAS = os.environ.get("PTXAS", "ptxas")
 SHARED_KIB = {"sm_80": 164, "sm_90": 228}  # of a multiprocessor
 SIDE = 4096
+# PoCL reports its threads as compute units, and its second cache as local memory.
+POCL_AS_A100 = {
+    "POCL_MAX_PTHREAD_COUNT": "108",
+    "POCL_MAX_WORK_GROUP_SIZE": "1024",
+    "HWLOC_SYNTHETIC": "numa:1(memory=16GB) l3:1 l2:2(size=49152) core:1 pu:1",
+}
 
 Tensor = dict[str, Any]
 
@@ -152,7 +158,7 @@ class Usage(NamedTuple):
 def output_of(*command: str | Path, check: bool = True, **variables: str) -> str:
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, errors="replace")
     if check and done.returncode:
-        raise RuntimeError(f"{Path(command[0]).name} ends with {done.returncode}: {done.stderr.strip()[-300:]}")
+        raise RuntimeError(f"{Path(command[0]).name} ends with {done.returncode}: {done.stderr.strip()[:300]}")
     return done.stderr + done.stdout
 
 
@@ -176,7 +182,7 @@ def radv_variables(root: Path) -> dict[str, str]:
 
 
 def radv_usage(kernel: str, report: str) -> Usage:
-    """RADV counts the waves of a SIMD as if they had 32 lanes."""
+    """RADV counts the waves of a SIMD as if they had 32 lanes. ggml prints the same report, indented."""
     fields = "VGPRs", "Spilled .GPRs", "Scratch size", "LDS size", "Subgroups per SIMD"
     registers, spills, stack, shared, waves = (
         number(rf"(?m)^(?:ggml_vulkan: *)?{each}: (\d+)", report) for each in fields
@@ -224,9 +230,8 @@ def write_ptx(source: Path, ptx: Path) -> int:
 
 
 def on_nvidia(graft: str, graph: Path) -> Iterator[Usage]:
-    """PoCL gets an A100's count of multiprocessors. A source is the end of a key in the disk cache."""
-    like_nvidia = {"POCL_MAX_PTHREAD_COUNT": "108", "POCL_MAX_WORK_GROUP_SIZE": "1024"}
-    explain(graft, graph, "gpu_ocl", GRAFT_GPU_OCL_TILES="gpu", GRAFT_GPU_OCL_EXTENSIONS="0", **like_nvidia)
+    """A source is the end of a key in the disk cache."""
+    explain(graft, graph, "gpu_ocl", GRAFT_GPU_OCL_TILES="gpu", GRAFT_GPU_OCL_EXTENSIONS="0", **POCL_AS_A100)
     source, ptx = graph.with_suffix(".cl"), graph.with_suffix(".ptx")
     for count, path in enumerate(sorted(graph.parent.glob("*/*.cl"), key=os.path.getmtime), 1):
         entry = path.read_bytes()
