@@ -43,7 +43,7 @@ Ports = dict[str, list[int]]  # the inputs' shapes, with 0 for an open size
 Job = Callable[[Runner, Ports], Iterator[Array]]
 
 ROUNDS, SECONDS, PATIENCE_SECONDS = 3, 1.0, 1200
-PROMPT, TOKENS = 32, 16  # the second in each round
+PROMPT, TOKENS = 32, 8  # the tokens of each round
 COLUMNS = (
     "model | device | error | time | graft on the CPU | ONNX Runtime on the CPU | ratio | peer on the device | ratio"
     " | launches | tokens/s | weights, GB/s | ops left to the CPU"
