@@ -95,7 +95,7 @@ CASES = {
     "f32 product, 1024³": Case("product", on_noise, peer="ncnn"),
     "MiniLM f32": Case("minilm", encode),
     "MiniLM f16": Case("minilm_fp16", encode, 1e-2),
-    "MiniLM int8": Case("minilm_quantized", encode, 0.1),
+    "MiniLM int8": Case("minilm_quantized", encode, 0.3),  # ONNX Runtime differs from itself by 0.1, unoptimised
     "MiniLM int4": Case("minilm_q4", encode),
     "ResNet-50 f32": Case("resnet50", on_noise, peer="ncnn"),
     "ResNet-50 QDQ": Case("resnet50_qdq", on_noise, 0.1),
