@@ -62,6 +62,12 @@ GRAFT_PLUGIN([gpu_vulkan], [
   AC_CHECK_PROGS([GLSLANG], [glslangValidator glslang])
   AS_IF([test -z "$GLSLANG"], [missing="glslang is missing (Debian: glslang-tools)"])
   PKG_CHECK_MODULES([VULKAN], [vulkan >= 1.2], [], [missing="the Vulkan loader is missing (Debian: libvulkan-dev)"])])
+AC_ARG_VAR([GLSLANG], [the compiler of Vulkan's shaders; those for cooperative matrices need version 13 or later])
+printf '#version 450\n#extension GL_KHR_cooperative_matrix : require\nvoid main() {}\n' >conftest.comp
+AS_IF([test -n "$GLSLANG" && $GLSLANG --target-env vulkan1.1 -o conftest.spv conftest.comp >&AS_MESSAGE_LOG_FD 2>&1],
+  [matrix_shaders=yes], [matrix_shaders="no: it needs glslang 13 or later"])
+rm -f conftest.comp conftest.spv
+AM_CONDITIONAL([HAVE_MATRIX_SHADERS], [test "$matrix_shaders" = yes])
 AC_ARG_VAR([SYCL_CXX], [a SYCL compiler, for the drop-in's SYCL interop and the test of graft/sycl.hpp])
 AC_PATH_PROGS([SYCL_CXX], [icpx])
 AC_MSG_CHECKING([whether the drop-in's SYCL interop can be built])
@@ -97,6 +103,7 @@ graft $PACKAGE_VERSION
   backend gpu_vulkan: $plugin_gpu_vulkan
   drop-in with SYCL:  $sycl
   tests:              $tests
+  Vulkan matrices:    $matrix_shaders
   emulated AVX-512:   $simde
   sanitizers:         ${enable_sanitizers:-no}
 SUMMARY

@@ -8,7 +8,7 @@ libsdk_la_LIBADD = libbase.la
 # docs/backends.md promises that sources which use these keep building, and tests/abi holds them to it.
 STABLE_SDK = base/arena.h base/geometry.h base/integer.h base/number.h base/shape.h base/traits.h \
   sdk/geometry.h sdk/ir/chain.h sdk/ir/ir.h sdk/lower/lower.h sdk/lower/support.h sdk/schedule/schedule.h
-nobase_pkginclude_HEADERS = $(STABLE_SDK) base/precision.h sdk/embed.h sdk/gpu/driver.h \
+nobase_pkginclude_HEADERS = $(STABLE_SDK) base/precision.h sdk/embed.h sdk/gpu/chains.h sdk/gpu/driver.h \
   sdk/gpu/kernels/layout.h sdk/ir/dequantization.h
 pkgconfig_DATA += sdk/graft-backend.pc
 cmakedir = $(libdir)/cmake/graft

@@ -154,7 +154,8 @@ void check_whole(trial *self, graft_policy policy) {
   for (uint32_t i = 0; i < self->view->tensor_count; i++)
     has_constants |= self->descs[i].property == GRAFT_CONSTANT;
   case_doing(self->partition_count > 1 ? "in a program, whose partitions share one buffer at different offsets"
-             : has_constants ? "in a program, where a pass that bakes gets no buffer for constants at run time" : "");
+             : has_constants ? "in a program, where a pass that bakes gets no buffer for constants at run time"
+                             : "");
   graft_status status = graft_program_create(self->graph, self->engine, policy, &program);
   if (status == GRAFT_UNSUPPORTED)
     return;

@@ -19,8 +19,11 @@ enum {
   GRAFT_VULKAN_INT64 = 1,          /* shaderInt64; without it, ops on indices and integers go to the CPU */
   GRAFT_VULKAN_NARROW_STORAGE = 2, /* storageBuffer8BitAccess and storageBuffer16BitAccess */
   GRAFT_VULKAN_TIMELINES = 4,      /* timelineSemaphore */
-  GRAFT_VULKAN_FLOAT_CONTROLS =
-      8 /* VK_KHR_shader_float_controls; without it, a driver may assume that no value is infinite */
+  /* VK_KHR_shader_float_controls; without it, a driver may assume that no value is infinite */
+  GRAFT_VULKAN_FLOAT_CONTROLS = 8,
+  /* cooperativeMatrix, vulkanMemoryModel, shaderFloat16, shaderInt8, subgroupSizeControl and computeFullSubgroups */
+  GRAFT_VULKAN_MATRICES = 16,
+  GRAFT_VULKAN_DOT_PRODUCTS = 32 /* shaderIntegerDotProduct */
 };
 
 /* The instance has Vulkan 1.1 or later, and the queue can compute. The caller must not use the queue while another

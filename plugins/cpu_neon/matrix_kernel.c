@@ -92,7 +92,8 @@ INLINE void sum_tile(int rows, int vectors, gemm_type kind, tile *at, vf out[TIL
     arrange_last(at->args, vectors, b, last);
     multiply_pair(kind, pairs, vectors, left, (const char *)last, sums);
   }
-  EACH_SUM out[r][v] = v_join_halves(sums[r / 2][2 * v], sums[r / 2][2 * v + 1], r % 2);
+  EACH_SUM
+    out[r][v] = v_join_halves(sums[r / 2][2 * v], sums[r / 2][2 * v + 1], r % 2);
 }
 
 #define FOR_PAIRS(vectors, kind)                                                                                       \

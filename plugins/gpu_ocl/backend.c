@@ -45,6 +45,8 @@ graft_status ocl_describe(cl_device_id id, graft_device_info *out_info) {
   snprintf(out_info->name, sizeof out_info->name, "%.127s", text_of(id, CL_DEVICE_NAME).bytes);
   out_info->memory_bytes = number_of(id, CL_DEVICE_GLOBAL_MEM_SIZE);
   out_info->is_software = type & CL_DEVICE_TYPE_CPU;
+  if (GRAFT_HAS(graft_device_info, out_info, is_integrated))
+    out_info->is_integrated = !out_info->is_software && number_of(id, CL_DEVICE_HOST_UNIFIED_MEMORY);
   return GRAFT_OK;
 }
 
@@ -73,6 +75,8 @@ static void find_abilities(ocl_device *self) {
       .shared_bytes = (int64_t)number_of(id, CL_DEVICE_LOCAL_MEM_SIZE),
       .range_bytes = (int64_t)number_of(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
       .loop_count = INT32_MAX,
+      .work = gpu_work_limit(number_of(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU,
+                             number_of(id, CL_DEVICE_HOST_UNIFIED_MEMORY)),
       .has_int64 =
           strcmp(text_of(id, CL_DEVICE_PROFILE).bytes, "FULL_PROFILE") == 0 || has_extension(id, "cles_khr_int64"),
       .pools_itself = self->allocator.size != 0};

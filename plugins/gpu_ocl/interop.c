@@ -59,9 +59,14 @@ static graft_status import_memory(ocl_device *device, const graft_ocl_memory *gi
   if (!block)
     return GPU_FAIL_MEMORY();
   *block = (ocl_block){given->buffer, given->pointer, false};
-  if (given->buffer)
+  void *address = given->pointer;
+  if (given->buffer) {
     clRetainMemObject(given->buffer);
-  return gpu_borrow(&device->base, block, given->offset, bytes, out_memory);
+    clGetMemObjectInfo(given->buffer, CL_MEM_HOST_PTR, sizeof address, &address, NULL);
+  }
+  GRAFT_TRY(gpu_borrow(&device->base, block, given->offset, bytes, out_memory));
+  ((gpu_memory *)*out_memory)->block->skew = (uintptr_t)address % VECTOR_BYTES;
+  return GRAFT_OK;
 }
 
 static graft_status import_object(void *device, graft_native_kind kind, const void *native, size_t bytes,

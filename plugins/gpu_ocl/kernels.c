@@ -1,5 +1,6 @@
 /* Writes a kernel's source around the shared files, and builds it, or loads it from the cache on disk. */
 #include "plugins/gpu_ocl/ocl.h"
+#include "sdk/gpu/chains.h"
 #include "sdk/ir/chain.h"
 
 static void add_file(FILE *source, const char *stem, const char *suffix) {
@@ -26,31 +27,28 @@ static void add_constants(FILE *source, const int32_t *constants) {
   fprintf(source, "0)\n#define LANES %d\n#define SLOTS %d\n", constants[C_LANES], count_slots(constants));
 }
 
-static void add_chain(FILE *source, const int32_t *constants, int chain) {
-  const int32_t head = constants[C_CHAINS + 2 * chain];
-  fprintf(source, "FUNCTION uint chain_%d(CONTEXT int batch, int row, int column, int part, uint anchor) {\n", chain);
-  for (int i = 0; i < HEAD_LENGTH(head); i++) {
-    uint32_t step = (uint32_t)constants[C_STEPS + HEAD_FIRST(head) + i];
-    sdk_opcode opcode = (sdk_opcode)STEP_OPCODE(step);
-    if (opcode == SDK_LOAD) {
-      fprintf(source, "  uint v%d = load(WITH %d, %d, (int)%uu, batch, row, column, part);\n", i, head, P_AXES(chain),
-              step);
-    } else if (opcode == SDK_KEEP) {
-      fprintf(source, "  uint v%d = keep(v%d, v%d, v%d, v%d, v%d, v%d);\n", i, i - 6, i - 5, i - 4, i - 3, i - 2,
-              i - 1);
-    } else {
-      fprintf(source, "  uint v%d = compute(WITH (int)%uu, anchor", i, step);
-      for (int arg = 0; arg < 3; arg++)
-        fprintf(source, arg < sdk_arity(opcode) ? ", v%u" : ", 0u", STEP_ARGUMENT(step, arg));
-      fputs(");\n", source);
-    }
+static void add_chain(FILE *source, const gpu_variant *variant, int chain, bool is_run) {
+  static const char *const parameters[] = {"batch", "row", "column", "part", "anchor"};
+  const char *type = is_run ? "run" : "uint", *suffix = is_run ? "_run" : "";
+  const int length = gpu_chain_length(variant, chain);
+  fprintf(source, "FUNCTION %s chain%s_%d(CONTEXT int batch, int row, int column, int part, %s anchor) {\n", type,
+          suffix, chain, type);
+  for (int i = 0; i < length; i++) {
+    const gpu_call call = gpu_chain_call(variant, chain, i, is_run);
+    fprintf(source, "  %s v%d = %s(self", type, i, call.name);
+    for (const gpu_call_argument *arg = call.args; arg < call.args + call.count; arg++)
+      if (arg->kind == GPU_PARAMETER)
+        fprintf(source, ", %s", parameters[arg->value]);
+      else
+        fprintf(source, arg->kind == GPU_NUMBER ? ", (int)%uu" : ", v%u", (uint32_t)arg->value);
+    fputs(");\n", source);
   }
-  fprintf(source, HEAD_LENGTH(head) ? "  return v%d;\n}\n" : "  return 0u;\n}\n", HEAD_LENGTH(head) - 1);
+  fprintf(source, length ? "  return v%d;\n}\n" : "  return anchor;\n}\n", length - 1);
 }
 
 static void add_entry(FILE *source, int slots) {
   fputs("__kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))\n"
-        "void run(__global const int *restrict parameters, int first_parameter, __global uint *faults",
+        "void launch(__global const int *restrict parameters, int first_parameter, __global uint *faults",
         source);
   for (int i = 0; i < slots; i++)
     fprintf(source, ", __global uchar *slot_%d, ulong offset_%d", i, i);
@@ -64,7 +62,7 @@ static void add_entry(FILE *source, int slots) {
 
 /* No float is printed, so the locale does not matter. The caller frees the text. */
 static char *write_source(const ocl_device *device, const gpu_variant *variant, size_t *out_bytes) {
-  static const char *const first_files[] = {"prelude", "numbers", "functions", "chain"};
+  static const char *const first_files[] = {"prelude", "numbers", "functions", "chain", "runs", "operations"};
   char *text = NULL;
   FILE *source = open_memstream(&text, out_bytes);
   if (!source)
@@ -76,12 +74,10 @@ static char *write_source(const ocl_device *device, const gpu_variant *variant, 
   add_file(source, "layout", ".h");
   for (size_t i = 0; i < sizeof first_files / sizeof *first_files; i++)
     add_file(source, first_files[i], ".cl");
-  for (int chain = 0; chain < CHAIN_COUNT; chain++)
-    add_chain(source, variant->constants, chain);
-  fputs("#define CHAIN(chain, batch, row, column, part, anchor) \\\n"
-        "  EXPAND_AND_JOIN(chain_, chain)(WITH batch, row, column, part, anchor)\n",
-        source);
+  for (int i = 0; i < 2 * CHAIN_COUNT; i++)
+    add_chain(source, variant, i / 2, i % 2);
   add_file(source, "operands", ".cl");
+  add_file(source, "tiles", ".cl");
   if (strcmp(variant->family, "index") == 0)
     add_file(source, "integers", ".cl");
   add_file(source, variant->family, ".cl");
@@ -109,7 +105,7 @@ static graft_status finish_program(const ocl_device *device, cl_program program,
     return GRAFT_BACKEND_ERROR;
   }
   GRAFT_TRY(ocl_check(error, "clBuildProgram"));
-  *out_kernel = clCreateKernel(program, "run", &error);
+  *out_kernel = clCreateKernel(program, "launch", &error);
   return ocl_check(error, "clCreateKernel");
 }
 
@@ -164,6 +160,13 @@ graft_status ocl_build(gpu_device *device, const gpu_variant *variant, void **ou
   key.bytes = source;
   graft_status status = load_binary(self, &key, &kernel) ? GRAFT_OK : build_source(self, &key, &kernel);
   free(source);
+  size_t threads = SIZE_MAX;
+  if (kernel)
+    clGetKernelWorkGroupInfo(kernel, self->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof threads, &threads, NULL);
+  if (threads < (size_t)variant->constants[C_THREADS]) {
+    clReleaseKernel(kernel);
+    kernel = NULL;
+  }
   *out_kernel = kernel;
   return status;
 }

@@ -7,6 +7,8 @@
 #define ROLLED _Pragma("unroll 1")
 #define JOIN(a, b) a##b
 #define EXPAND_AND_JOIN(a, b) JOIN(a, b)
+#define HEAD(chain) CONSTANT(C_CHAINS + 2 * (chain))
+#define TARGET(chain) CONSTANT(C_CHAINS + 2 * (chain) + 1)
 
 #define INT(x) ((int)(x))
 #define UINT(x) ((uint)(x))
@@ -29,8 +31,14 @@
 
 #define vector EXPAND_AND_JOIN(float, LANES)
 #define SPLAT(x) ((vector)(x))
-#define VECTOR_OF(array) EXPAND_AND_JOIN(vload, LANES)(0, array)
-#define SPILL(array, at, value) EXPAND_AND_JOIN(vstore, LANES)(value, 0, (array) + (at))
+#define VECTOR_OF(values) EXPAND_AND_JOIN(as_float, LANES)(EXPAND_AND_JOIN(vload, LANES)(0, (values).at))
+#define SPILL(array, value) EXPAND_AND_JOIN(vstore, LANES)(EXPAND_AND_JOIN(as_uint, LANES)(value), 0, array)
+#define quad uint4
+#define QUAD (uint4)
+#define STRUCT(name, members)                                                                                          \
+  typedef struct name {                                                                                                \
+    members                                                                                                            \
+  } name;
 
 /* These are fused where the device does that quickly. fma() would be emulated elsewhere. */
 FUNCTION float FMA(float a, float b, float c) {
@@ -57,18 +65,23 @@ typedef struct context {
 
 #define ONLY_CONTEXT const context *self
 #define CONTEXT ONLY_CONTEXT,
+#define ALONE self
 #define WITH self,
 
 #define THREAD INT(get_local_id(0))
-#define GROUP INT(get_group_id(0))
+#define GROUP_IN_LAUNCH INT(get_group_id(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define PARAMETER(at) self->parameters[at]
 #define FAULT(at) self->faults[at]
 #define CLAIM_FAULT() (atomic_xchg(self->faults, 1u) == 0u)
 
+#define LOAD_128(slot, at) ((__global const uint4 *)self->slots[slot])[at]
+#define LOAD_64(slot, at) ((__global const uint2 *)self->slots[slot])[at]
 #define LOAD_32(slot, at) ((__global const uint *)self->slots[slot])[at]
 #define LOAD_16(slot, at) UINT(((__global const ushort *)self->slots[slot])[at])
 #define LOAD_8(slot, at) UINT(self->slots[slot][at])
+#define STORE_128(at, value) ((__global uint4 *)self->slots[0])[at] = (value)
+#define STORE_64(at, value) ((__global uint2 *)self->slots[0])[at] = (value)
 #define STORE_32(at, value) ((__global uint *)self->slots[0])[at] = (value)
 #define STORE_16(at, value) ((__global ushort *)self->slots[0])[at] = (value)
 #define STORE_8(at, value) self->slots[0][at] = (value)
@@ -76,7 +89,11 @@ typedef struct context {
 #define SHARED(at) self->shared[at]
 #define SHARED_IN_QUAD(at, lane) SHARED((at) + (lane))
 #define SHARED_VECTOR(at) (*(__local vector *)&SHARED(at))
+#if LANES == 4
+#define SET_SHARED_VECTOR(at, value) SHARED_VECTOR(at) = (value)
+#else /* rows are aligned to four floats only */
 #define SET_SHARED_VECTOR(at, value) EXPAND_AND_JOIN(vstore, LANES)(value, 0, &SHARED(at))
+#endif
 
 #ifdef USES_SUBGROUPS
 #ifdef cl_khr_subgroups
@@ -84,7 +101,8 @@ typedef struct context {
 #endif
 #if defined(cl_khr_subgroups) || defined(cl_intel_subgroups)
 #define SUBGROUP_SUM sub_group_reduce_add
-#define SUBGROUP get_sub_group_id()
+#define SUBGROUP_MAX sub_group_reduce_max
+#define SUBGROUP INT(get_sub_group_id())
 #define SUBGROUP_LANE get_sub_group_local_id()
 #define SUBGROUP_COUNT INT(get_num_sub_groups())
 #endif

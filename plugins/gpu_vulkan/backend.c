@@ -24,6 +24,8 @@ void vk_describe(VkPhysicalDevice physical, graft_device_info *out_info) {
   vkGetPhysicalDeviceMemoryProperties(physical, &memory);
   snprintf(out_info->name, sizeof out_info->name, "%.127s", properties.deviceName);
   out_info->is_software = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+  if (GRAFT_HAS(graft_device_info, out_info, is_integrated))
+    out_info->is_integrated = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
   out_info->memory_bytes = 0;
   for (uint32_t i = 0; i < memory.memoryHeapCount; i++)
     if ((memory.memoryHeaps[i].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) &&

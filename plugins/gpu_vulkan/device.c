@@ -1,5 +1,7 @@
-/* Opening a device: its features, and its limits. */
+/* Opening a device: whether it will do, and its limits. */
 #include "plugins/gpu_vulkan/vk.h"
+
+enum { LARGEST_ALIGNMENT = 256 };
 
 const char *vk_find_fault(VkPhysicalDevice physical, uint32_t *out_family) {
   enum { MOST_FAMILIES = 32 };
@@ -21,70 +23,12 @@ const char *vk_find_fault(VkPhysicalDevice physical, uint32_t *out_family) {
   return "it has no queue that computes";
 }
 
-static bool has_extension(VkPhysicalDevice physical, const char *name) {
-  uint32_t count = 0;
-  vkEnumerateDeviceExtensionProperties(physical, NULL, &count, NULL);
-  VkExtensionProperties *list = calloc(count + 1, sizeof *list);
-  bool is_found = false;
-  if (list && vkEnumerateDeviceExtensionProperties(physical, NULL, &count, list) >= VK_SUCCESS)
-    for (uint32_t i = 0; i < count; i++)
-      is_found |= strcmp(list[i].extensionName, name) == 0;
-  free(list);
-  return is_found;
-}
-
-/* The structs that tell what the device has also ask for it. */
-static graft_status create_device(graft_vulkan_device *native) {
-  VkPhysicalDeviceTimelineSemaphoreFeatures timelines = {
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_TIMELINE_SEMAPHORE_FEATURES};
-  VkPhysicalDevice8BitStorageFeatures bytes = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_8BIT_STORAGE_FEATURES};
-  VkPhysicalDevice16BitStorageFeatures halves = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES};
-  VkPhysicalDeviceFeatures2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &halves};
-  const char *extensions[4];
-  uint32_t count = 0;
-  void **last = &halves.pNext;
-  if (has_extension(native->physical_device, extensions[count] = VK_KHR_8BIT_STORAGE_EXTENSION_NAME)) {
-    *last = &bytes;
-    last = &bytes.pNext;
-    count++;
-  }
-  if (has_extension(native->physical_device, extensions[count] = VK_KHR_TIMELINE_SEMAPHORE_EXTENSION_NAME)) {
-    *last = &timelines;
-    count++;
-  }
-  if (has_extension(native->physical_device, extensions[count] = "VK_KHR_portability_subset"))
-    count++;
-  const bool has_controls =
-      has_extension(native->physical_device, extensions[count] = VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME);
-  count += has_controls;
-  vkGetPhysicalDeviceFeatures2(native->physical_device, &all);
-  all.features = (VkPhysicalDeviceFeatures){.shaderStorageBufferArrayDynamicIndexing = VK_TRUE,
-                                            .shaderInt64 = all.features.shaderInt64};
-  native->features =
-      (all.features.shaderInt64 ? GRAFT_VULKAN_INT64 : 0) | (timelines.timelineSemaphore ? GRAFT_VULKAN_TIMELINES : 0) |
-      (bytes.storageBuffer8BitAccess && halves.storageBuffer16BitAccess ? GRAFT_VULKAN_NARROW_STORAGE : 0) |
-      (has_controls ? GRAFT_VULKAN_FLOAT_CONTROLS : 0);
-  const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-                                         .queueFamilyIndex = native->queue_family,
-                                         .queueCount = 1,
-                                         .pQueuePriorities = &(float){0.5F}};
-  const VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                   .pNext = &all,
-                                   .queueCreateInfoCount = 1,
-                                   .pQueueCreateInfos = &queue,
-                                   .enabledExtensionCount = count,
-                                   .ppEnabledExtensionNames = extensions};
-  VK_TRY(vkCreateDevice, native->physical_device, &info, NULL, &native->device);
-  vkGetDeviceQueue(native->device, native->queue_family, 0, &native->queue);
-  return GRAFT_OK;
-}
-
 static VkDeviceSize largest_buffer(VkPhysicalDevice physical) {
   VkPhysicalDeviceMaintenance4Properties buffers = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES,
                                                     .maxBufferSize = UINT64_MAX};
   VkPhysicalDeviceMaintenance3Properties memory = {
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES,
-      .pNext = has_extension(physical, VK_KHR_MAINTENANCE_4_EXTENSION_NAME) ? &buffers : NULL};
+      .pNext = vk_has_extension(physical, VK_KHR_MAINTENANCE_4_EXTENSION_NAME) ? &buffers : NULL};
   vkGetPhysicalDeviceProperties2(
       physical,
       &(VkPhysicalDeviceProperties2){.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &memory});
@@ -92,29 +36,31 @@ static VkDeviceSize largest_buffer(VkPhysicalDevice physical) {
                                                                 : memory.maxMemoryAllocationSize;
 }
 
-static bool can_keep_infinities(const graft_vulkan_device *native) {
-  VkPhysicalDeviceFloatControlsProperties controls = {.sType =
-                                                          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES};
-  if (native->features & GRAFT_VULKAN_FLOAT_CONTROLS)
-    vkGetPhysicalDeviceProperties2(
-        native->physical_device,
-        &(VkPhysicalDeviceProperties2){.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &controls});
-  return controls.shaderSignedZeroInfNanPreserveFloat32;
+/* A tensor may have as many pieces as there are descriptors to spare for a target. */
+static void find_ranges(vk_device *self) {
+  const VkPhysicalDeviceLimits *given = &self->properties.limits;
+  gpu_limits *limits = &self->base.limits;
+  self->most_bytes = largest_buffer(self->native.physical_device);
+  self->target_pieces = (uint32_t)sdk_min(given->maxPerStageDescriptorStorageBuffers - SLOT_COUNT, MOST_TARGET_PIECES);
+  limits->reach_bytes = given->maxStorageBufferRange / 4 * 4;
+  for (limits->piece_bytes = 1 << 30; limits->piece_bytes > limits->reach_bytes;)
+    limits->piece_bytes /= 2;
+  limits->range_bytes = sdk_max(limits->reach_bytes, self->target_pieces * limits->piece_bytes) - 2 * LARGEST_ALIGNMENT;
+  if (self->most_bytes < (VkDeviceSize)limits->range_bytes)
+    limits->range_bytes = (int64_t)self->most_bytes;
 }
 
 /* Vulkan does not tell a device's compute units. llvmpipe ends a thread's loops after 65,535 rounds in all. */
 static void find_limits(vk_device *self) {
-  enum { ARENA_ALIGNMENT = 64, LARGEST_ALIGNMENT = 256 };
   VkPhysicalDeviceSubgroupProperties subgroups = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
   VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &subgroups};
   vkGetPhysicalDeviceProperties2(self->native.physical_device, &all);
   vkGetPhysicalDeviceMemoryProperties(self->native.physical_device, &self->memory);
   self->properties = all.properties;
-  self->most_bytes = largest_buffer(self->native.physical_device);
-  self->keeps_infinities = can_keep_infinities(&self->native);
+  self->controls.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES;
+  if (self->native.features & GRAFT_VULKAN_FLOAT_CONTROLS)
+    vk_get_properties(self, &self->controls);
   const VkPhysicalDeviceLimits *limits = &all.properties.limits;
-  const VkDeviceSize range =
-      self->most_bytes < limits->maxStorageBufferRange ? self->most_bytes : limits->maxStorageBufferRange;
   bool is_software = all.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
   bool is_discrete = all.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
   self->base.limits =
@@ -124,16 +70,17 @@ static void find_limits(vk_device *self) {
                                                   : 16,
                    .threads = sdk_min(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]),
                    .shared_bytes = limits->maxComputeSharedMemorySize,
-                   .range_bytes = (int64_t)range / 4 * 4 -
-                                  (limits->minStorageBufferOffsetAlignment > ARENA_ALIGNMENT ? LARGEST_ALIGNMENT : 0),
+                   .work = gpu_work_limit(is_software, !is_discrete),
                    .loop_count = is_software ? 60000 : INT32_MAX,
                    .block_bytes = 64 << 20,
                    .has_int64 = self->native.features & GRAFT_VULKAN_INT64};
   bool has_sums = (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
                   (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT);
-  self->shader_suffix = gpu_uses_extensions() && has_sums && (self->native.features & GRAFT_VULKAN_NARROW_STORAGE)
-                            ? "-extended.spv"
-                            : "-basic.spv";
+  const bool is_extended = gpu_uses_extensions() && has_sums && (self->native.features & GRAFT_VULKAN_NARROW_STORAGE);
+  self->shader_suffix = is_extended ? "-extended.spv" : "-basic.spv";
+  find_ranges(self);
+  if (is_extended)
+    vk_find_narrow_kernels(self);
   self->is_unified = gpu_uses_extensions() && !is_discrete;
   snprintf(self->base.identity, sizeof self->base.identity, "Vulkan %x:%x, %.255s, %x", all.properties.vendorID,
            all.properties.deviceID, all.properties.deviceName, all.properties.driverVersion);
@@ -142,7 +89,7 @@ static void find_limits(vk_device *self) {
 static graft_status start(vk_device *self) {
   self->owns_device = !self->native.device;
   if (self->owns_device)
-    GRAFT_TRY(create_device(&self->native));
+    GRAFT_TRY(vk_create_device(&self->native));
   VkDevice device = self->native.device;
   find_limits(self);
   if (self->native.features & GRAFT_VULKAN_TIMELINES)

@@ -23,7 +23,7 @@ graft_status vk_start_pipelines(vk_device *device) {
   for (uint32_t i = 0; i < BINDING_COUNT; i++)
     bindings[i] = (VkDescriptorSetLayoutBinding){
         i, i == BINDING_PARAMETERS ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-        i == BINDING_SOURCES ? SLOT_COUNT - 1 : 1, VK_SHADER_STAGE_COMPUTE_BIT, NULL};
+        vk_descriptor_count(device, i), VK_SHADER_STAGE_COMPUTE_BIT, NULL};
   const VkDescriptorSetLayoutCreateInfo set = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
                                                .bindingCount = BINDING_COUNT,
                                                .pBindings = bindings};
@@ -55,47 +55,23 @@ void vk_save_pipelines(gpu_device *device) {
   vkDestroyPipelineCache(native, merged, NULL);
 }
 
-/* GLSL cannot ask for SignedZeroInfNanPreserve, without which a compiler may assume that masks and NaNs do not occur. A
- * module has its capabilities first, then extensions, and the modes of an entry point right after that. */
-static graft_status create_module(const vk_device *self, const sdk_file *file, VkShaderModule *out_module) {
-  enum { HEADER_WORDS = 5, OP_EXTENSION = 10, OP_ENTRY_POINT = 15, OP_EXECUTION_MODE = 16, OP_CAPABILITY = 17 };
-  enum { PRESERVE_MODE = 4461, PRESERVE_CAPABILITY = 4466 };
-  static const struct {
-    uint32_t words[3];
-    char extension[24];
-  } request = {{2 << 16 | OP_CAPABILITY, PRESERVE_CAPABILITY, 7 << 16 | OP_EXTENSION}, "SPV_KHR_float_controls"};
-  uint32_t mode[] = {4 << 16 | OP_EXECUTION_MODE, 0, PRESERVE_MODE, 32};
-  const uint32_t *words = (const uint32_t *)file->data, *extensions = words + HEADER_WORDS;
-  VkShaderModuleCreateInfo code = {
-      .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = file->bytes, .pCode = words};
-  char *copy = NULL;
-  if (self->keeps_infinities) {
-    code.codeSize += sizeof request + sizeof mode;
-    code.pCode = (uint32_t *)(copy = malloc(code.codeSize));
-    if (!copy)
-      return GPU_FAIL_MEMORY();
-    while ((*extensions & 0xffff) == OP_CAPABILITY)
-      extensions += *extensions >> 16;
-    const uint32_t *entry = extensions;
-    while ((*entry & 0xffff) != OP_ENTRY_POINT)
-      entry += *entry >> 16;
-    const uint32_t *modes = entry + (*entry >> 16);
-    mode[1] = entry[2];
-    char *end = mempcpy(mempcpy(copy, words, (size_t)(extensions - words) * sizeof *words), &request, sizeof request);
-    end = mempcpy(mempcpy(end, extensions, (size_t)(modes - extensions) * sizeof *words), mode, sizeof mode);
-    memcpy(end, modes, file->bytes - (size_t)(modes - words) * sizeof *words);
-  }
+static graft_status create_module(const vk_device *self, const gpu_variant *variant, VkShaderModule *out_module) {
+  VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO};
+  uint32_t *words = vk_write_module(self, variant, &code.codeSize);
+  if (!words)
+    return GPU_FAIL_MEMORY();
+  code.pCode = words;
   const VkResult result = vkCreateShaderModule(self->native.device, &code, NULL, out_module);
-  free(copy);
+  free(words);
   return vk_check(result, "vkCreateShaderModule");
 }
 
 graft_status vk_build(gpu_device *device, const gpu_variant *variant, void **out_kernel) {
   const vk_device *self = (const vk_device *)device;
-  VkSpecializationMapEntry entries[CONSTANT_COUNT];
-  for (uint32_t i = 0; i < CONSTANT_COUNT; i++)
+  VkSpecializationMapEntry entries[C_STEPS];
+  for (uint32_t i = 0; i < C_STEPS; i++)
     entries[i] = (VkSpecializationMapEntry){i, i * (uint32_t)sizeof(int32_t), sizeof(int32_t)};
-  const VkSpecializationInfo constants = {CONSTANT_COUNT, entries, sizeof variant->constants, variant->constants};
+  const VkSpecializationInfo constants = {C_STEPS, entries, C_STEPS * sizeof(int32_t), variant->constants};
   VkComputePipelineCreateInfo info = {.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
                                       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                                                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
@@ -103,7 +79,14 @@ graft_status vk_build(gpu_device *device, const gpu_variant *variant, void **out
                                                 .pSpecializationInfo = &constants},
                                       .layout = self->layout};
   VkPipeline pipeline = VK_NULL_HANDLE;
-  GRAFT_TRY(create_module(self, sdk_file_named(variant->family, self->shader_suffix), &info.stage.module));
+  VkPipelineShaderStageRequiredSubgroupSizeCreateInfo size = {
+      VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, NULL,
+      (uint32_t)device->limits.matrix_threads};
+  if ((variant->constants[C_MATRIX] & 255) > 1) {
+    info.stage.pNext = &size;
+    info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+  }
+  GRAFT_TRY(create_module(self, variant, &info.stage.module));
   VkResult result = vkCreateComputePipelines(self->native.device, self->pipelines, 1, &info, NULL, &pipeline);
   vkDestroyShaderModule(self->native.device, info.stage.module, NULL);
   *out_kernel = pipeline;

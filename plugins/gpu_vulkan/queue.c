@@ -80,6 +80,11 @@ graft_status vk_submit_recording(vk_device *device, vk_recording *recording, voi
 graft_status vk_submit(gpu_stream *stream, const gpu_batch *batch) {
   vk_device *device = (vk_device *)stream->device;
   vk_recording *recording;
+  if (batch->scalar_count) {
+    GRAFT_TRY(vk_record_scalars(device, batch, &recording));
+    GRAFT_TRY(vk_submit_recording(device, recording, batch->waits, batch->wait_count, NULL));
+    ((vk_stream *)stream)->last_submission = device->base.submitted;
+  }
   GRAFT_TRY(vk_record_batch(device, batch, &recording));
   vk_event *event = batch->out_event ? calloc(1, sizeof *event) : NULL;
   graft_status status = batch->out_event && !event

@@ -53,11 +53,24 @@ static VkDescriptorBufferInfo describe_range(const vk_device *self, gpu_range ra
                                   (shift + range.bytes + 3) / 4 * 4};
 }
 
-static graft_status bind_ranges(const vk_device *self, const vk_recording *recording,
+/* As much from that piece on as a descriptor reaches. A last piece may be empty, as a launch allows for any shift. */
+static VkDescriptorBufferInfo piece_of(const vk_device *self, VkDescriptorBufferInfo whole, uint32_t piece) {
+  const gpu_limits *limits = &self->base.limits;
+  const VkDeviceSize start = piece * (VkDeviceSize)limits->piece_bytes, skipped = start < whole.range ? start : 0;
+  return (VkDescriptorBufferInfo){whole.buffer, whole.offset + skipped,
+                                  (VkDeviceSize)sdk_min((int64_t)(whole.range - skipped), limits->reach_bytes)};
+}
+
+static graft_status bind_ranges(const vk_device *self, const vk_recording *recording, const gpu_launch *launch,
                                 const VkDescriptorBufferInfo *parameters, const VkDescriptorBufferInfo *ranges) {
   const VkDescriptorSetAllocateInfo request = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, NULL,
                                                recording->descriptors, 1, &self->set_layout};
-  const VkDescriptorBufferInfo *firsts[BINDING_COUNT] = {parameters, ranges, ranges + 1, ranges + SLOT_COUNT};
+  VkDescriptorBufferInfo targets[MOST_TARGET_PIECES], others[SLOT_COUNT + 1];
+  for (uint32_t i = 0; i < self->target_pieces; i++)
+    targets[i] = piece_of(self, ranges[0], i < launch->target_pieces ? i : 0);
+  for (uint32_t i = 1; i <= SLOT_COUNT; i++)
+    others[i] = piece_of(self, ranges[i], i < launch->slot_count ? launch->pieces[i] : 0);
+  const VkDescriptorBufferInfo *firsts[BINDING_COUNT] = {parameters, targets, others + 1, others + SLOT_COUNT};
   VkWriteDescriptorSet writes[BINDING_COUNT];
   VkDescriptorSet set;
   VK_TRY(vkAllocateDescriptorSets, self->native.device, &request, &set);
@@ -65,7 +78,7 @@ static graft_status bind_ranges(const vk_device *self, const vk_recording *recor
     writes[i] = (VkWriteDescriptorSet){.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
                                        .dstSet = set,
                                        .dstBinding = i,
-                                       .descriptorCount = i == BINDING_SOURCES ? SLOT_COUNT - 1 : 1,
+                                       .descriptorCount = vk_descriptor_count(self, i),
                                        .descriptorType = i == BINDING_PARAMETERS ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER
                                                                                  : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
                                        .pBufferInfo = firsts[i]};
@@ -82,17 +95,14 @@ static graft_status record_launch(const vk_device *self, const vk_recording *rec
                                              batch->parameters.offset + launch->parameters_at,
                                              PARAMETER_COUNT * sizeof(int32_t)};
   int32_t shifts[SLOT_COUNT + 1] = {0};
-  for (uint32_t i = 0; i < SLOT_COUNT; i++) {
+  for (uint32_t i = 0; i < SLOT_COUNT; i++)
     ranges[i] =
         i < launch->slot_count ? describe_range(self, batch->buffers[launch->slots[i]], &shifts[i]) : parameters;
-    if (ranges[i].range > self->properties.limits.maxStorageBufferRange)
-      return GPU_FAIL(GRAFT_INVALID_ARGUMENT, "a tensor that is not aligned reaches beyond the device's largest range");
-  }
   ranges[SLOT_COUNT] = launch->may_fault ? describe_range(self, batch->faults, &shifts[SLOT_COUNT])
                                          : describe_range(self, batch->buffers[launch->slots[0]], &shifts[SLOT_COUNT]);
   order_launch(recording->commands, seen, ranges, launch->slot_count, launch->may_fault);
   vkCmdBindPipeline(recording->commands, VK_PIPELINE_BIND_POINT_COMPUTE, launch->kernel);
-  GRAFT_TRY(bind_ranges(self, recording, &parameters, ranges));
+  GRAFT_TRY(bind_ranges(self, recording, launch, &parameters, ranges));
   vkCmdPushConstants(recording->commands, self->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, SLOT_COUNT * sizeof *shifts,
                      shifts);
   int64_t lines = sdk_ceil_div(launch->groups, self->properties.limits.maxComputeWorkGroupCount[0]);
@@ -127,8 +137,9 @@ static graft_status end(const vk_recording *recording) {
 
 static graft_status record(const vk_device *self, vk_recording *recording, const gpu_batch *batch) {
   uint32_t count = (uint32_t)batch->launch_count + 1;
-  const VkDescriptorPoolSize sizes[] = {{VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, count},
-                                        {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, count * (SLOT_COUNT + 1)}};
+  const VkDescriptorPoolSize sizes[] = {
+      {VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, count},
+      {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, count * (SLOT_COUNT + self->target_pieces)}};
   const VkDescriptorPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
                                            .maxSets = count,
                                            .poolSizeCount = 2,
@@ -136,32 +147,29 @@ static graft_status record(const vk_device *self, vk_recording *recording, const
   hazards seen;
   seen.count = 0;
   VK_TRY(vkCreateDescriptorPool, self->native.device, &pool, NULL, &recording->descriptors);
-  for (const gpu_scalar *scalar = batch->scalars; scalar < batch->scalars + batch->scalar_count; scalar++)
-    vkCmdUpdateBuffer(recording->commands, ((const vk_block *)scalar->place.block->native)->buffer,
-                      scalar->place.offset, sizeof scalar->bits, &scalar->bits);
-  if (batch->scalar_count)
-    add_full_barrier(recording->commands);
   for (size_t i = 0; i < batch->launch_count; i++)
     GRAFT_TRY(record_launch(self, recording, batch, batch->launches[i], &seen));
   return end(recording);
 }
 
 static size_t key_length_of(const gpu_batch *batch) {
-  return batch->executable ? 2 * (batch->buffer_count + 2) + batch->scalar_count : 0;
+  return batch->executable && batch->launch_count ? 2 * (batch->buffer_count + 3) : 0;
 }
 
-/* Pairs of words, and then the scalars. */
+/* Pairs of words: four that tell the launches, and the places of the faults and of each buffer. */
 static uint64_t key_word(const gpu_batch *batch, size_t at) {
-  if (at < 2)
-    return at ? batch->launch_count : batch->executable;
-  if (at >= 2 * (batch->buffer_count + 2))
-    return batch->scalars[at - 2 * (batch->buffer_count + 2)].bits;
-  const gpu_range *range = at < 4 ? &batch->faults : &batch->buffers[at / 2 - 2];
+  const uint64_t first[] = {batch->executable, batch->launch_count, (uintptr_t)batch->launches[0],
+                            (uintptr_t)batch->launches[batch->launch_count - 1]};
+  if (at < 4)
+    return first[at];
+  const gpu_range *range = at < 6 ? &batch->faults : &batch->buffers[at / 2 - 3];
   return at % 2 ? range->offset : range->block ? range->block->serial : 0;
 }
 
 static bool has_key(const vk_recording *recording, const gpu_batch *batch) {
   size_t at = 0;
+  if (recording->key_length != key_length_of(batch))
+    return false;
   while (at < recording->key_length && recording->key[at] == key_word(batch, at))
     at++;
   return at && at == recording->key_length;
@@ -181,6 +189,15 @@ graft_status vk_record_batch(vk_device *device, const gpu_batch *batch, vk_recor
   for (; made->key_length < key_length_of(batch); made->key_length++)
     made->key[made->key_length] = key_word(batch, made->key_length);
   return GRAFT_OK;
+}
+
+/* They change from run to run, and so stay out of the recording that is kept. */
+graft_status vk_record_scalars(vk_device *device, const gpu_batch *batch, vk_recording **out_recording) {
+  GRAFT_TRY(begin(device, 0, out_recording));
+  for (const gpu_scalar *scalar = batch->scalars; scalar < batch->scalars + batch->scalar_count; scalar++)
+    vkCmdUpdateBuffer((*out_recording)->commands, ((const vk_block *)scalar->place.block->native)->buffer,
+                      scalar->place.offset, sizeof scalar->bits, &scalar->bits);
+  return end(*out_recording);
 }
 
 graft_status vk_record_copy(vk_device *device, VkBuffer from, VkBuffer to, VkBufferCopy part,

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 enum { BINDING_PARAMETERS, BINDING_TARGET, BINDING_SOURCES, BINDING_FAULTS, BINDING_COUNT };
+enum { MOST_TARGET_PIECES = 15 };
 
 typedef struct vk_block {
   VkBuffer buffer;
@@ -45,10 +46,12 @@ typedef struct vk_event {
 typedef struct vk_device {
   gpu_device base;
   graft_vulkan_device native;
-  bool owns_device, is_unified, keeps_infinities;
+  bool owns_device, is_unified;
+  uint32_t target_pieces;  /* the descriptors of that binding */
   VkDeviceSize most_bytes; /* of one buffer */
   const char *shader_suffix;
   VkPhysicalDeviceProperties properties;
+  VkPhysicalDeviceFloatControlsProperties controls; /* zeros without that extension */
   VkPhysicalDeviceMemoryProperties memory;
   PFN_vkWaitSemaphores wait_semaphores;
   VkDescriptorSetLayout set_layout;
@@ -63,6 +66,10 @@ typedef struct vk_device {
   uint64_t finished;
   bool is_lost;
 } vk_device;
+
+static inline uint32_t vk_descriptor_count(const vk_device *device, uint32_t binding) {
+  return binding == BINDING_SOURCES ? SLOT_COUNT - 1 : binding == BINDING_TARGET ? device->target_pieces : 1;
+}
 
 typedef struct vk_stream {
   gpu_stream base;
@@ -82,6 +89,18 @@ const char *vk_find_fault(VkPhysicalDevice physical, uint32_t *out_family);
 graft_status vk_open(const graft_vulkan_device *native, void **out_device);
 void vk_close(void *device);
 
+/* features.c */
+bool vk_has_extension(VkPhysicalDevice physical, const char *name);
+/* Makes the VkDevice and takes its queue, with all the features that graft can use. */
+graft_status vk_create_device(graft_vulkan_device *native);
+void vk_get_properties(const vk_device *device, void *chain);
+/* Sets the limits for cooperative matrices and dot products. */
+void vk_find_narrow_kernels(vk_device *device);
+
+/* spirv.c */
+/* An embedded shader with the variant's chains. The caller frees it; NULL for lack of memory. */
+uint32_t *vk_write_module(const vk_device *device, const gpu_variant *variant, size_t *out_bytes);
+
 /* pipelines.c */
 graft_status vk_start_pipelines(vk_device *device);
 graft_status vk_build(gpu_device *device, const gpu_variant *variant, void **out_kernel);
@@ -96,6 +115,7 @@ graft_status vk_read(gpu_device *device, gpu_range source, void *target);
 
 /* record.c. The caller holds the device's lock. */
 graft_status vk_record_batch(vk_device *device, const gpu_batch *batch, vk_recording **out_recording);
+graft_status vk_record_scalars(vk_device *device, const gpu_batch *batch, vk_recording **out_recording);
 graft_status vk_record_copy(vk_device *device, VkBuffer from, VkBuffer to, VkBufferCopy part,
                             vk_recording **out_recording);
 /* Frees the recordings that have ended and will not be used again, and those beyond the `kept` latest. */

@@ -12,7 +12,7 @@ enum { GPU_ALIGNMENT = 256 };
 
 /* All that a packed constant depends on. */
 typedef struct gpu_packing {
-  int64_t port, offset, dims[GRAFT_MAX_RANK], strides[GRAFT_MAX_RANK];
+  int64_t port, offset, is_transformed, dims[GRAFT_MAX_RANK], strides[GRAFT_MAX_RANK];
 } gpu_packing;
 
 /* What a product's best tile depends on. */
@@ -36,6 +36,7 @@ typedef struct gpu_executable {
   gpu_buffer *buffers;
   size_t launch_count, buffer_count;
   void *memory; /* has the parameters and the tables */
+  int64_t work; /* of one submission */
   bool may_fault;
 } gpu_executable;
 
@@ -48,17 +49,20 @@ typedef struct gpu_builder {
   size_t data_bytes, data_capacity, constant_bytes;
   int forced_tile; /* or -1 */
   const gpu_tile_key *tuned;
+  int64_t refused_threads; /* unless 0, the device cannot give a kernel so many */
   bool has_built;
 } gpu_builder;
 
-/* ---- launch_spec.c: one launch in the making. A failure shows at its end. ---- */
+/* ---- launch_spec.c, launch_chain.c and launch_list.c: one launch in the making. A failure shows at its end. ---- */
 
 typedef struct gpu_launch_spec {
   gpu_variant variant;
   gpu_launch launch;
   int32_t parameters[PARAMETER_COUNT];
   int parameter_count, step_count;
-  const char *excess; /* unless NULL, what is too large */
+  int64_t reaches[SLOT_COUNT]; /* in bytes */
+  int64_t work;                /* unless 0, of one workgroup, and the launch may be split */
+  const char *excess;          /* unless NULL, what is too large */
 } gpu_launch_spec;
 
 /* A chain whose axes are in three groups: those before `rows`, those from there to `columns`, and the rest. */
@@ -72,8 +76,14 @@ void spec_number(gpu_launch_spec *self, int at, int64_t value);
 void spec_divisor(gpu_launch_spec *self, int at, int64_t value);
 void spec_window(gpu_launch_spec *self, const sdk_window *window, int64_t channels);
 void spec_chain(gpu_launch_spec *self, int which, gpu_operand operand);
-/* The same for an operand of tiles. With FETCH_ROWS, it goes by columns if memory does. Gives what it chose. */
-int spec_fetch(gpu_launch_spec *self, int which, gpu_operand operand, int fetch);
+/* The same for a kernel that takes runs of it. They go down its rows with FETCH_COLUMNS, and else along its columns. */
+void spec_runs(gpu_launch_spec *self, int which, gpu_operand operand, int fetch);
+/* The same, but with FETCH_ROWS it goes by columns if memory does. */
+void spec_fetch(gpu_launch_spec *self, int which, gpu_operand operand, int fetch);
+/* For a kernel that takes single elements of a window's patches, or of any operand. */
+void spec_patches(gpu_launch_spec *self, int which, gpu_operand operand, int fetch);
+/* Whether the runs of a chain that only loads are next to each other in memory. */
+bool spec_is_adjacent(const gpu_launch_spec *self, int which);
 graft_status spec_finish(gpu_builder *build, gpu_launch_spec *self, int64_t groups);
 #define NAME_LAUNCH(spec, ...) snprintf((spec).launch.name, sizeof(spec).launch.name, __VA_ARGS__)
 
@@ -84,6 +94,8 @@ graft_status gpu_check_loops(const gpu_builder *build, int64_t count, const char
 
 /* The number of indices in a group. */
 int64_t operand_size(gpu_operand operand, int group);
+/* The stride of a ref along the last axis of a group that has one, or INT64_MAX. */
+int64_t operand_stride(gpu_operand operand, const sdk_ref *ref, int group);
 /* Whether neighbouring rows are nearer in memory than neighbouring columns. */
 bool operand_goes_by_columns(gpu_operand operand);
 
@@ -107,14 +119,14 @@ typedef struct gpu_tile {
   int32_t across, along, rows, vectors, depth, lanes;
 } gpu_tile;
 
-void spec_tile(gpu_launch_spec *self, const gpu_tile *tile, int64_t shared_floats);
+void spec_tile(gpu_launch_spec *self, const gpu_limits *limits, const gpu_tile *tile, int64_t shared_floats);
 /* False past the last that the device can run. */
 bool tile_at(const gpu_limits *limits, int number, gpu_tile *out_tile);
 int64_t tile_shared_floats(const gpu_tile *tile);
 gpu_tile tile_choose(const gpu_builder *build, const gpu_tile_key *key);
 void tile_store(const gpu_device *device, const gpu_tile_key *key, const gpu_tile *tile);
 /* The first tile for attention, whose rows may be halved until it fits. */
-gpu_tile tile_for_attention(const gpu_limits *limits);
+gpu_tile tile_for_attention(const gpu_limits *limits, int64_t queries);
 /* The threads of a workgroup that has no tile. */
 int64_t tile_threads(const gpu_limits *limits);
 

@@ -49,7 +49,8 @@ void gpu_device_start(gpu_device *device, const gpu_driver *driver) {
 void gpu_device_end(gpu_device *device) {
   for (gpu_built *built = device->built, *next; built; built = next) {
     next = built->next;
-    device->driver->destroy_kernel(device, built->kernel);
+    if (built->kernel)
+      device->driver->destroy_kernel(device, built->kernel);
     free(built);
   }
   gpu_trim(device);

@@ -34,8 +34,15 @@ typedef struct gpu_launch {
   const struct gpu_packing *packing; /* unless NULL, it only repacks a constant */
   const struct gpu_tile_key *tuned;  /* unless NULL, it is part of this product */
   char name[64];
-  bool is_plain_copy; /* it is left out if its two buffers are one */
-  uint32_t op;        /* whose result it stores, numbered as in ir_node */
+  bool is_plain_copy;                        /* it is left out if its two buffers are one */
+  uint32_t op;                               /* whose result it stores, numbered as in ir_node */
+  uint8_t pieces[SLOT_COUNT], target_pieces; /* which piece of its buffer each slot has, and how many the first has */
+  int64_t work;                              /* roughly, in multiply-adds */
+  /* These slots have to be aligned to VECTOR_BYTES. Else the twin runs, whose kernel is built when it is first needed.
+   */
+  uint32_t aligned_slots;
+  struct gpu_launch *twin;
+  const gpu_variant *variant; /* of a twin */
 } gpu_launch;
 
 /* ---- Memory ---- */
@@ -44,8 +51,8 @@ typedef struct gpu_launch {
 typedef struct gpu_block {
   struct gpu_block *next;
   void *native;
-  uint64_t serial; /* never used again */
-  size_t bytes;
+  uint64_t serial;    /* never used again */
+  size_t bytes, skew; /* the latter is its address, modulo VECTOR_BYTES */
   bool is_pooled;
   struct gpu_memory *spans; /* in their order */
 } gpu_block;
@@ -72,15 +79,30 @@ typedef enum gpu_class {
   GPU_CLASS_LANE_CPU    /* a CPU, on which a thread is one lane */
 } gpu_class;
 
+/* The sizes of a device's cooperative matrices for one type, or zeros. */
+typedef struct gpu_matrix {
+  int32_t rows, columns, depth;
+} gpu_matrix;
+
 typedef struct gpu_limits {
   gpu_class kind;
   int lanes; /* floats in a vector register of a CPU */
   int64_t compute_units, threads, shared_bytes, range_bytes;
   int64_t loop_count;  /* of all loops in one thread together */
   int64_t block_bytes; /* unless 0, smaller allocations share blocks of this size */
-  bool has_int64;
+  int64_t work;        /* of one submission, which a watchdog would end if it took seconds */
+  /* Unless 0, a descriptor reaches only so far, and a tensor of up to range_bytes is bound in pieces of this size. */
+  int64_t reach_bytes, piece_bytes;
+  gpu_matrix halves, bytes; /* f16 with f32 sums, and s8 with s32 sums */
+  int32_t matrix_threads;   /* that share one */
+  bool has_dot_products, has_int64;
   bool pools_itself; /* its allocator wants memory back at once */
 } gpu_limits;
+
+/* A few tenths of a second on a weak device of the kind. Nothing watches a software one. */
+static inline int64_t gpu_work_limit(bool is_software, bool is_integrated) {
+  return INT64_C(1) << (is_software ? 60 : is_integrated ? 34 : 37);
+}
 
 typedef struct gpu_device {
   const struct gpu_driver *driver;
@@ -128,6 +150,7 @@ typedef struct gpu_driver {
   /* These two return when the copy is complete. They are called without the device's lock. */
   graft_status (*write)(gpu_device *device, gpu_range target, const void *source);
   graft_status (*read)(gpu_device *device, gpu_range source, void *target);
+  /* The kernel is NULL if the device cannot give it that many threads. */
   graft_status (*build)(gpu_device *device, const gpu_variant *variant, void **out_kernel);
   void (*destroy_kernel)(gpu_device *device, void *kernel);
   /* Optional: called after a compilation that has built kernels. */
@@ -146,6 +169,8 @@ typedef struct gpu_driver {
 graft_status gpu_register(const graft_host *host, graft_registrar *registrar, graft_devices devices);
 /* Whether the option allows sub-groups and other features that a device need not have. */
 bool gpu_uses_extensions(void);
+/* Whether it allows cooperative matrices. */
+bool gpu_uses_matrices(void);
 
 /* device.c */
 void gpu_device_start(gpu_device *device, const gpu_driver *driver);

@@ -1,4 +1,4 @@
-/* Running an executable: finds its buffers, and hands the driver one batch. */
+/* Running an executable: finds its buffers, and hands the driver its launches. */
 #include "sdk/gpu/builder.h"
 
 #include <stdlib.h>
@@ -118,6 +118,25 @@ static graft_status submit(gpu_stream *stream, const gpu_batch *batch) {
   return status;
 }
 
+/* The launch itself, or its twin if a tensor is not aligned for it. */
+static graft_status choose_launch(const execution *now, const gpu_launch *launch, const gpu_launch **out_launch) {
+  bool is_aligned = true, is_new;
+  for (uint32_t slot = 0; slot < launch->slot_count; slot++) {
+    const gpu_range *range = &now->buffers[launch->slots[slot]];
+    is_aligned &= !(launch->aligned_slots >> slot & 1) || (range->block->skew + range->offset) % VECTOR_BYTES == 0;
+  }
+  *out_launch = is_aligned ? launch : launch->twin;
+  if (is_aligned || __atomic_load_n(&launch->twin->kernel, __ATOMIC_ACQUIRE))
+    return GRAFT_OK;
+  void *kernel, *none = NULL;
+  GRAFT_TRY(gpu_kernel(now->code->device, launch->twin->variant, &kernel, &is_new));
+  if (!kernel)
+    return GPU_FAIL(GRAFT_UNSUPPORTED, "the device runs %s only on tensors aligned to %d bytes", launch->name,
+                    VECTOR_BYTES);
+  __atomic_compare_exchange_n(&launch->twin->kernel, &none, kernel, false, __ATOMIC_RELEASE, __ATOMIC_ACQUIRE);
+  return GRAFT_OK;
+}
+
 /* The copy is not complete on return, but all later work on the device waits for it. So a first run returns at once
  * too. */
 static graft_status fill_constant(void *context, const graft_run *run, graft_buffer target) {
@@ -126,6 +145,7 @@ static graft_status fill_constant(void *context, const graft_run *run, graft_buf
   gpu_range *range = &now->buffers[now->packer->slots[0]];
   gpu_batch batch = now->batch;
   *range = gpu_range_of(target, range->bytes);
+  GRAFT_TRY(choose_launch(now, now->packer, &now->packer));
   batch.executable = batch.scalar_count = 0;
   batch.launches = &now->packer;
   batch.launch_count = 1;
@@ -148,7 +168,7 @@ static graft_status list_launches(execution *now, const graft_run *run, bool kee
     if (packed.memory)
       *target = gpu_range_of(packed, target->bytes);
     else
-      now->launches[now->batch.launch_count++] = launch;
+      GRAFT_TRY(choose_launch(now, launch, &now->launches[now->batch.launch_count++]));
   }
   return GRAFT_OK;
 }
@@ -172,14 +192,29 @@ static void report_to_host(void *run, const gpu_launch *launch) {
   gpu_host->kernel_done(run, launch->name);
 }
 
+/* A desktop's watchdog ends a submission that keeps the device for a second or two. */
+static graft_status submit_in_parts(const execution *now, void **out_event) {
+  gpu_batch part = now->batch;
+  const gpu_launch *const *end = part.launches + part.launch_count;
+  do {
+    int64_t work = 0;
+    for (part.launch_count = 0; part.launches + part.launch_count < end; part.launch_count++)
+      if ((work += part.launches[part.launch_count]->work) > now->code->work && part.launch_count)
+        break;
+    part.out_event = part.launches + part.launch_count == end ? out_event : NULL;
+    GRAFT_TRY(submit(now->stream, &part));
+    part.scalar_count = part.wait_count = 0;
+  } while ((part.launches += part.launch_count) < end);
+  return GRAFT_OK;
+}
+
 graft_status gpu_execute(const void *state, const graft_run *run) {
   execution now;
   GRAFT_TRY(start(&now, state, run));
   GRAFT_TRY(list_launches(&now, run, true));
   if (run->is_timed)
     GRAFT_TRY(run_one_by_one(&now, report_to_host, (void *)run));
-  now.batch.out_event = run->out_event;
-  return submit(now.stream, &now.batch);
+  return submit_in_parts(&now, run->out_event);
 }
 
 graft_status gpu_execute_slowly(const gpu_executable *code, const graft_run *run, gpu_timing_fn *report, void *user) {

@@ -46,7 +46,7 @@ static gpu_tile adapt(const gpu_limits *limits, gpu_tile tile) {
 }
 
 int64_t tile_shared_floats(const gpu_tile *tile) {
-  return (int64_t)tile->depth * tile->across * tile->vectors * tile->lanes +
+  return (int64_t)tile->depth * (tile->across * tile->vectors + 1) * tile->lanes +
          (int64_t)tile->along * tile->rows * (tile->depth + 4);
 }
 
@@ -102,11 +102,16 @@ gpu_tile tile_choose(const gpu_builder *build, const gpu_tile_key *key) {
   return best;
 }
 
-gpu_tile tile_for_attention(const gpu_limits *limits) {
+gpu_tile tile_for_attention(const gpu_limits *limits, int64_t queries) {
   static const gpu_tile first[] = {[GPU_CLASS_GPU] = {8, 16, 4, 1, 0, 4},
                                    [GPU_CLASS_VECTOR_CPU] = {2, 16, 8, 1, 0, 16},
                                    [GPU_CLASS_LANE_CPU] = {4, 4, 8, 1, 0, 4}};
-  return adapt(limits, first[limits->kind]);
+  gpu_tile tile = adapt(limits, first[limits->kind]);
+  while (tile.rows > 1 && tile.along * tile.rows / 2 >= queries)
+    tile.rows /= 2;
+  while (tile.along > 4 && (tile.along * tile.rows / 2 >= queries || tile.across * tile.along > limits->threads))
+    tile.along /= 2;
+  return tile;
 }
 
 int64_t tile_threads(const gpu_limits *limits) {

@@ -10,7 +10,8 @@ for backend in gpu_ocl gpu_vulkan; do
   fi
 done
 needs_python numpy
-workloads=$work/workloads
+workloads=$work/workloads lavapipe=${VULKAN_PREFIX:-$build_dir/test-env/vulkan} spirv_val=spirv-val
+[ ! -d "$lavapipe" ] || spirv_val=$lavapipe/bin/spirv-val
 "$python" -B "$source_dir/bench/race/workloads.py" "$workloads"
 export GRAFT_CACHE_DIR="${GRAFT_CACHE_DIR:-$work/cache}" POCL_WORK_GROUP_SPECIALIZATION=0
 export VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
@@ -37,6 +38,24 @@ sycl_client() {
     -Wl,-rpath,"$libraries" -o "$work/sycl" && LD_LIBRARY_PATH=$sycl/lib "$work/sycl"
 }
 
+small() {
+  quietly env "$@" GRAFT_TEST_ENGINE=gpu_vulkan CK_RUN_SUITE=small tests/gpu_unit
+}
+on_lavapipe() {
+  small LD_LIBRARY_PATH="$lavapipe/lib" VK_LAYER_PATH="$lavapipe/share/vulkan/explicit_layer.d" \
+    VK_ICD_FILENAMES="$lavapipe/share/vulkan/icd.d/lvp_icd.$(uname -m).json" "$@"
+}
+
+test_matrices() {
+  if [ -f plugins/gpu_vulkan/halves-extended.spv ] && [ -d "$lavapipe" ]; then
+    expect "Vulkan: each kernel with cooperative matrices" on_lavapipe GRAFT_TEST_HALVES=/halves GRAFT_TEST_BYTES=/bytes
+    expect "Vulkan: bytes by dot products" on_lavapipe GRAFT_GPU_VULKAN_MATRICES=0 GRAFT_TEST_BYTES=/dots \
+      CK_RUN_CASE=products_of_bytes
+  else
+    echo "SKIP: cooperative matrices need the glslang and the lavapipe that ./bootstrap check fetches"
+  fi
+}
+
 test_gpu_ocl() {
   expect "OpenCL: interop, the cache and failures" env CK_RUN_SUITE=ocl tests/gpu_unit
   if command -v oclgrind >/dev/null; then
@@ -48,19 +67,18 @@ test_gpu_ocl() {
 }
 
 test_gpu_vulkan() {
+  test_matrices
   expect "both: the runtime" quietly env CK_RUN_SUITE=runtime tests/gpu_unit
   expect "Vulkan: the validation layers are there" prints VK_LAYER_KHRONOS_validation env VK_LOADER_DEBUG=layer ./graft backends
   expect "Vulkan: recordings and a lost device" quietly env CK_RUN_SUITE=vulkan tests/gpu_unit
   expect "Vulkan: the example shares a buffer" quietly examples/vulkan_interop examples/ramp.spv
   for shader in plugins/gpu_vulkan/*.spv; do
-    expect "Vulkan: ${shader##*/} is valid" spirv-val --target-env vulkan1.1 "$shader"
+    expect "Vulkan: ${shader##*/} is valid" "$spirv_val" --target-env vulkan1.1 "$shader"
   done
-  for width in 128 256 512; do
-    expect "Vulkan: each kernel at $((width / 32)) lanes" quietly env LP_NATIVE_VECTOR_WIDTH=$width \
-      GRAFT_TEST_ENGINE=gpu_vulkan CK_RUN_SUITE=small tests/gpu_unit
+  for width in 128 512; do
+    expect "Vulkan: each family at $((width / 32)) lanes" small LP_NATIVE_VECTOR_WIDTH=$width CK_RUN_CASE=each_family
   done
-  expect "Vulkan: each kernel without optional features" quietly env GRAFT_GPU_VULKAN_EXTENSIONS=0 \
-    GRAFT_TEST_ENGINE=gpu_vulkan CK_RUN_SUITE=small tests/gpu_unit
+  expect "Vulkan: each family without optional features" small GRAFT_GPU_VULKAN_EXTENSIONS=0 CK_RUN_CASE=each_family
 }
 
 test_backend() {

@@ -31,6 +31,37 @@ GRAFT_API cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t s
   return NULL;
 }
 
+static size_t kernel_threads; /* unless 0, the most that any kernel gets */
+static size_t launched_threads;
+
+GRAFT_API cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info param_name,
+                                          size_t param_value_size, void *param_value, size_t *param_value_size_ret) {
+  __typeof__(clGetKernelWorkGroupInfo) *real = dlsym(RTLD_NEXT, __func__);
+  const cl_int error = real(kernel, device, param_name, param_value_size, param_value, param_value_size_ret);
+  if (kernel_threads && param_name == CL_KERNEL_WORK_GROUP_SIZE)
+    *(size_t *)param_value = kernel_threads;
+  return error;
+}
+
+GRAFT_API cl_int clEnqueueNDRangeKernel(cl_command_queue command_queue, cl_kernel kernel, cl_uint work_dim,
+                                        const size_t *global_work_offset, const size_t *global_work_size,
+                                        const size_t *local_work_size, cl_uint num_events_in_wait_list,
+                                        const cl_event *event_wait_list, cl_event *event) {
+  __typeof__(clEnqueueNDRangeKernel) *real = dlsym(RTLD_NEXT, __func__);
+  launched_threads = *local_work_size > launched_threads ? *local_work_size : launched_threads;
+  return real(command_queue, kernel, work_dim, global_work_offset, global_work_size, local_work_size,
+              num_events_in_wait_list, event_wait_list, event);
+}
+
+TEST(tiles_shrink_to_what_a_kernel_gets) {
+  model *graph = model_of("MatMul", "f32[300,40] f32[40,600]");
+  OP(graph, "SoftMax", 3);
+  OK(graft_backend_set_option("gpu_ocl", "tiles", "gpu"));
+  kernel_threads = 100;
+  model_compare(graph, "gpu_ocl", GRAFT_POLICY_FUSION, 0);
+  ck_assert_uint_eq(launched_threads, 64);
+}
+
 static cl_device_id device;
 static cl_context context;
 

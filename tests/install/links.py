@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def prose(page):
-    return re.sub(r"```.*?```|`[^`]*\]\([^`]*`", "", page.read_text(), flags=re.DOTALL)
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
 
 
 def anchors(page):
@@ -18,7 +18,7 @@ def anchors(page):
 links = [
     (page, *link)
     for page in Path(sys.argv[1]).rglob("*.md")
-    for link in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", prose(page))
+    for link in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
 ]
 targets = [(page, page.parent / name if name else page, anchor) for page, name, anchor in links]
 dead = [

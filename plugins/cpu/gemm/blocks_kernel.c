@@ -117,7 +117,8 @@ INLINE vf all_words(const char *from) {
 INLINE void sum_block(int rows, int vectors, bool has_dots, const char *const *a, int64_t k, const char *b,
                       vf sums[TILE_ROWS][PANEL_VECTORS]) {
   vf columns[PANEL_VECTORS];
-  EACH_SUM sums[r][v] = offset_of_weights(has_dots) ? all_words(a[r] + k + offsetof(byte_block, start)) : v_zero();
+  EACH_SUM
+    sums[r][v] = offset_of_weights(has_dots) ? all_words(a[r] + k + offsetof(byte_block, start)) : v_zero();
 #ifdef HAS_LANE_PRODUCTS
   if (has_dots) {
     UNROLLED

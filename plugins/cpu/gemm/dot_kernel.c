@@ -23,7 +23,8 @@ SPECIALISED void dot_tile(graft_dtype dtype, int rows, int count, const dot_args
   const int64_t bytes = element_bits(dtype) / 8, step = args->stride * bytes, ahead = distance_of(args, bytes);
   const char *keys = args->vectors + first * step;
   vf sums[ROWS][VECTORS];
-  EACH_SUM sums[r][v] = v_zero();
+  EACH_SUM
+    sums[r][v] = v_zero();
   for (int64_t k = 0; k < args->size; k += LANES, keys += LANES * bytes) {
     UNROLLED
     for (int v = 0; v < count; v++) {
@@ -82,15 +83,17 @@ SPECIALISED void mix_tile(graft_dtype dtype, int rows, int count, const dot_args
   const char *values = args->vectors + at.first * step + at.column * bytes;
   float *out = args->out + at.row * args->out_stride + at.column;
   vf sums[ROWS][VECTORS];
-  EACH_SUM sums[r][v] = v_zero();
+  EACH_SUM
+    sums[r][v] = v_zero();
   for (int64_t key = at.first; key < at.end; key++, values += step) {
     UNROLLED
     for (int64_t line = 0; line < count * LANES * bytes; line += LINE)
       fetch(values, KEYS_AT_ONCE * step + line);
-    EACH_SUM sums[r][v] =
-        v_fma(v_all(args->rows[at.row + r][key]), v_load_as(dtype, values + v * LANES * bytes), sums[r][v]);
+    EACH_SUM
+      sums[r][v] = v_fma(v_all(args->rows[at.row + r][key]), v_load_as(dtype, values + v * LANES * bytes), sums[r][v]);
   }
-  EACH_SUM v_store(out + r * args->out_stride + v * LANES, sums[r][v] + v_load(out + r * args->out_stride + v * LANES));
+  EACH_SUM
+    v_store(out + r * args->out_stride + v * LANES, sums[r][v] + v_load(out + r * args->out_stride + v * LANES));
 }
 
 INLINE void mix_all_rows(graft_dtype dtype, int count, const dot_args *args, mix_place at) {

@@ -64,7 +64,8 @@ INLINE void choose_typed(gemm_type kind, int rows, int vectors, const tile *at, 
     finish_typed(GRAFT_S8, rows, at, sums);
   } else {
     float local[TILE_ROWS][PANEL];
-    EACH_SUM v_store(&local[r][v * LANES], sums[r][v]);
+    EACH_SUM
+      v_store(&local[r][v * LANES], sums[r][v]);
     KERNEL(finish)(end, &(sums_tile){local[0], PANEL, at->row, rows, at->column, (int64_t)vectors * LANES});
   }
 }
@@ -75,11 +76,14 @@ INLINE void finish_tile(gemm_type kind, int rows, int vectors, const tile *at, v
   const post_ops end = args->end;
   const int64_t last_count = args->columns - at->column - (int64_t)(vectors - 1) * LANES;
   if (kind >= U8_S8_QUADS && args->column_sums)
-    EACH_SUM sums[r][v] = (vf)((vu)sums[r][v] - (vu)v_load(AT(args->column_sums, 0)) * (uint32_t)args->zero_point);
+    EACH_SUM
+      sums[r][v] = (vf)((vu)sums[r][v] - (vu)v_load(AT(args->column_sums, 0)) * (uint32_t)args->zero_point);
   if (args->partial)
-    EACH_SUM sums[r][v] = add_sums(kind, sums[r][v], v_load(AT(args->partial, STRIP)));
+    EACH_SUM
+      sums[r][v] = add_sums(kind, sums[r][v], v_load(AT(args->partial, STRIP)));
   if (kind >= S16_PAIRS && args->is_last)
-    EACH_SUM sums[r][v] = v_to_float((vi)sums[r][v]);
+    EACH_SUM
+      sums[r][v] = v_to_float((vi)sums[r][v]);
   if (args->typed)
     choose_typed(kind, rows, vectors, at, sums);
   else
@@ -91,7 +95,8 @@ INLINE void fetch_ends(int rows, int vectors, const tile *at) {
   const post_ops *end = &at->args->end;
   const typed_post_ops *typed = at->args->typed;
   if (!typed) {
-    EACH_SUM if (v * LANES * sizeof(float) % LINE == 0)
+    EACH_SUM
+      if (v * LANES * sizeof(float) % LINE == 0)
         __builtin_prefetch(end->addend ? AT(end->addend, end->addend_stride) : AT(end->out, end->out_stride));
     return;
   }
@@ -109,7 +114,8 @@ INLINE void fetch_ends(int rows, int vectors, const tile *at) {
 SPECIALISED void multiply_tile(gemm_type kind, int rows, int vectors, tile *shared) {
   tile local = *shared, *at = &local;
   vf sums[TILE_ROWS][PANEL_VECTORS];
-  EACH_SUM sums[r][v] = v_zero();
+  EACH_SUM
+    sums[r][v] = v_zero();
   fetch_ends(rows, vectors, at);
   if (kind == U8_S8_NARROW || kind == S8_BLOCKS || is_arranged(kind, at->args)) {
     vf totals[TILE_ROWS][PANEL_VECTORS];
@@ -117,7 +123,8 @@ SPECIALISED void multiply_tile(gemm_type kind, int rows, int vectors, tile *shar
       KERNEL(sum_blocks)(shared, rows, vectors, totals);
     else
       KERNEL(sum_prepared)(shared, rows, vectors, totals);
-    EACH_SUM sums[r][v] = totals[r][v];
+    EACH_SUM
+      sums[r][v] = totals[r][v];
   } else {
     accumulate(kind, rows, vectors, at, sums);
     shared->fetch = at->fetch;

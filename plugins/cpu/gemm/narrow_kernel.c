@@ -123,7 +123,8 @@ INLINE bool fits(const group_size *size, const group_limits *limits, int zero_po
 INLINE void add_group(int rows, int vectors, const char *const *a, int64_t k, const char *b, const vi *starts,
                       vf totals[TILE_ROWS][PANEL_VECTORS]) {
   vi sums[TILE_ROWS][PANEL_VECTORS], columns[PANEL_VECTORS];
-  EACH_SUM sums[r][v] = starts[v];
+  EACH_SUM
+    sums[r][v] = starts[v];
   UNROLLED
   for (int64_t u = 0; u < GROUP_UNITS; u++) {
     UNROLLED
@@ -138,7 +139,8 @@ INLINE void add_group(int rows, int vectors, const char *const *a, int64_t k, co
         sums[r][v] = v_add_byte_products_now(sums[r][v], (vi)v_all(unit), columns[v]);
     }
   }
-  EACH_SUM totals[r][v] = (vf)((vu)totals[r][v] + (vu)v_join_pairs(sums[r][v]));
+  EACH_SUM
+    totals[r][v] = (vf)((vu)totals[r][v] + (vu)v_join_pairs(sums[r][v]));
   __asm__ volatile("" ::: "memory"); /* the registers have no room for the totals */
 }
 
@@ -151,7 +153,8 @@ INLINE void add_units(int rows, int vectors, const char *const *a, int64_t k, co
     largest = group_larger(largest, group_load(a[r] + k, count));
   unsigned risky = group_units_beyond(largest, group_load(limits, count));
   vf sums[TILE_ROWS][PANEL_VECTORS];
-  EACH_SUM sums[r][v] = totals[r][v];
+  EACH_SUM
+    sums[r][v] = totals[r][v];
   for (int64_t u = 0; u < count && !risky; u++)
     multiply_unit(U8_S8_NARROW, rows, vectors, a, k + 4 * u, b + u * vectors * sizeof(vf), sums);
   for (int64_t u = risky ? 0 : count, is_second = false; u < count; u += !is_second) {
@@ -165,7 +168,8 @@ INLINE void add_units(int rows, int vectors, const char *const *a, int64_t k, co
     multiply_unit(U8_S8_NARROW, rows, vectors, a, k + 4 * u, (const char *)masked, sums);
     is_second = is_halved && !is_second;
   }
-  EACH_SUM totals[r][v] = sums[r][v];
+  EACH_SUM
+    totals[r][v] = sums[r][v];
   __asm__ volatile("" ::: "memory");
 }
 
@@ -175,7 +179,8 @@ SPECIALISED void sum_tile(int rows, int vectors, tile *at, vf totals[TILE_ROWS][
   const panel_limits limits = limits_of(at->args->limits, at->args->panel_depth, at->column / PANEL);
   const char *a[TILE_ROWS], *b = at->b;
   vi left_out[PANEL_VECTORS] = {0}; /* the weights that the zero point has not met */
-  EACH_SUM totals[r][v] = v_zero();
+  EACH_SUM
+    totals[r][v] = v_zero();
   for (int64_t tap = 0, group = 0; tap < at->args->taps; tap++) {
     int64_t unit = 0;
     tile_find_rows(at, rows, tap, a);
@@ -200,7 +205,8 @@ SPECIALISED void sum_tile(int rows, int vectors, tile *at, vf totals[TILE_ROWS][
     b += (depth - unit) * unit_bytes;
   }
   if (zero_point)
-    EACH_SUM totals[r][v] = (vf)((vu)totals[r][v] + (vu)left_out[v] * (uint32_t)zero_point);
+    EACH_SUM
+      totals[r][v] = (vf)((vu)totals[r][v] + (vu)left_out[v] * (uint32_t)zero_point);
 }
 
 void KERNEL(sum_prepared)(tile *at, int rows, int vectors, vf out[TILE_ROWS][PANEL_VECTORS]) {

@@ -20,15 +20,18 @@ INLINE void along_columns(graft_dtype dtype, const skinny_args *args, int64_t ro
   const int64_t bytes = element_bits(dtype) / 8, step = args->depth_stride * bytes;
   const char *b = args->b + column * bytes;
   vf sums[ROWS][PANEL_VECTORS];
-  EACH_SUM sums[r][v] = v_zero();
+  EACH_SUM
+    sums[r][v] = v_zero();
   for (int64_t k = 0; k < args->depth; k++, b += step) {
     UNROLLED
     for (int64_t v = 0; v < count; v++)
       if (v * LANES * bytes % 64 == 0)
         fetch(b, 2 * AHEAD * step + v * LANES * bytes);
-    EACH_SUM sums[r][v] = v_fma(v_all(args->a[row + r][k]), v_load_as(dtype, b + v * LANES * bytes), sums[r][v]);
+    EACH_SUM
+      sums[r][v] = v_fma(v_all(args->a[row + r][k]), v_load_as(dtype, b + v * LANES * bytes), sums[r][v]);
   }
-  EACH_SUM v_store(args->out + (row + r) * STRIP + column + v * LANES, sums[r][v]);
+  EACH_SUM
+    v_store(args->out + (row + r) * STRIP + column + v * LANES, sums[r][v]);
 }
 
 /* Each column is a run in memory: `count` dot products for each row. */
@@ -37,14 +40,17 @@ INLINE void along_depth(graft_dtype dtype, const skinny_args *args, int64_t row,
   const int64_t ahead = step <= 1024 ? AHEAD * step : 1024;
   const char *b = args->b + column * step;
   vf sums[ROWS][PANEL_VECTORS];
-  EACH_SUM sums[r][v] = v_zero();
+  EACH_SUM
+    sums[r][v] = v_zero();
   for (int64_t k = 0; k < args->depth; k += LANES, b += LANES * bytes) {
     UNROLLED
     for (int64_t v = 0; v < count; v++)
       fetch(b, v * step + ahead);
-    EACH_SUM sums[r][v] = v_fma(v_load(args->a[row + r] + k), v_load_as(dtype, b + v * step), sums[r][v]);
+    EACH_SUM
+      sums[r][v] = v_fma(v_load(args->a[row + r] + k), v_load_as(dtype, b + v * step), sums[r][v]);
   }
-  EACH_SUM args->out[(row + r) * STRIP + column + v] = v_fold_lanes(IR_SUM, sums[r][v]);
+  EACH_SUM
+    args->out[(row + r) * STRIP + column + v] = v_fold_lanes(IR_SUM, sums[r][v]);
 }
 
 SPECIALISED void multiply_rows(graft_dtype dtype, const skinny_args *args, int64_t row, int rows) {

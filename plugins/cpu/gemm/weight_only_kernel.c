@@ -87,8 +87,10 @@ SPECIALISED void multiply_tile(tile at, const weight_only_args *args, int64_t ro
   for (int64_t k = first; k < end; k += 2, weights += 2 * sizeof(vf)) {
     if (!at.first_place)
       fetch(weights, AHEAD, 2 * sizeof(vf));
-    EACH_SUM sums[r][f] = v_fma(v_all(x[r][k]), weights_at(weights, f, at.bits), sums[r][f]);
-    EACH_SUM sums[r][f] = v_fma(-v_all(x[r][k + 1]), weights_at(weights + sizeof(vf), f, at.bits), sums[r][f]);
+    EACH_SUM
+      sums[r][f] = v_fma(v_all(x[r][k]), weights_at(weights, f, at.bits), sums[r][f]);
+    EACH_SUM
+      sums[r][f] = v_fma(-v_all(x[r][k + 1]), weights_at(weights + sizeof(vf), f, at.bits), sums[r][f]);
   }
   add_group(at, args, row, group, sums);
 }

@@ -17,10 +17,13 @@ SPECIALISED void recall_rows(const recall_args *args, int64_t row, int rows) {
   for (int64_t column = 0; column < CELL_UNITS; column += (int64_t)vectors * LANES) {
     const float *weights = args->weights + column;
     vf sums[TILE_ROWS][UNIT_VECTORS];
-    EACH_SUM sums[r][v] = v_zero();
+    EACH_SUM
+      sums[r][v] = v_zero();
     for (int64_t k = 0; k < args->size; k++, weights += CELL_UNITS)
-      EACH_SUM sums[r][v] = v_fma(v_all(args->states[row + r][k]), v_load(weights + v * LANES), sums[r][v]);
-    EACH_SUM v_store(args->out + (row + r) * args->out_stride + column + v * LANES, sums[r][v]);
+      EACH_SUM
+        sums[r][v] = v_fma(v_all(args->states[row + r][k]), v_load(weights + v * LANES), sums[r][v]);
+    EACH_SUM
+      v_store(args->out + (row + r) * args->out_stride + column + v * LANES, sums[r][v]);
   }
 }
 

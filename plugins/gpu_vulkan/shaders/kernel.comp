@@ -1,5 +1,21 @@
 /* Each family of sdk/gpu/kernels is built from this file, with FAMILY_name defined. */
 #version 450
+#if defined(FAMILY_halves) || defined(FAMILY_heads)
+#define HALVES
+#endif
+#if defined(HALVES) || defined(FAMILY_bytes)
+#define MATRICES
+#extension GL_EXT_shader_explicit_arithmetic_types : require
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#pragma use_vulkan_memory_model
+#endif
+#ifdef FAMILY_dots
+#extension GL_EXT_spirv_intrinsics : require
+#endif
+#if defined(MATRICES) || defined(FAMILY_dots)
+#define NARROW
+#endif
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_GOOGLE_include_directive : require
 #ifdef EXTENDED
@@ -20,25 +36,21 @@
 #include "sdk/gpu/kernels/numbers.cl"
 #include "sdk/gpu/kernels/functions.cl"
 #include "sdk/gpu/kernels/chain.cl"
+#include "sdk/gpu/kernels/runs.cl"
+#include "sdk/gpu/kernels/operations.cl"
 
-/* The steps are constants, so the driver unrolls this into straight code. Spare arguments name a harmless value. */
-uint run_chain(int head, int axes, int batch, int row, int column, int part, uint anchor) {
-  uint values[64], result = 0u;
-  [[unroll]] for (int i = 0; i < HEAD_LENGTH(head); i++) {
-    int step = step_at(C_STEPS + HEAD_FIRST(head) + i);
-    if (STEP_OPCODE(step) == SDK_LOAD)
-      result = load(head, axes, step, batch, row, column, part);
-    else if (HAS_OPCODE(SDK_KEEP) && STEP_OPCODE(step) == SDK_KEEP)
-      result = keep(values[i - 6 & 63], values[i - 5 & 63], values[i - 4 & 63], values[i - 3 & 63], values[i - 2 & 63], result);
-    else
-      result = compute(step, anchor, values[STEP_ARGUMENT(step, 0)], values[STEP_ARGUMENT(step, 1)], values[STEP_ARGUMENT(step, 2)]);
-    values[i] = result;
-  }
-  return result;
-}
-#define CHAIN(chain, batch, row, column, part, anchor) run_chain(HEAD(chain), P_AXES(chain), batch, row, column, part, anchor)
+/* spirv.c replaces these bodies. */
+#define STUB(type, name) \
+  type name(const int batch, const int row, const int column, const int part, const type anchor) { return anchor; }
+#define STUBS(number) STUB(uint, chain_##number) STUB(run, chain_run_##number)
+STUBS(0) STUBS(1) STUBS(2) STUBS(3) STUBS(4)
 
 #include "sdk/gpu/kernels/operands.cl"
+#ifdef NARROW
+#include "blocks.glsl"
+#else
+#include "sdk/gpu/kernels/tiles.cl"
+#endif
 
 #if defined(FAMILY_attention)
 #include "sdk/gpu/kernels/attention.cl"
@@ -53,6 +65,16 @@ uint run_chain(int head, int axes, int batch, int row, int column, int part, uin
 #include "sdk/gpu/kernels/product.cl"
 #elif defined(FAMILY_rows)
 #include "sdk/gpu/kernels/rows.cl"
+#elif defined(FAMILY_merge)
+#include "sdk/gpu/kernels/merge.cl"
+#elif defined(FAMILY_vectors)
+#include "sdk/gpu/kernels/vectors.cl"
+#elif defined(FAMILY_winograd)
+#include "sdk/gpu/kernels/winograd.cl"
+#elif defined(FAMILY_heads)
+#include "heads.glsl"
+#elif defined(NARROW)
+#include "narrow.glsl"
 #else
 #include "sdk/gpu/kernels/window.cl"
 #endif

@@ -185,7 +185,8 @@ FUNCTION float remainder_of(float x, float y) {
 }
 
 /* Dropout's choice, from Philox4x32-10. docs/ops.md gives the counter and the key. */
-FUNCTION uint keep(uint number, uint seed_low, uint seed_high, uint offset_low, uint offset_high, uint probability) {
+FUNCTION uint keep(CONTEXT const uint number, const uint seed_low, const uint seed_high, const uint offset_low,
+                   const uint offset_high, const uint probability) {
   uint key_0 = seed_low, key_1 = seed_high, lane = number & 3u;
   uint word_0 = offset_low, word_1 = offset_high, word_2 = number & ~3u, word_3 = 0u;
   UNROLL

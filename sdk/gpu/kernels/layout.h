@@ -18,13 +18,26 @@
 #define C_KIND 8
 #define C_FLAGS 9
 #define C_FIRST_AXIS 10 /* of a window's three */
-#define C_OPCODES 11    /* two words with a bit for each opcode that the chains have */
-#define C_TYPES 13      /* likewise for their types */
-#define C_CHAINS 14     /* two words for each: its head, and the step that stores its result */
+#define C_TYPES 11      /* a bit for each type that the chains have */
+#define C_MODES 12      /* two bits for each slot: how a run of its elements lies in memory */
+#define C_MATRIX 13     /* a cooperative matrix's rows, columns and depth, a byte each */
+#define C_CHAINS 14     /* two words for each: its head, and the step that stores its result or is all of it */
 #define CHAIN_COUNT 5
-#define C_STEPS 24
+/* A tensor beyond the reach of one descriptor goes on in the slots that follow. Two words have four bits for each slot,
+ * which count those. */
+#define C_PIECES 24
+#define C_LATER_PIECES 25
+#define C_PIECE_BITS 26 /* of a byte's place in a piece */
+#define C_STEPS 27      /* these become code; see chains.h */
 #define STEP_COUNT 72
-#define CONSTANT_COUNT 96
+#define CONSTANT_COUNT (C_STEPS + STEP_COUNT)
+
+/* A run is LANES neighbours along a chain's columns, or with FETCH_COLUMNS along its rows. */
+#define MODE_SCATTERED 0
+#define MODE_SAME 1
+#define MODE_ADJACENT 2
+#define MODE_ALIGNED 3 /* adjacent, at a multiple of their size in a buffer that has VECTOR_BYTES' alignment */
+#define VECTOR_BYTES 16
 
 #define FLAG_ALONG_IS_FAST 1 /* neighbouring threads are on one row */
 #define FLAG_HAS_LEFT 2
@@ -34,6 +47,10 @@
 #define FLAG_EXACT 32 /* the terms are whole numbers, whose sum is rounded once */
 /* A part of such a sum stores its multiples of CARRY as a further part, P_EXTRA planes on. */
 #define FLAG_TWO_PLANES 64
+#define FLAG_IN_REGISTERS 128 /* the next tiles wait there, and no array is indexed by a variable */
+#define FLAG_KEEPS_ROWS 256   /* in shared memory */
+#define FLAG_MASKED 512       /* the scores' chain tells, whatever the product, which keys do not count */
+#define FLAG_PARTIAL 1024 /* of the keys; each row of the result ends with its largest score and its sum of weights */
 /* f32 holds a sum of so many products of bytes exactly. */
 #define EXACT_TERMS 256
 
@@ -73,7 +90,7 @@
 
 /* ---- Parameters. A divisor takes three: itself, a factor and a shift. ---- */
 
-#define P_GROUPS 0
+#define P_GROUPS 0 /* where those of this launch end */
 #define P_ROWS 1
 #define P_COLUMNS 2 /* a divisor */
 #define P_DEPTH 5   /* a divisor */
@@ -91,7 +108,8 @@
 #define P_DILATION(axis) (36 + 14 * (axis))
 #define P_PADDING(axis) (37 + 14 * (axis))
 #define P_AXES(chain) (66 + 36 * (chain)) /* a divisor for each */
-#define P_OPERANDS 246
+#define P_FIRST_GROUP 246
+#define P_OPERANDS 247
 #define PARAMETER_COUNT 2048
 
 /* ---- Kinds ---- */
@@ -103,6 +121,10 @@
 #define WINDOW_DEPTHWISE 4
 
 #define ROWS_NORM 3 /* after the kinds of softmax */
+
+#define WINOGRAD_IMAGE 0
+#define WINOGRAD_FILTER 1
+#define WINOGRAD_RESULT 2
 
 #define INDEX_GATHER 0
 #define INDEX_GATHER_ELEMENTS 1

@@ -42,9 +42,8 @@ FUNCTION uint saturate(float x, float low, float high) {
   return is_nan(x) ? 0u : UINT(INT(RINT(MIN(MAX(x, low), high))));
 }
 
-/* These two are false where no step has the name, so that a compiler drops its case before it looks at any step. */
+/* False where no step has the type, so that a compiler drops its case before it looks at any step. */
 #define HAS_TYPE(name) ((CONSTANT(C_TYPES) >> (name)&1) != 0)
-#define HAS_OPCODE(name) ((CONSTANT(C_OPCODES + (name) / 32) >> (name) % 32 & 1) != 0)
 #define IS_TYPE(dtype, name) (HAS_TYPE(name) && (dtype) == (name))
 
 FUNCTION uint encode(int dtype, uint value) {

@@ -1,11 +1,38 @@
-/* What the kernels share: the values of their operands, windows, and folds over a workgroup. It follows the backend's
- * CHAIN(chain, batch, row, column, part, anchor). */
+/* What the kernels share: the values of their operands, windows, and folds over a workgroup. It follows the chains. */
 
+#define CHAIN(chain, batch, row, column, part, anchor)                                                                 \
+  EXPAND_AND_JOIN(chain_, chain)(WITH batch, row, column, part, anchor)
+#define RUN_CHAIN(chain, batch, row, column, anchor)                                                                   \
+  EXPAND_AND_JOIN(chain_run_, chain)(WITH batch, row, column, 0, anchor)
+#define HAS_RUNS(chain) (HEAD_WHOLE_RUNS(HEAD(chain)) != 0)
+#define VALUES(chain, batch, row, column) RUN_CHAIN(chain, batch, row, column, run_of(0u))
 #define VALUE(chain, batch, row, column) AS_FLOAT(CHAIN(chain, batch, row, column, 0, 0u))
 
 FUNCTION void finish(CONTEXT int batch, int row, int column, float anchor) {
   store(WITH batch, row, column, 0, CHAIN(RESULT, batch, row, column, 0, AS_BITS(anchor)));
 }
+
+/* As much of the run as is within the result. */
+FUNCTION void finish_run(CONTEXT int batch, int row, int column, int columns, run anchors) {
+  if (row >= PARAMETER(P_ROWS) || column >= columns)
+    return;
+  if (HAS_RUNS(RESULT)) {
+    store_run(WITH batch, row, column, RUN_CHAIN(RESULT, batch, row, column, anchors));
+    return;
+  }
+  ROLLED
+  for (int end = min(column + LANES, columns); column < end; column++) {
+    finish(WITH batch, row, column, AS_FLOAT(anchors.at[0]));
+    EACH (lane, LANES - 1)
+      anchors.at[lane] = anchors.at[lane + 1];
+  }
+}
+
+/* The runs of a tile that a thread fetches: number THREAD + own * THREADS. */
+#define OWN_RUNS(rows, columns) (((rows) * (columns) / LANES + THREADS - 1) / THREADS)
+#define EACH_OWN_RUN(rows, columns)                                                                                    \
+  EACH (own, OWN_RUNS(rows, columns))                                                                                  \
+    if ((own + 1) * THREADS <= (rows) * (columns) / LANES || THREAD + own * THREADS < (rows) * (columns) / LANES)
 
 /* The position of the large image that a tap of a small one covers or, backwards, the small one whose tap covers a
  * large one. Positions count through the batch. -1 for none. */
@@ -58,24 +85,40 @@ FUNCTION float fold_pair(int fold, float a, float b) {
                               : smallest_of(a, b);
 }
 
+/* For attention, whose kind says what a row without any key gives. */
+FUNCTION float inverse_of_weights(float total) {
+  return AS_BITS(total) != 0u ? 1.0f / total : KIND == IR_ZERO_IF_MASKED ? 0.0f : NOT_A_NUMBER;
+}
+
 /* ALONG threads share a line, and a workgroup has ACROSS lines. */
 #define THREAD_ALONG (HAS_FLAG(FLAG_ALONG_IS_FAST) ? THREAD % ALONG : THREAD / ACROSS)
 #define THREAD_ACROSS (HAS_FLAG(FLAG_ALONG_IS_FAST) ? THREAD / ALONG : THREAD % ACROSS)
 
+/* Whole numbers in the order of the floats, with NaN as the largest. */
+FUNCTION int to_order(float x) {
+  int bits = INT(AS_BITS(x));
+  return is_nan(x) ? 0x7fffffff : bits ^ (bits >> 31 & 0x7fffffff);
+}
+
+FUNCTION float from_order(int key) {
+  return AS_FLOAT(UINT(key ^ (key >> 31 & 0x7fffffff)));
+}
+
+#ifdef SHARED
 /* Gives each thread the fold of its line. All threads of the workgroup call it. */
 FUNCTION float fold_line(CONTEXT int fold, float value) {
   int apart = HAS_FLAG(FLAG_ALONG_IS_FAST) ? 1 : ACROSS;
   if (ALONG == 1)
     return value;
 #ifdef SUBGROUP_SUM
-  if (fold == IR_SUM && ACROSS == 1) {
-    float total = SUBGROUP_SUM(value);
+  if ((fold == IR_SUM || fold == IR_MAXIMUM) && ACROSS == 1) {
+    float total = fold == IR_SUM ? SUBGROUP_SUM(value) : from_order(SUBGROUP_MAX(to_order(value)));
     if (SUBGROUP_LANE == 0)
       SHARED(SUBGROUP) = total;
     BARRIER();
-    total = 0.0f;
-    for (int i = 0; i < SUBGROUP_COUNT; i++)
-      total += SHARED(i);
+    total = SHARED(0);
+    for (int i = 1; i < SUBGROUP_COUNT; i++)
+      total = fold_pair(fold, total, SHARED(i));
     BARRIER();
     return total;
   }
@@ -91,83 +134,4 @@ FUNCTION float fold_line(CONTEXT int fold, float value) {
   BARRIER();
   return value;
 }
-
-/* ---- Tiles in shared memory. They are macros, as GLSL's functions cannot take a chain or an array of any size. ----
- */
-
-/* A thread fetches a vector's worth of neighbours at a time. */
-#define RUN LANES
-
-/* Fetches `rows` by `columns` values of a chain from (top, left) on, and zeros from (bottom, right) on. */
-#define FETCH_TILE(chain, batch, top, left, rows, columns, bottom, right, base, pitch)                                 \
-  for (int run = THREAD; run < (rows) * (columns) / RUN; run += THREADS) {                                             \
-    int down = HEAD_FETCH(HEAD(chain)) == FETCH_COLUMNS ? 1 : 0, on = 1 - down;                                        \
-    int i = down != 0 ? run % ((rows) / RUN) * RUN : run / ((columns) / RUN);                                          \
-    int j = down != 0 ? run / ((rows) / RUN) : run % ((columns) / RUN) * RUN;                                          \
-    int at = (base) + i * (pitch) + j, apart = down != 0 ? (pitch) : 1;                                                \
-    i += top;                                                                                                          \
-    j += left;                                                                                                         \
-    if (HEAD_WHOLE_RUNS(HEAD(chain)) != 0) {                                                                           \
-      int row = stored_row(WITH HEAD(chain), i, j), column = stored_column(WITH HEAD(chain), j);                       \
-      float values[RUN];                                                                                               \
-      UNROLL                                                                                                           \
-      for (int r = 0; r < RUN; r++)                                                                                    \
-        values[r] = 0.0f;                                                                                              \
-      if (i < (bottom) && j < (right) && IN_MEMORY(chain, row)) {                                                      \
-        UNROLL                                                                                                         \
-        for (int r = 0; r < RUN; r++)                                                                                  \
-          values[r] = VALUE(chain, batch, row + r * down, column + r * on);                                            \
-      }                                                                                                                \
-      if (down == 0)                                                                                                   \
-        SET_SHARED_VECTOR(at, VECTOR_OF(values));                                                                      \
-      UNROLL                                                                                                           \
-      for (int r = 0; r < RUN * down; r++)                                                                             \
-        SHARED(at + r * apart) = values[r];                                                                            \
-    } else {                                                                                                           \
-      ROLLED                                                                                                           \
-      for (int r = 0; r < RUN; r++, i += down, j += on) {                                                              \
-        int row = stored_row(WITH HEAD(chain), i, j);                                                                  \
-        float value = 0.0f;                                                                                            \
-        if (i < (bottom) && j < (right) && IN_MEMORY(chain, row))                                                      \
-          value = VALUE(chain, batch, row, stored_column(WITH HEAD(chain), j));                                        \
-        SHARED(at + r * apart) = value;                                                                                \
-      }                                                                                                                \
-    }                                                                                                                  \
-  }
-
-/* A thread has every ALONG-th row and every ACROSS-th vector of a tile. */
-#define TILE_ROW(i) (THREAD / ACROSS + (i)*ALONG)
-#define TILE_COLUMN(v) ((THREAD % ACROSS + (v)*ACROSS) * LANES)
-#define EACH_SUM(vectors)                                                                                              \
-  UNROLL                                                                                                               \
-  for (int i = 0; i < ROWS; i++)                                                                                       \
-    UNROLL                                                                                                             \
-  for (int v = 0; v < (vectors); v++)
-
-/* Adds the product of two tiles to sums[ROWS * vectors]. */
-#define MULTIPLY_TILES(sums, vectors, left, left_pitch, right, right_pitch, depth)                                     \
-  ROLLED                                                                                                               \
-  for (int k = 0; k < (depth); k += 4) {                                                                               \
-    UNROLL                                                                                                             \
-    for (int q = 0; q < 4; q++) {                                                                                      \
-      vector columns[vectors];                                                                                         \
-      UNROLL                                                                                                           \
-      for (int v = 0; v < (vectors); v++)                                                                              \
-        columns[v] = SHARED_VECTOR((right) + (k + q) * (right_pitch) + TILE_COLUMN(v));                                \
-      EACH_SUM(vectors)                                                                                                \
-      sums[i * (vectors) + v] =                                                                                        \
-          VECTOR_FMA(SHARED_IN_QUAD((left) + TILE_ROW(i) * (left_pitch) + k, q), columns[v], sums[i * (vectors) + v]); \
-    }                                                                                                                  \
-  }
-
-/* Gives the sums to the result's chain. The copy lets one loop, with one copy of the chain, take them all. */
-#define FINISH_TILE(sums, batch, top, left, columns)                                                                   \
-  float results[ROWS * VECTORS * LANES];                                                                               \
-  EACH_SUM(VECTORS) SPILL(results, (i * VECTORS + v) * LANES, sums[i * VECTORS + v]);                                  \
-  ROLLED                                                                                                               \
-  for (int n = 0; n < ROWS * VECTORS; n++) {                                                                           \
-    int row = (top) + TILE_ROW(n / VECTORS), column = (left) + TILE_COLUMN(n % VECTORS);                               \
-    int count = row >= PARAMETER(P_ROWS) ? 0 : (columns)-column < LANES ? (columns)-column : LANES;                    \
-    for (int lane = 0; lane < count; lane++)                                                                           \
-      finish(WITH batch, row, column + lane, results[n * LANES + lane]);                                               \
-  }
+#endif

@@ -1,7 +1,22 @@
-/* Softmax and normalisation. ALONG threads share a row, and pass over it once for each statistic. */
+/* Softmax and normalisation. ALONG threads share a row, and pass over it once for each statistic. Where it fits, they
+ * read it from memory once, and keep it in shared memory. */
 
 #define EACH_ELEMENT for (int column = THREAD_ALONG; column < end; column += ALONG)
-#define ELEMENT VALUE(LEFT, 0, row, column)
+#define KEPT(column) (THREADS + THREAD_ACROSS * CONSTANT(C_DEPTH) + (column))
+#define ELEMENT (HAS_FLAG(FLAG_KEEPS_ROWS) ? SHARED(KEPT(column)) : VALUE(LEFT, 0, row, column))
+
+FUNCTION void keep_row(CONTEXT int row, int end) {
+  if (HAS_RUNS(LEFT)) {
+    for (int column = THREAD_ALONG * LANES; column < end; column += ALONG * LANES) {
+      run values = VALUES(LEFT, 0, row, column);
+      SET_SHARED_VECTOR(KEPT(column), VECTOR_OF(values));
+    }
+  } else {
+    EACH_ELEMENT
+      SHARED(KEPT(column)) = VALUE(LEFT, 0, row, column);
+  }
+  BARRIER();
+}
 
 FUNCTION void softmax(CONTEXT int row, int end) {
   float largest = -INFINITE, sum = 0.0f;
@@ -44,6 +59,8 @@ FUNCTION void normalise(CONTEXT int row, int end) {
 
 FUNCTION void run_kernel(ONLY_CONTEXT) {
   int row = GROUP * ACROSS + THREAD_ACROSS, end = row < PARAMETER(P_ROWS) ? PARAMETER(P_COLUMNS) : 0;
+  if (HAS_FLAG(FLAG_KEEPS_ROWS))
+    keep_row(WITH row, end);
   if (KIND == ROWS_NORM)
     normalise(WITH row, end);
   else

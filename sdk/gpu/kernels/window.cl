@@ -73,7 +73,7 @@ FUNCTION void run_kernel(ONLY_CONTEXT) {
   int channel = element - position * PARAMETER(P_COLUMNS);
   if (position >= PARAMETER(P_ROWS))
     return;
-  float total = KIND == WINDOW_LARGEST && !HAS_FLAG(FLAG_BACKWARD) ? -INFINITE : 0.0f;
+  float total = HAS_FLAG(FLAG_BACKWARD) ? 0.0f : neutral(KIND == WINDOW_LARGEST ? IR_MAXIMUM : IR_SUM);
   for (int tap = 0; tap < TAPS; tap++)
     total = with_tap(WITH total, position, tap, channel);
   if (KIND == WINDOW_AVERAGE)

@@ -7,6 +7,8 @@
 
 /* Two chains then fit in a kernel's slots. */
 enum { MOST_OPERANDS = (SLOT_COUNT - 1) / 2 };
+/* Of the smallest tile. */
+enum { LEAST_THREADS = 16 };
 
 static graft_status emit(void *backend, const ir_node *anchor, sdk_chain *chain) {
   gpu_builder *build = backend;
@@ -81,7 +83,8 @@ static graft_status build_launches(gpu_builder *build, const graft_compile_args 
   sdk_fuse(ir);
   sdk_nest_attention(ir, gpu_attention_accepts, build);
   const graft_status status = sdk_emit(ir, emit, build);
-  if (status == GRAFT_UNSUPPORTED && ir->op && GRAFT_HAS(graft_compile_args, args, out_declined))
+  if (status == GRAFT_UNSUPPORTED && ir->op && build->refused_threads <= LEAST_THREADS &&
+      GRAFT_HAS(graft_compile_args, args, out_declined))
     args->out_declined[ir->op - 1] = true;
   GRAFT_TRY(status);
   GRAFT_TRY(sdk_plan_memory(ir, args->outputs, out));
@@ -103,17 +106,20 @@ static void destroy(void *state) {
   free(code);
 }
 
-graft_status gpu_compile_with(const graft_compile_args *args, int forced_tile, graft_executable *out_executable) {
+static graft_status try_limits(const graft_compile_args *args, gpu_limits limits, int forced_tile,
+                               int64_t *out_refused_threads, graft_executable *out_executable) {
   gpu_device *device = args->device;
   gpu_executable *code = calloc(1, sizeof *code);
   if (!code)
     return GPU_FAIL_MEMORY();
   code->device = device;
+  code->work = limits.work;
   pthread_mutex_lock(&device->lock);
   code->serial = ++device->serial;
   pthread_mutex_unlock(&device->lock);
-  gpu_builder build = {.code = code, .limits = gpu_limits_of(device), .link = &code->first, .forced_tile = forced_tile};
+  gpu_builder build = {.code = code, .limits = limits, .link = &code->first, .forced_tile = forced_tile};
   graft_status status = build_launches(&build, args, out_executable);
+  *out_refused_threads = build.refused_threads;
   ir_free(&build.ir);
   free(build.data);
   if (build.has_built && device->driver->save_kernels)
@@ -126,6 +132,19 @@ graft_status gpu_compile_with(const graft_compile_args *args, int forced_tile, g
   out_executable->execute = gpu_execute;
   out_executable->destroy = destroy;
   return GRAFT_OK;
+}
+
+/* A kernel that needs many registers may get fewer threads than the device has for others, and then all tiles shrink.
+ */
+graft_status gpu_compile_with(const graft_compile_args *args, int forced_tile, graft_executable *out_executable) {
+  gpu_limits limits = gpu_limits_of(args->device);
+  for (;;) {
+    int64_t refused = 0;
+    const graft_status status = try_limits(args, limits, forced_tile, &refused, out_executable);
+    if (refused <= LEAST_THREADS || refused > limits.threads)
+      return status;
+    limits.threads = refused / 2;
+  }
 }
 
 graft_status gpu_compile(void *state, const graft_compile_args *args, graft_executable *out_executable) {

@@ -9,7 +9,8 @@ typedef struct choice {
   atomic_int chosen;
 } choice;
 
-static choice tunes = {{"0", "1"}, 0}, extensions = {{"0", "1"}, 1}, tiles = {{"device", "gpu"}, 0};
+static choice tunes = {{"0", "1"}, 0}, extensions = {{"0", "1"}, 1}, matrices = {{"0", "1"}, 1},
+              tiles = {{"device", "gpu"}, 0};
 
 static graft_status choose(void *user, const char *value) {
   choice *self = user;
@@ -29,12 +30,17 @@ bool gpu_uses_extensions(void) {
   return extensions.chosen;
 }
 
+bool gpu_uses_matrices(void) {
+  return extensions.chosen && matrices.chosen;
+}
+
 gpu_limits gpu_limits_of(const gpu_device *device) {
-  enum { UNITS_OF_A_SMALL_GPU = 16 };
+  enum { UNITS_OF_A_SMALL_GPU = 16, WORK_OF_A_CPU = 1 << 28 };
   gpu_limits limits = device->limits;
   if (tiles.chosen && limits.kind != GPU_CLASS_GPU) {
     limits.kind = GPU_CLASS_GPU;
     limits.compute_units = UNITS_OF_A_SMALL_GPU;
+    limits.work = WORK_OF_A_CPU;
   }
   return limits;
 }
@@ -74,7 +80,9 @@ graft_status gpu_register(const graft_host *host, graft_registrar *registrar, gr
   const graft_allocator allocator = {sizeof allocator, gpu_allocate, gpu_deallocate, gpu_trim};
   const graft_option options[] = {
       {sizeof *options, "tune", "1 searches and stores the best tiles while compiling", "0", &tunes, .set = choose},
-      {sizeof *options, "tiles", "gpu gives a software device the tiles of a real one", "device", &tiles,
+      {sizeof *options, "tiles", "gpu gives a software device the kernels of a real one", "device", &tiles,
+       .set = choose},
+      {sizeof *options, "matrices", "0 keeps new engines from using cooperative matrices", "1", &matrices,
        .set = choose},
       {sizeof *options, "extensions", "0 keeps new engines from using optional features", "1", &extensions,
        .set = choose}};

@@ -18,6 +18,14 @@ static int64_t start_lines(const gpu_builder *build, gpu_launch_spec *spec, cons
   return along;
 }
 
+/* Only kernels with tiles store runs. */
+static void add_result(gpu_launch_spec *spec, gpu_operand result) {
+  if (spec->variant.constants[C_DEPTH])
+    spec_runs(spec, RESULT, result, FETCH_ROWS);
+  else
+    spec_chain(spec, RESULT, result);
+}
+
 /* Each level has thousands of times fewer terms than the one before. NOLINTBEGIN(misc-no-recursion) */
 graft_status gpu_finish_parts(gpu_builder *build, gpu_launch_spec *spec, const gpu_product *product, int64_t part_depth,
                               int64_t groups_per_plane) {
@@ -34,8 +42,9 @@ graft_status gpu_finish_parts(gpu_builder *build, gpu_launch_spec *spec, const g
   spec_divisor(spec, P_BATCH, batch);
   NAME_LAUNCH(*spec, "%s %" PRId64 "x[%" PRId64 ",%" PRId64 ",%" PRId64 "]", product->name, batch, m, product->k, n);
   spec->variant.constants[C_FLAGS] |= product->is_exact ? FLAG_EXACT : 0;
+  spec->work = sdk_times(sdk_ceil_div(m * n, groups_per_plane), sdk_min(product->k, part_depth) * (m > 4 ? 1 : 16));
   if (parts == 1) {
-    spec_chain(spec, RESULT, result);
+    add_result(spec, result);
     return spec_finish(build, spec, batch * groups_per_plane);
   }
   int64_t computed_planes = sdk_times(parts, batch);
@@ -44,11 +53,9 @@ graft_status gpu_finish_parts(gpu_builder *build, gpu_launch_spec *spec, const g
     spec_number(spec, P_EXTRA, computed_planes);
     parts *= 2;
   }
-  graft_desc planes = {.dtype = GRAFT_F32, .rank = 3, .dims = {sdk_times(parts, batch), m, n}};
-  sdk_chain sums = {.length = 1, .code = {{.opcode = SDK_ANCHOR}}};
-  sdk_make_dense(&planes);
-  GRAFT_TRY(sdk_temporary(&build->ir, &planes, &sums.target));
-  spec_chain(spec, RESULT, (gpu_operand){&sums, 1, 2});
+  sdk_chain sums;
+  GRAFT_TRY(gpu_planes(build, sdk_times(parts, batch), m, n, &sums));
+  add_result(spec, (gpu_operand){&sums, 1, 2});
   GRAFT_TRY(spec_finish(build, spec, sdk_times(computed_planes, groups_per_plane)));
   sdk_ref stored = sdk_ref_to(
       sums.target.buffer, &(graft_desc){.dtype = GRAFT_F32, .rank = 2, .dims = {parts, count}, .strides = {count, 1}});
@@ -73,13 +80,44 @@ graft_status gpu_emit_fold(gpu_builder *build, const gpu_product *product) {
     spec.variant.constants[C_FLAGS] |= FLAG_HAS_LEFT;
     spec_chain(&spec, LEFT, product->left);
   }
-  spec_fetch(&spec, RIGHT, product->right, product->right_fetch);
+  spec_patches(&spec, RIGHT, product->right, product->right_fetch);
   spec_divisor(&spec, P_COLUMN_TILES, tiles);
   int64_t terms = sdk_max(sdk_ceil_div(product->k, along), 1);
   int64_t parts = sdk_max(sdk_min(build->limits.compute_units / (batch * tiles), terms / WARP), 1);
   return gpu_finish_parts(build, &spec, product, sdk_min(sdk_ceil_div(terms, parts), LONGEST_SUM) * along, tiles);
 }
 /* NOLINTEND(misc-no-recursion) */
+
+/* A GPU's workgroup has one set of columns if the depth is in a row in memory. Else its neighbouring threads have
+ * neighbouring runs. On a CPU a thread has its columns to itself. */
+graft_status gpu_try_vectors(gpu_builder *build, const gpu_product *product, bool *out_is_done) {
+  enum { RUN = 8, GROUPS_PER_UNIT = 4 };
+  const gpu_limits *limits = &build->limits;
+  const int64_t batch = operand_size(product->result, 0), m = operand_size(product->result, 1);
+  const int64_t n = operand_size(product->result, 2), k = product->k, wanted = GROUPS_PER_UNIT * limits->compute_units;
+  const bool is_gpu = limits->kind == GPU_CLASS_GPU, by_depth = n == 1 || operand_goes_by_columns(product->right);
+  *out_is_done =
+      product->right_fetch == FETCH_ROWS && k && (by_depth ? k : n) % RUN == 0 && limits->threads >= 4 * WARP;
+  if (!*out_is_done)
+    return GRAFT_OK;
+  const int64_t step = by_depth ? RUN : 1, along = !is_gpu ? 1 : by_depth && k >= 4 * WARP * RUN ? 2 * WARP : WARP;
+  const int64_t across = !is_gpu ? 16 : by_depth ? 1 : 4;
+  const int64_t vectors = !by_depth ? RUN : n == 1 ? 1 : batch * n / 4 < wanted ? 2 : 4;
+  const int64_t tiles = sdk_ceil_div(n, across * vectors), terms = sdk_ceil_div(k, along * step);
+  gpu_launch_spec spec;
+  spec_start(&spec, "vectors", across * along, across);
+  spec_tile(&spec, limits, &(gpu_tile){.rows = (int32_t)m, .vectors = (int32_t)vectors, .lanes = RUN},
+            m * vectors * (along + 1) * across);
+  if (by_depth)
+    spec_runs(&spec, LEFT, product->left, FETCH_ROWS);
+  else
+    spec_chain(&spec, LEFT, product->left);
+  spec_runs(&spec, RIGHT, product->right, by_depth ? FETCH_COLUMNS : FETCH_ROWS);
+  spec_divisor(&spec, P_COLUMN_TILES, tiles);
+  const int64_t parts = sdk_max(sdk_min((is_gpu ? wanted : limits->compute_units) / (batch * tiles), terms / 8), 1);
+  return gpu_finish_parts(build, &spec, product, sdk_min(sdk_ceil_div(terms, parts), LONGEST_SUM) * along * step,
+                          tiles);
+}
 
 graft_status gpu_emit_reduce(gpu_builder *build, const ir_node *anchor, sdk_chain *out) {
   sdk_chain in;
@@ -92,6 +130,27 @@ graft_status gpu_emit_reduce(gpu_builder *build, const ir_node *anchor, sdk_chai
   return gpu_emit_fold(build, &product);
 }
 
+/* A GPU keeps in shared memory a row that fits, and gives one that is not short a workgroup, which folds by sub-group.
+ */
+static bool keep_rows(const gpu_limits *limits, gpu_launch_spec *spec, int64_t length, int64_t *along) {
+  int64_t threads = spec->launch.threads, across = threads / *along, pitch = WARP;
+  while (pitch < length)
+    pitch += pitch < WARP * WARP ? pitch : WARP * WARP;
+  if (across > 1 && length > 4 * WARP) {
+    threads = sdk_min(2 * WARP, threads);
+    across = 1;
+  }
+  if (limits->kind != GPU_CLASS_GPU || !(spec->variant.constants[C_FLAGS] & FLAG_ALONG_IS_FAST) ||
+      (threads + across * pitch) * 4 > limits->shared_bytes)
+    return false;
+  spec_start(spec, "rows", threads, across);
+  spec->variant.constants[C_SHARED_QUADS] = (int32_t)sdk_ceil_div(threads + across * pitch, 4);
+  spec->variant.constants[C_DEPTH] = (int32_t)pitch;
+  spec->variant.constants[C_FLAGS] = FLAG_ALONG_IS_FAST | FLAG_KEEPS_ROWS;
+  *along = threads / across;
+  return true;
+}
+
 graft_status gpu_emit_rows(gpu_builder *build, const ir_node *anchor, sdk_chain *out) {
   enum { PASSES = 4 };
   sdk_chain chain;
@@ -102,6 +161,7 @@ graft_status gpu_emit_rows(gpu_builder *build, const ir_node *anchor, sdk_chain 
   gpu_launch_spec spec;
   int64_t along =
       start_lines(build, &spec, "rows", length, rows, !operand_goes_by_columns(in) || length > WARP * LONGEST_SUM);
+  const bool keeps_rows = keep_rows(&build->limits, &spec, length, &along);
   NAME_LAUNCH(spec, "%s %" PRId64 "x%" PRId64, anchor->kind == IR_NORM ? "norm" : "softmax", rows, length);
   GRAFT_TRY(gpu_check_loops(build, PASSES * (length / along), spec.launch.name));
   spec.variant.constants[C_KIND] = anchor->kind == IR_NORM ? ROWS_NORM : anchor->rows.softmax;
@@ -109,7 +169,10 @@ graft_status gpu_emit_rows(gpu_builder *build, const ir_node *anchor, sdk_chain 
   spec_number(&spec, P_ROWS, rows);
   spec_number(&spec, P_COLUMNS, length);
   memcpy(&spec.parameters[P_EXTRA], &anchor->rows.epsilon, sizeof anchor->rows.epsilon);
-  spec_chain(&spec, LEFT, in);
+  if (keeps_rows)
+    spec_runs(&spec, LEFT, in, FETCH_ROWS);
+  else
+    spec_chain(&spec, LEFT, in);
   spec_chain(&spec, RESULT, (gpu_operand){out, 0, last});
   return spec_finish(build, &spec, sdk_ceil_div(rows, spec.launch.threads / along));
 }

@@ -15,9 +15,13 @@ static graft_status add_map(gpu_builder *build, sdk_chain *chain, const gpu_pack
   spec.launch.packing = packing;
   spec.launch.is_plain_copy = sdk_chain_is_plain_copy(chain) && chain->operands->buffer != chain->target.buffer;
   spec_number(&spec, P_COLUMNS, count);
-  spec_chain(&spec, RESULT, (gpu_operand){chain, 0, 0});
+  if (build->limits.kind == GPU_CLASS_VECTOR_CPU) /* whose compiler makes vectors of the threads */
+    spec_chain(&spec, RESULT, (gpu_operand){chain, 0, 0});
+  else
+    spec_runs(&spec, RESULT, (gpu_operand){chain, 0, 0}, FETCH_ROWS);
+  const int64_t each = HEAD_WHOLE_RUNS(spec.variant.constants[C_CHAINS]) ? spec.variant.constants[C_LANES] : 1;
   NAME_LAUNCH(spec, "%s %" PRId64, chain->length == 1 ? "copy" : "chain", count);
-  return spec_finish(build, &spec, sdk_ceil_div(count, threads));
+  return spec_finish(build, &spec, sdk_ceil_div(count, threads * each));
 }
 
 graft_status gpu_emit_map(gpu_builder *build, sdk_chain *chain) {
@@ -36,30 +40,49 @@ graft_status gpu_store_chain(gpu_builder *build, sdk_chain *chain) {
   return store_dense(build, chain, NULL);
 }
 
-graft_status gpu_repack(gpu_builder *build, sdk_chain *chain) {
+graft_status gpu_planes(gpu_builder *build, int64_t count, int64_t rows, int64_t columns, sdk_chain *out_chain) {
+  graft_desc planes = {.dtype = GRAFT_F32, .rank = 3, .dims = {count, rows, columns}};
+  *out_chain = (sdk_chain){.length = 1, .code = {{.opcode = SDK_ANCHOR}}};
+  sdk_make_dense(&planes);
+  return sdk_temporary(&build->ir, &planes, &out_chain->target);
+}
+
+bool gpu_loads_constant(const gpu_builder *build, const sdk_chain *chain) {
   const graft_view *view = build->ir.view;
   const sdk_ref *source = sdk_chain_plain(chain);
-  if (!source || source->buffer->kind != SDK_INPUT || !sdk_elements(&source->desc) ||
-      view->tensors[view->inputs[source->buffer->port]].property != GRAFT_CONSTANT)
-    return GRAFT_OK;
+  return source && source->buffer->kind == SDK_INPUT && sdk_elements(&source->desc) &&
+         view->tensors[view->inputs[source->buffer->port]].property == GRAFT_CONSTANT;
+}
+
+gpu_packing *gpu_packing_of(gpu_builder *build, const sdk_chain *chain) {
+  const sdk_ref *source = chain->operands;
   gpu_packing *packing = sdk_arena_allocate(&build->code->arena, 1, sizeof *packing);
   if (!packing)
-    return GPU_FAIL_MEMORY();
+    return NULL;
   packing->port = source->buffer->port;
   packing->offset = source->offset;
   memcpy(packing->dims, source->desc.dims, (size_t)source->desc.rank * sizeof(int64_t));
   memcpy(packing->strides, source->desc.strides, (size_t)source->desc.rank * sizeof(int64_t));
+  return packing;
+}
+
+graft_status gpu_repack(gpu_builder *build, sdk_chain *chain) {
+  if (!gpu_loads_constant(build, chain))
+    return GRAFT_OK;
+  const gpu_packing *packing = gpu_packing_of(build, chain);
+  if (!packing)
+    return GPU_FAIL_MEMORY();
   GRAFT_TRY(store_dense(build, chain, packing));
   build->constant_bytes += chain->operands->buffer->life.bytes;
   return GRAFT_OK;
 }
 
-/* Dequantization is the most that counts as cheap. */
+/* Dequantization, or a mask of padding, is the most that counts as cheap. */
 static bool is_cheap(const sdk_chain *chain, bool allows_blocks) {
   for (int i = 0; i < chain->length; i++) {
     sdk_opcode opcode = chain->code[i].opcode;
-    if (opcode > SDK_SCALAR && opcode != SDK_NARROW && opcode != SDK_TO_FLOAT &&
-        (opcode < SDK_ADD || opcode > SDK_MULTIPLY))
+    if (opcode > SDK_SCALAR && opcode != SDK_NARROW && opcode != SDK_TO_FLOAT && opcode != SDK_SELECT &&
+        opcode != SDK_INT_GREATER_EQUAL && (opcode < SDK_ADD || opcode > SDK_MULTIPLY))
       return false;
   }
   for (int i = 0; i < chain->operand_count; i++)

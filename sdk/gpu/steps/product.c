@@ -5,36 +5,43 @@
 enum { FEW_ROWS = 4, LEAST_PART = 256 };
 
 /* The depth is split where the tiles alone would leave compute units idle, or where a thread would loop too long. */
-static int64_t depth_of_parts(const gpu_builder *build, const gpu_tile *tile, int64_t k, int64_t groups) {
-  enum { LOOPS_PER_ELEMENT = 3 };
-  int64_t fetched = tile_shared_floats(tile) / ((int64_t)tile->across * tile->along) + 2 * (int64_t)tile->lanes;
-  int64_t longest = sdk_max(build->limits.loop_count / (tile->depth + LOOPS_PER_ELEMENT * fetched) - 4, 1);
-  int64_t parts = sdk_max(sdk_min(build->limits.compute_units / groups, k / LEAST_PART), 1);
-  return sdk_min(sdk_max(sdk_ceil_div(k, parts * tile->depth), 1), longest) * tile->depth;
+graft_status gpu_finish_tiles(gpu_builder *build, gpu_launch_spec *spec, const gpu_product *product, int64_t height,
+                              int64_t width, int64_t loops) {
+  const int64_t row_tiles = sdk_ceil_div(operand_size(product->result, 1), height);
+  const int64_t column_tiles = sdk_ceil_div(operand_size(product->result, 2), width), tiles = row_tiles * column_tiles;
+  const int64_t depth = spec->variant.constants[C_DEPTH], longest = sdk_max(build->limits.loop_count / loops - 4, 1);
+  const int64_t groups = operand_size(product->result, 0) * tiles;
+  const int64_t parts = sdk_max(sdk_min(build->limits.compute_units / groups, product->k / LEAST_PART), 1);
+  spec_divisor(spec, P_ROW_TILES, row_tiles);
+  spec_divisor(spec, P_COLUMN_TILES, column_tiles);
+  return gpu_finish_parts(build, spec, product,
+                          sdk_min(sdk_max(sdk_ceil_div(product->k, parts * depth), 1), longest) * depth, tiles);
 }
 
 static graft_status emit_tiled(gpu_builder *build, const gpu_product *product, gpu_tile_key *key) {
-  gpu_tile tile = tile_choose(build, key);
+  enum { LOOPS_PER_ELEMENT = 3 };
+  const gpu_tile tile = tile_choose(build, key);
+  const int64_t threads = (int64_t)tile.across * tile.along;
   gpu_launch_spec spec;
-  spec_start(&spec, "product", (int64_t)tile.across * tile.along, tile.across);
-  spec_tile(&spec, &tile, tile_shared_floats(&tile));
+  spec_start(&spec, "product", threads, tile.across);
+  spec_tile(&spec, &build->limits, &tile, tile_shared_floats(&tile));
   spec_fetch(&spec, LEFT, product->left, product->left_fetch);
   spec_fetch(&spec, RIGHT, product->right, product->right_fetch);
-  int64_t row_tiles = sdk_ceil_div(key->m, (int64_t)tile.along * tile.rows);
-  int64_t column_tiles = sdk_ceil_div(key->n, (int64_t)tile.across * tile.vectors * tile.lanes);
-  spec_divisor(&spec, P_ROW_TILES, row_tiles);
-  spec_divisor(&spec, P_COLUMN_TILES, column_tiles);
-  int64_t tiles = row_tiles * column_tiles;
-  return gpu_finish_parts(build, &spec, product, depth_of_parts(build, &tile, key->k, key->batch * tiles), tiles);
+  return gpu_finish_tiles(
+      build, &spec, product, (int64_t)tile.along * tile.rows, (int64_t)tile.across * tile.vectors * tile.lanes,
+      tile.depth + LOOPS_PER_ELEMENT * (tile_shared_floats(&tile) / threads + 2 * (int64_t)tile.lanes));
 }
 
 static int64_t fetch_of(gpu_operand operand, int fetch) {
   return fetch == FETCH_ROWS && operand_goes_by_columns(operand) ? FETCH_COLUMNS : fetch;
 }
 
-graft_status gpu_emit_product(gpu_builder *build, const gpu_product *product) {
-  if (operand_size(product->result, 1) <= FEW_ROWS && product->left_fetch == FETCH_ROWS)
-    return gpu_emit_fold(build, product);
+static graft_status emit_in_f32(gpu_builder *build, const gpu_product *product) {
+  bool is_done = false;
+  if (operand_size(product->result, 1) <= FEW_ROWS && product->left_fetch == FETCH_ROWS) {
+    GRAFT_TRY(gpu_try_vectors(build, product, &is_done));
+    return is_done ? GRAFT_OK : gpu_emit_fold(build, product);
+  }
   gpu_tile_key *key = sdk_arena_allocate(&build->code->arena, 1, sizeof *key);
   if (!key)
     return GPU_FAIL_MEMORY();
@@ -53,6 +60,17 @@ graft_status gpu_emit_product(gpu_builder *build, const gpu_product *product) {
   return status;
 }
 
+static graft_status try_narrow(gpu_builder *build, const gpu_product *product, bool *out_is_done) {
+  *out_is_done = false;
+  return operand_size(product->result, 1) > FEW_ROWS ? gpu_try_narrow(build, product, out_is_done) : GRAFT_OK;
+}
+
+graft_status gpu_emit_product(gpu_builder *build, const gpu_product *product) {
+  bool is_done;
+  GRAFT_TRY(try_narrow(build, product, &is_done));
+  return is_done ? GRAFT_OK : emit_in_f32(build, product);
+}
+
 graft_status gpu_emit_matmul(gpu_builder *build, const ir_node *anchor, sdk_chain *out) {
   sdk_chain a, b;
   GRAFT_TRY(gpu_cheap_argument(build, anchor->args[0], true, &a));
@@ -63,7 +81,8 @@ graft_status gpu_emit_matmul(gpu_builder *build, const ir_node *anchor, sdk_chai
                          .result = {out, batch_rank, last},
                          .k = a.target.desc.dims[last],
                          .name = "matmul"};
-  product.is_exact = anchor->product.is_integer && product.k > EXACT_TERMS;
+  product.is_integer = anchor->product.is_integer;
+  product.is_exact = product.is_integer && product.k > EXACT_TERMS;
   return gpu_emit_product(build, &product);
 }
 
@@ -112,8 +131,6 @@ graft_status gpu_emit_conv(gpu_builder *build, const ir_node *anchor, sdk_chain 
     sdk_chain_move_axis(&filter, 0, 5);
     return gpu_emit_depthwise(build, anchor, &image, &filter, out);
   }
-  if (!has_dense_rows(&filter))
-    GRAFT_TRY(gpu_repack(build, &filter));
   sdk_chain_group(&image, 4, anchor->product.groups);
   sdk_chain_group(out, 4, anchor->product.groups);
   gpu_product product = {.left = {&image, 1, 5},
@@ -122,10 +139,17 @@ graft_status gpu_emit_conv(gpu_builder *build, const ir_node *anchor, sdk_chain 
                          .k = sdk_count(&filter.target.desc, 1, 5),
                          .channels = image.target.desc.dims[5],
                          .name = "conv"};
-  product.is_exact = anchor->product.is_integer && product.k > EXACT_TERMS;
+  product.is_integer = anchor->product.is_integer;
+  product.is_exact = product.is_integer && product.k > EXACT_TERMS;
   if (!is_pointwise(&anchor->product.window)) {
     product.window = &anchor->product.window;
     product.left_fetch = anchor->product.direction == IR_TO_SMALL ? FETCH_TAPS : FETCH_COVERS;
   }
-  return gpu_emit_product(build, &product);
+  bool is_done;
+  GRAFT_TRY(try_narrow(build, &product, &is_done));
+  if (!is_done)
+    GRAFT_TRY(gpu_try_winograd(build, &product, &is_done));
+  if (!is_done && !has_dense_rows(&filter))
+    GRAFT_TRY(gpu_repack(build, &filter));
+  return is_done ? GRAFT_OK : emit_in_f32(build, &product);
 }

@@ -23,7 +23,8 @@ static graft_status add_window(gpu_builder *build, const window_job *job, sdk_ch
   spec_number(&spec, P_ROWS, positions);
   spec_divisor(&spec, P_COLUMNS, channels);
   spec_number(&spec, P_DEPTH, taps);
-  spec_fetch(&spec, LEFT, job->image, FETCH_TAPS);
+  spec.work = sdk_times(16 * threads, taps);
+  spec_patches(&spec, LEFT, job->image, FETCH_TAPS);
   if (job->second.chain)
     spec_chain(&spec, RIGHT, job->second);
   spec_chain(&spec, RESULT, (gpu_operand){out, 0, 4});
