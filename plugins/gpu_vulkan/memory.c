@@ -91,6 +91,8 @@ static graft_status stage(vk_device *self, gpu_range range, char *host, bool is_
   VkBuffer buffer = ((const vk_block *)range.block->native)->buffer;
   if (!self->staging)
     GRAFT_TRY(create_block(self, STAGING_BYTES, MAPPABLE | CACHED, MAPPABLE, &self->staging));
+  if (!self->staging->mapped)
+    return GPU_FAIL(GRAFT_BACKEND_ERROR, "the device has no memory that the host can reach");
   for (size_t at = 0; at < range.bytes; at += STAGING_BYTES) {
     size_t bytes = (size_t)sdk_min((int64_t)(range.bytes - at), STAGING_BYTES);
     if (is_write) {

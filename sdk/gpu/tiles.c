@@ -109,7 +109,7 @@ gpu_tile tile_for_attention(const gpu_limits *limits, int64_t queries) {
   gpu_tile tile = adapt(limits, first[limits->kind]);
   while (tile.rows > 1 && tile.along * tile.rows / 2 >= queries)
     tile.rows /= 2;
-  while (tile.along > 4 && (tile.along * tile.rows / 2 >= queries || tile.across * tile.along > limits->threads))
+  while (tile.along > 4 && tile.across * tile.along > limits->threads)
     tile.along /= 2;
   return tile;
 }

@@ -14,6 +14,18 @@
 #define PARTS(i) (QUERIES + HEIGHT * QUERY_PITCH + TILE_ROW(i) * ACROSS)
 #define OWN_WEIGHTS(i) (WEIGHTS + TILE_ROW(i) * WEIGHT_PITCH + TILE_COLUMN(0))
 
+/* On a GPU, all of a thread's loads are under way before it waits for the first. */
+#define LOAD_TILE(chain, top, left, rows, columns, bottom, right, pitch)                                               \
+  if (HAS_FLAG(FLAG_IN_REGISTERS) && HAS_RUNS(chain)) {                                                                \
+    run waiting[OWN_RUNS(rows, columns)];                                                                              \
+    PREFETCH_TILE(waiting, chain, batch, top, left, rows, columns, bottom, right)                                      \
+    SHARE_TILE(waiting, chain, rows, columns, 0, pitch)                                                                \
+  } else {                                                                                                             \
+    FETCH_TILE(chain, batch, top, left, rows, columns, bottom, right, 0, pitch)                                        \
+  }
+/* With few queries, most threads only fetch. */
+#define HAS_ROWS (ROWS > 1 || top + TILE_ROW(0) < PARAMETER(P_ROWS))
+
 /* Runs the chain on the thread's own scores, and notes the largest in each row. */
 FUNCTION void finish_scores(CONTEXT int batch, int top, int first_key, int end) {
   ROLLED
@@ -93,16 +105,16 @@ FUNCTION void run_kernel(ONLY_CONTEXT) {
   }
   FETCH_TILE(LEFT, batch, top, 0, HEIGHT, DEPTH, PARAMETER(P_ROWS), PARAMETER(P_DEPTH), QUERIES, QUERY_PITCH)
   do {
-    FETCH_TILE(RIGHT, batch, 0, key, DEPTH, KEYS, PARAMETER(P_DEPTH), end, 0, KEY_PITCH)
+    LOAD_TILE(RIGHT, 0, key, DEPTH, KEYS, PARAMETER(P_DEPTH), end, KEY_PITCH)
     BARRIER();
     EACH_SUM (1)
       scores[i] = SPLAT(0.0f);
-    MULTIPLY_TILES(scores, 1, QUERIES, QUERY_PITCH, 0, KEY_PITCH, DEPTH)
+    MULTIPLY_TILES(scores, 1, QUERIES, QUERY_PITCH, 0, KEY_PITCH, HAS_ROWS ? DEPTH : 0)
     EACH_SUM (1)
       SET_SHARED_VECTOR(OWN_WEIGHTS(i), scores[i]);
     finish_scores(WITH batch, top, key, end);
     BARRIER();
-    FETCH_TILE(THIRD, batch, key, 0, KEYS, WIDTH, end, PARAMETER(P_COLUMNS), 0, WIDTH)
+    LOAD_TILE(THIRD, key, 0, KEYS, WIDTH, end, PARAMETER(P_COLUMNS), WIDTH)
     UNROLL
     for (int i = 0; i < ROWS; i++) {
       float grown = fold_parts(WITH IR_MAXIMUM, i, largest[i]), centre = AS_BITS(grown) == 0xff800000u ? 0.0f : grown;
@@ -114,7 +126,7 @@ FUNCTION void run_kernel(ONLY_CONTEXT) {
         sums[i * VECTORS + v] *= factor;
     }
     BARRIER();
-    MULTIPLY_TILES(sums, VECTORS, WEIGHTS, WEIGHT_PITCH, 0, WIDTH, KEYS)
+    MULTIPLY_TILES(sums, VECTORS, WEIGHTS, WEIGHT_PITCH, 0, WIDTH, HAS_ROWS ? KEYS : 0)
     BARRIER();
     key += KEYS;
   } while (key < end);

@@ -137,7 +137,7 @@ static bool keep_rows(const gpu_limits *limits, gpu_launch_spec *spec, int64_t l
   while (pitch < length)
     pitch += pitch < WARP * WARP ? pitch : WARP * WARP;
   if (across > 1 && length > 4 * WARP) {
-    threads = sdk_min(2 * WARP, threads);
+    threads = sdk_min(length > 16 * WARP ? 4 * WARP : 2 * WARP, threads);
     across = 1;
   }
   if (limits->kind != GPU_CLASS_GPU || !(spec->variant.constants[C_FLAGS] & FLAG_ALONG_IS_FAST) ||
