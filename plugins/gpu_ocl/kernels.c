@@ -78,7 +78,7 @@ static char *write_source(const ocl_device *device, const gpu_variant *variant, 
     add_chain(source, variant, i / 2, i % 2);
   add_file(source, "operands", ".cl");
   add_file(source, "tiles", ".cl");
-  if (strcmp(variant->family, "index") == 0)
+  if (strstr("align index lines recurrent", variant->family))
     add_file(source, "integers", ".cl");
   add_file(source, variant->family, ".cl");
   add_entry(source, count_slots(variant->constants));

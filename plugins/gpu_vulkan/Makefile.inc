@@ -12,7 +12,7 @@ gpu_vulkan_la_CPPFLAGS = $(AM_CPPFLAGS) $(VULKAN_CFLAGS)
 gpu_vulkan_la_LIBADD = libgpu.la libsdk.la $(VULKAN_LIBS)
 gpu_vulkan_la_LDFLAGS = $(PLUGIN_LDFLAGS)
 
-VULKAN_FAMILIES = attention fold index map merge product rows vectors window winograd
+VULKAN_FAMILIES = align attention fold index lines map merge product recurrent rows vectors window winograd
 VULKAN_SHADERS = $(VULKAN_FAMILIES:%=plugins/gpu_vulkan/%-basic.spv) $(VULKAN_FAMILIES:%=plugins/gpu_vulkan/%-extended.spv)
 VULKAN_SHADERS += plugins/gpu_vulkan/dots-extended.spv
 if HAVE_MATRIX_SHADERS

@@ -337,6 +337,60 @@ TEST_EACH(every_op_in_every_type_and_layout, (TARGET_COUNT - 1) * 3) {
   }
 }
 
+static void compare_each(int target, const char *const (*cases)[2], int count) {
+  const char *engine = use_target(target);
+  for (int i = 0; engine && i < count; i++)
+    compare(model_of(cases[i][0], cases[i][1]), engine);
+}
+
+/* Lines that a GPU cuts into pieces, with a ragged last one. */
+TEST_EACH(long_lines_are_ranked_and_summed, TARGET_COUNT - 1) {
+  static const char *const cases[][2] = {
+      {"TopK axis=1 k=1 > s64", "f32[1,300007]"},
+      {"TopK axis=1 k=1 largest=0 > s64", "s64[3,5001,2]=7,-4e12,4e12,-4000000000001,0,9,1"},
+      {"TopK axis=0 k=1 > s64", "u8[3001,37]"},
+      {"TopK axis=1 k=1 > s64", "f32[9,300]=1,inf,-0,0,-inf,2,nan"},
+      {"TopK axis=1 k=50 > s64", "f32[2,150001]"},
+      {"TopK axis=1 k=3 largest=0 > s64", "s32[2,1031,3]"},
+      {"TopK axis=0 k=1500 > s64", "bf16[1500]=1,nan,-0,0,-inf,-2,inf"},
+      {"TopK axis=0 k=700 largest=0 > s64", "s64[2049]=7,-4e12,4e12,-4000000000001,0,4294967303,1"},
+      {"Cumulate axis=0", "f32[300007]=1,-2,0.5,3,-2.25"},
+      {"Cumulate axis=1", "s64[2,5001,3]=7,-4e12,4294967295,1e12,-3"},
+      {"Cumulate axis=1", "u8[3,1100]"},
+      {"Cumulate axis=0 operation=multiply", "s32[2100]=3,-1,5"},
+      {"Cumulate axis=0 operation=multiply", "f32[2100]=1024,-0.5,0.001953125"}};
+  compare_each(1 + _i, cases, COUNT(cases));
+}
+
+TEST_EACH(running_product_stays_zero_where_a_part_of_it_would_overflow, TARGET_COUNT - 1) {
+  const char *engine = use_target(1 + _i);
+  if (!engine)
+    return;
+  model *graph = model_of("Cumulate axis=0 operation=multiply", "f32[3000]=1e10");
+  results_destroy(model_run(graph, "reference", GRAFT_POLICY_FUSION));
+  set_element(&graph->inputs[1], 2, 0);
+  compare(graph, engine);
+}
+
+#define GRU_INPUTS "f32[4,5,2,21] f32[2,21,7]=0.1,-0.2,0,0.3 f32[1,5,2,7] s32[5]=4,0,1,3,4"
+#define REGIONS "f32[6,4]=1,0.5,9,11,-900,-70,800,30,5,5,5,5,8,9,2,1,nan,0,3,3,0,0,inf,4 s64[6]=1,0"
+
+TEST_EACH(recurrent_cells_and_aligned_regions, TARGET_COUNT - 1) {
+  static const char *const cases[][2] = {
+      {"Recurrent", "f32[300,1,1,5] f32[1,5,5]=0.1,-0.2,0 f32[1,1,1,5] s32[1]=299"},
+      {"Recurrent cell=lstm", "f32[0,2,1,12] f32[1,12,3] f32[2,2,1,3] s32[2]=0"},
+      {"Recurrent cell=lstm direction=reverse", "f32[3,6,1,2400] f32[1,2400,600]c=0.01,-0.02,0,0.03,-0.02,0,0 "
+                                                "f32[2,6,1,600] s32[6]=3,2"},
+      {"Recurrent cell=coupled_lstm clip=0.5", "f16[3,2,1,12] f16[1,12,3] f16[2,2,1,3] s32[2]=3,2 f16[1,9]"},
+      {"Recurrent cell=gru direction=bidirectional activations=7,9,0,6 alphas=0.2,0,0,0.5 betas=0.5,0,0,2", GRU_INPUTS},
+      {"Recurrent cell=gru direction=bidirectional activations=3,4,5,8 alphas=0.1,0.3,0.25,0.5 betas=0.5", GRU_INPUTS},
+      {"Recurrent cell=linear_gru direction=bidirectional activations=0,2,0,10", GRU_INPUTS " f32[2,7]"},
+      {"RoiAlign sizes=2,3", "f32[2,12,10,5] " REGIONS},
+      {"RoiAlign sizes=2,3 mode=max half_pixel=0", "f32[2,12,10,5] " REGIONS},
+      {"RoiAlign sizes=3,2 samples=3 scale=0.7 data_format=NCX", "f16[2,5,12,10] " REGIONS}};
+  compare_each(1 + _i, cases, COUNT(cases));
+}
+
 /* Across each function's whole range, where an error relative to the largest result would hide the small ones. */
 TEST_EACH(functions_are_accurate_element_by_element, TARGET_COUNT - 1) {
   static const struct {

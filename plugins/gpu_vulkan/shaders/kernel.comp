@@ -23,7 +23,7 @@
 #extension GL_EXT_shader_8bit_storage : require
 #extension GL_KHR_shader_subgroup_arithmetic : require
 #endif
-#ifdef FAMILY_index
+#if defined(FAMILY_align) || defined(FAMILY_index) || defined(FAMILY_lines) || defined(FAMILY_recurrent)
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
 #endif
 
@@ -59,6 +59,15 @@ STUBS(0) STUBS(1) STUBS(2) STUBS(3) STUBS(4)
 #elif defined(FAMILY_index)
 #include "sdk/gpu/kernels/integers.cl"
 #include "sdk/gpu/kernels/index.cl"
+#elif defined(FAMILY_align)
+#include "sdk/gpu/kernels/integers.cl"
+#include "sdk/gpu/kernels/align.cl"
+#elif defined(FAMILY_lines)
+#include "sdk/gpu/kernels/integers.cl"
+#include "sdk/gpu/kernels/lines.cl"
+#elif defined(FAMILY_recurrent)
+#include "sdk/gpu/kernels/integers.cl"
+#include "sdk/gpu/kernels/recurrent.cl"
 #elif defined(FAMILY_map)
 #include "sdk/gpu/kernels/map.cl"
 #elif defined(FAMILY_product)

@@ -1,22 +1,16 @@
-/* The ops that keep every bit: integer arithmetic, and those that pick, place or order elements by index. Tensors are
+/* The ops that keep every bit: integer arithmetic, and those that pick or place elements by index. Tensors are
  * [outer, axis, inner]. The left operand is the data, the right one the indices, and the third a scatter's updates. */
 
 #define OPERATION CONSTANT(C_OPERATION)
 #define LENGTH PARAMETER(P_DEPTH) /* of the data's axis */
 #define IS_WHOLE is_whole_type(TYPE_OF(LEFT))
 
-/* -1 for an index that is out of range. The first such one is left for the host to report. */
+/* -1 for an index that is out of range. */
 FUNCTION int checked_index(CONTEXT wide index) {
   int low = INT(index);
   if (WIDE(low) == index && low >= -LENGTH && low < LENGTH)
     return low < 0 ? low + LENGTH : low;
-  if (CLAIM_FAULT()) {
-    FAULT(1) = UINT(LENGTH);
-    FAULT(2) = UINT(index);
-    FAULT(3) = UINT(index >> 32);
-    FAULT(4) = UINT(PARAMETER(P_ORIGIN));
-    FAULT(5) = UINT(PARAMETER(P_ORIGIN + 1));
-  }
+  report_index(WITH index, LENGTH);
   return -1;
 }
 
@@ -67,33 +61,6 @@ FUNCTION void place_updates(CONTEXT int outer, int inner) {
   }
 }
 
-FUNCTION void cumulate(CONTEXT int outer, int inner) {
-  wide total = WIDE(0);
-  for (int place = 0; place < LENGTH; place++) {
-    wide value = ELEMENT(LEFT, outer, place, inner);
-    total = place > 0 ? combine(total, value) : value;
-    store_combined(WITH outer, place, inner, total);
-  }
-}
-
-/* Whole numbers in the order of the elements, with NaN as the largest. */
-FUNCTION wide rank_key(CONTEXT int outer, int place, int inner) {
-  wide value = ELEMENT(LEFT, outer, place, inner), size = value & WIDE(0x7fffffff);
-  return IS_WHOLE ? value : is_nan(AS_FLOAT(UINT(value))) ? WIDE(0x7fffffff) : value == size ? size : -size;
-}
-
-/* An element's place in the result is the number of those that come before it. */
-FUNCTION void rank_element(CONTEXT int outer, int place, int inner) {
-  wide own = rank_key(WITH outer, place, inner);
-  int rank = 0;
-  for (int i = 0; i < LENGTH && rank < PARAMETER(P_EXTRA); i++) {
-    wide other = rank_key(WITH outer, i, inner);
-    rank += (other == own ? i < place : (other > own) == HAS_FLAG(FLAG_LARGEST)) ? 1 : 0;
-  }
-  if (rank < PARAMETER(P_EXTRA))
-    store_whole(WITH outer, rank, inner, WIDE(place));
-}
-
 FUNCTION void run_kernel(ONLY_CONTEXT) {
   int element = GROUP * THREADS + THREAD, line = quotient(WITH element, P_COLUMNS),
       outer = quotient(WITH line, P_ROW_TILES);
@@ -108,10 +75,6 @@ FUNCTION void run_kernel(ONLY_CONTEXT) {
     scatter(WITH outer, place, inner);
   else if (KIND == INDEX_PLACE)
     place_updates(WITH outer, inner);
-  else if (KIND == INDEX_CUMULATE)
-    cumulate(WITH outer, inner);
-  else if (KIND == INDEX_TOP)
-    rank_element(WITH outer, place, inner);
   else
     gather(WITH outer, place, inner);
 }

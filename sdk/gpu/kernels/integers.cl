@@ -32,6 +32,17 @@ FUNCTION void store_whole(CONTEXT int batch, int row, int column, wide value) {
     store(WITH batch, row, column, 1, UINT(value >> 32));
 }
 
+/* The first index that is out of range is left for the host to report. */
+FUNCTION void report_index(CONTEXT wide index, int size) {
+  if (CLAIM_FAULT()) {
+    FAULT(1) = UINT(size);
+    FAULT(2) = UINT(index);
+    FAULT(3) = UINT(index >> 32);
+    FAULT(4) = UINT(PARAMETER(P_ORIGIN));
+    FAULT(5) = UINT(PARAMETER(P_ORIGIN + 1));
+  }
+}
+
 FUNCTION wide whole_power(wide base, wide exponent) {
   uwide result = UWIDE(1), square = UWIDE(base);
   if (exponent < WIDE(0) && base != WIDE(1) && base != WIDE(-1))

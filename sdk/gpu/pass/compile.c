@@ -1,5 +1,6 @@
 /* From a partition to an executable. */
 #include "sdk/gpu/pass/pass.h"
+#include "sdk/gpu/steps/lines.h"
 #include "sdk/gpu/steps/steps.h"
 #include "sdk/lower/lower.h"
 
@@ -30,6 +31,10 @@ static graft_status emit(void *backend, const ir_node *anchor, sdk_chain *chain)
   case IR_LINES:
   case IR_INTEGER:
     return gpu_emit_index(build, anchor, chain);
+  case IR_RECURRENT:
+    return gpu_emit_recurrent(build, anchor, chain);
+  case IR_ALIGN:
+    return gpu_emit_align(build, anchor, chain);
   case IR_CONCAT:
     return gpu_emit_concat(build, anchor, chain);
   default:
@@ -159,9 +164,7 @@ graft_status gpu_accept(void *state, void *device, const graft_view *match) {
   (void)state;
   const gpu_limits *limits = &((const gpu_device *)device)->limits;
   const graft_node *node = match->nodes[0];
-  bool is_wide = sdk_has(node, SDK_NEEDS_INT64);
-  if (sdk_has(node, SDK_STAYS_WHOLE))
-    return GPU_FAIL(GRAFT_UNSUPPORTED, "it has no kernel for %s", node->kind);
+  bool is_wide = sdk_has(node, SDK_NEEDS_INT64) || sdk_has(node, SDK_STAYS_WHOLE);
   for (uint32_t i = 0; i < match->input_count; i++) {
     const graft_desc *desc = &match->tensors[match->inputs[i]];
     size_t bytes = 0;

@@ -1,7 +1,8 @@
-/* Integer arithmetic, and the ops that pick, place or order elements by index. */
+/* Integer arithmetic, and the ops that pick or place elements by index. */
+#include "sdk/gpu/steps/lines.h"
 #include "sdk/gpu/steps/steps.h"
 
-/* A scatter that combines, and a TopK, compare all pairs on a line. Beyond this many pairs, the CPU is quicker. */
+/* A scatter that combines compares all pairs on a line. Beyond this many pairs, the CPU is quicker. */
 #define MOST_PAIRS (INT64_C(1) << 32)
 
 static int kind_of(const ir_node *anchor) {
@@ -9,9 +10,7 @@ static int kind_of(const ir_node *anchor) {
     return anchor->kind == IR_GATHER ? INDEX_GATHER : INDEX_ARITHMETIC;
   if (ir_is_placement(anchor))
     return INDEX_PLACE;
-  if (anchor->arg_count > 1)
-    return anchor->arg_count == 2 ? INDEX_GATHER_ELEMENTS : INDEX_SCATTER;
-  return sdk_is(anchor->indexing.origin, "TopK") ? INDEX_TOP : INDEX_CUMULATE;
+  return anchor->arg_count == 2 ? INDEX_GATHER_ELEMENTS : INDEX_SCATTER;
 }
 
 /* A scatter that combines may not have indices that are smaller than the data across the axis. */
@@ -40,19 +39,18 @@ static graft_status add_index(gpu_builder *build, const ir_node *anchor, gpu_lau
     spec_chain(spec, LEFT + (int)i, operands[i]);
   }
   int64_t length = operand_size((gpu_operand){args, axis, axis + (kind != INDEX_ARITHMETIC)}, 1);
-  int64_t places = kind == INDEX_CUMULATE ? 1 : kind == INDEX_TOP ? length : operand_size(result, 1);
+  int64_t places = operand_size(result, 1);
   int64_t updates = kind == INDEX_SCATTER ? anchor->args[1]->desc.dims[axis] : 0;
-  int64_t loops = kind == INDEX_CUMULATE || kind == INDEX_TOP ? length : updates;
   int64_t count = sdk_times(operand_size(result, 0), sdk_times(places, operand_size(result, 2)));
   NAME_LAUNCH(*spec, "%s %" PRId64, anchor->indexing.origin ? anchor->indexing.origin->kind : "integers", count);
-  GRAFT_TRY(gpu_check_loops(build, loops, spec->launch.name));
-  if (sdk_times(count, loops) > MOST_PAIRS)
+  GRAFT_TRY(gpu_check_loops(build, updates, spec->launch.name));
+  if (sdk_times(count, updates) > MOST_PAIRS)
     return GPU_FAIL(GRAFT_UNSUPPORTED, "%s has too many pairs of elements to compare", spec->launch.name);
   spec_number(spec, P_BATCH, operand_size(result, 0));
   spec_divisor(spec, P_ROW_TILES, places);
   spec_divisor(spec, P_COLUMNS, operand_size(result, 2));
   spec_number(spec, P_DEPTH, length);
-  spec_number(spec, P_EXTRA, kind == INDEX_TOP ? operand_size(result, 1) : updates);
+  spec_number(spec, P_EXTRA, updates);
   spec_chain(spec, RESULT, result);
   return spec_finish(build, spec, sdk_ceil_div(count, spec->launch.threads));
 }
@@ -83,6 +81,8 @@ static graft_status add_placement(gpu_builder *build, const ir_node *anchor, gpu
 
 graft_status gpu_emit_index(gpu_builder *build, const ir_node *anchor, sdk_chain *out) {
   const graft_node *origin = anchor->indexing.origin;
+  if (anchor->kind == IR_LINES && anchor->arg_count == 1)
+    return (sdk_is(origin, "TopK") ? gpu_emit_top : gpu_emit_cumulate)(build, anchor, out);
   sdk_chain *args = sdk_arena_allocate(&build->ir.nodes, anchor->arg_count, sizeof *args);
   gpu_launch_spec spec;
   if (!args)
@@ -94,8 +94,7 @@ graft_status gpu_emit_index(gpu_builder *build, const ir_node *anchor, sdk_chain
   constants[C_KIND] = kind_of(anchor);
   constants[C_OPERATION] =
       origin ? sdk_integer_op_named(graft_node_attr(origin, "operation").data) : anchor->indexing.operation;
-  constants[C_FLAGS] = origin && graft_node_int(origin, "largest") ? FLAG_LARGEST : 0;
-  spec.launch.may_fault = origin && anchor->arg_count > 1;
+  spec.launch.may_fault = origin != NULL;
   if (origin)
     memcpy(&spec.parameters[P_ORIGIN], &origin->id, sizeof origin->id);
   return (ir_is_placement(anchor) ? add_placement : add_index)(build, anchor, &spec, args, out);
