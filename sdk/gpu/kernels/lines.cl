@@ -122,16 +122,16 @@ FUNCTION void store_total(CONTEXT int outer, int place, int inner, wide total) {
     store(WITH outer, place, inner, 0, AS_BITS(IS_SCALED ? scale_by(x, max(min(INT(total >> 32), 252), -252)) : x));
 }
 
-/* The right operand has the running totals of the pieces. */
+/* The right operand has the running totals of the pieces. A piece's own total stays apart, and so rounds less. */
 FUNCTION void cumulate(CONTEXT int outer, int piece, int inner) {
   int first = piece * PIECE, end = first + min(PIECE, LENGTH - first);
   bool continues = HAS_EARLIER && piece > 0;
-  wide total = continues ? WHOLE(RIGHT, outer, piece - 1, inner) : WIDE(0);
+  wide before = continues ? WHOLE(RIGHT, outer, piece - 1, inner) : WIDE(0), total = WIDE(0);
   for (int place = first; place < end; place++) {
     wide term = term_at(WITH outer, place, inner);
-    total = continues || place > first ? combine_totals(total, term) : term;
+    total = place > first ? combine_totals(total, term) : term;
     if (KIND == INDEX_CUMULATE)
-      store_total(WITH outer, place, inner, total);
+      store_total(WITH outer, place, inner, continues ? combine_totals(before, total) : total);
   }
   if (KIND == INDEX_ARITHMETIC)
     store_total(WITH outer, piece, inner, total);
@@ -143,7 +143,7 @@ FUNCTION void run_kernel(ONLY_CONTEXT) {
   int inner = task - line * PARAMETER(P_COLUMNS), number = line - outer * PARAMETER(P_ROW_TILES);
   if (KIND == INDEX_GATHER)
     pick_best(WITH outer, number, inner);
-  else if (outer < PARAMETER(P_BATCH) && KIND == INDEX_TOP)
+  else if (KIND == INDEX_TOP && outer < PARAMETER(P_BATCH))
     merge_runs(WITH outer, number, inner);
   else if (outer < PARAMETER(P_BATCH))
     cumulate(WITH outer, number, inner);

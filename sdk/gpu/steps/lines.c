@@ -4,6 +4,8 @@
 
 /* In elements: a line that is not cut, and the share of one thread in a longer one, at least and at most. */
 enum { SHORT_LINE = 64, SHORT_SHARE = 16, LONG_SHARE = 2048, WARP = 32 };
+/* Of a scan. The roundings of all pieces add up, and those of a long one are larger. */
+enum { LONGEST_PIECE = 128 };
 
 /* What all launches of an op have in common. */
 typedef struct line_job {
@@ -134,7 +136,8 @@ graft_status gpu_emit_top(gpu_builder *build, const ir_node *anchor, sdk_chain *
 static graft_status add_scan(const line_job *job, gpu_operand data, gpu_operand result) {
   line_pass pass = {.kind = INDEX_ARITHMETIC, .data = data, .length = operand_size(data, 1)};
   sdk_chain totals, running;
-  pass.piece = pass.length <= SHORT_LINE ? SHORT_LINE : sdk_max(share_of(job, pass.length), WARP);
+  const int64_t share = sdk_max(share_of(job, pass.length), WARP);
+  pass.piece = pass.length <= sdk_max(share, SHORT_LINE) ? pass.length : sdk_min(share, LONGEST_PIECE);
   pass.tasks = sdk_ceil_div(pass.length, pass.piece);
   if (pass.tasks > 1) {
     GRAFT_TRY(make_lines(job, GRAFT_S64, pass.tasks, &totals, &pass.result));
