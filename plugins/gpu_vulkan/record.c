@@ -156,10 +156,9 @@ static size_t key_length_of(const gpu_batch *batch) {
   return batch->executable && batch->launch_count ? 2 * (batch->buffer_count + 3) : 0;
 }
 
-/* Pairs of words: four that tell the launches, and the places of the faults and of each buffer. */
+/* Pairs of words: two that tell the launches, and the places of the faults and of each buffer. */
 static uint64_t key_word(const gpu_batch *batch, size_t at) {
-  const uint64_t first[] = {batch->executable, batch->launch_count, (uintptr_t)batch->launches[0],
-                            (uintptr_t)batch->launches[batch->launch_count - 1]};
+  const uint64_t first[] = {batch->executable, batch->part, batch->launch_count, (uintptr_t)batch->launches[0]};
   if (at < 4)
     return first[at];
   const gpu_range *range = at < 6 ? &batch->faults : &batch->buffers[at / 2 - 3];

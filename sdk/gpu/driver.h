@@ -132,6 +132,7 @@ typedef struct gpu_scalar {
 /* One submission: writes the scalars, and runs the launches in order. It may have neither. */
 typedef struct gpu_batch {
   uint64_t executable; /* its serial, or 0 if such a batch will not come again */
+  uint64_t part;       /* of a run that takes several submissions */
   const gpu_launch *const *launches;
   const gpu_range *buffers; /* by their numbers */
   const gpu_scalar *scalars;

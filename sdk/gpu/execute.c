@@ -204,6 +204,7 @@ static graft_status submit_in_parts(const execution *now, void **out_event) {
     part.out_event = part.launches + part.launch_count == end ? out_event : NULL;
     GRAFT_TRY(submit(now->stream, &part));
     part.scalar_count = part.wait_count = 0;
+    part.part++;
   } while ((part.launches += part.launch_count) < end);
   return GRAFT_OK;
 }
