@@ -101,7 +101,7 @@ graft_status gpu_try_vectors(gpu_builder *build, const gpu_product *product, boo
   if (!*out_is_done)
     return GRAFT_OK;
   const int64_t step = by_depth ? RUN : 1, along = !is_gpu ? 1 : by_depth && k >= 4 * WARP * RUN ? 2 * WARP : WARP;
-  const int64_t across = !is_gpu ? 16 : by_depth ? 1 : 4;
+  const int64_t across = !is_gpu ? 32 : by_depth ? 1 : 4;
   const int64_t vectors = !by_depth ? RUN : n == 1 ? 1 : batch * n / 4 < wanted ? 2 : 4;
   const int64_t tiles = sdk_ceil_div(n, across * vectors), terms = sdk_ceil_div(k, along * step);
   gpu_launch_spec spec;

@@ -85,10 +85,13 @@ static bool is_cheap(const sdk_chain *chain, bool allows_blocks) {
         opcode != SDK_INT_GREATER_EQUAL && (opcode < SDK_ADD || opcode > SDK_MULTIPLY))
       return false;
   }
-  for (int i = 0; i < chain->operand_count; i++)
+  int tensors = 0;
+  for (int i = 0; i < chain->operand_count; i++) {
     if (!allows_blocks && sdk_ref_has_blocks(&chain->operands[i]))
       return false;
-  return chain->length <= 8 && chain->operand_count <= 3;
+    tensors += chain->operands[i].buffer != NULL;
+  }
+  return chain->length <= 8 && tensors <= 3;
 }
 
 graft_status gpu_cheap_argument(gpu_builder *build, ir_node *arg, bool allows_blocks, sdk_chain *out_chain) {
