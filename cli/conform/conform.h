@@ -33,7 +33,10 @@ outcome case_run(void (*body)(const void *context), const void *context, int sec
 void case_doing(const char *activity);
 _Noreturn void case_fail(const char *format, ...) GRAFT_PRINTF(1, 2);
 _Noreturn void case_skip(void);
-void case_require(graft_status status, const char *what);
+static inline void case_require(graft_status status, const char *what) {
+  if (status != GRAFT_OK)
+    case_fail("%s failed: %s", what, graft_last_error());
+}
 void *case_allocate(size_t bytes);
 enum { FRESH_BYTE = 0x7e }; /* what malloc() gives in a case */
 /* Without the CPU behind a device. `options` may be NULL. */

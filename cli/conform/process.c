@@ -67,11 +67,6 @@ void case_skip(void) {
   _exit(CASE_DOES_NOT_APPLY);
 }
 
-void case_require(graft_status status, const char *what) {
-  if (status != GRAFT_OK)
-    case_fail("%s failed: %s", what, graft_last_error());
-}
-
 void *case_allocate(size_t bytes) {
   void *memory = aligned_alloc(64, bytes / 64 * 64 + 64);
   if (!memory)

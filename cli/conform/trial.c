@@ -205,7 +205,8 @@ void trial_compare(trial *self, int world, const graft_desc *desc, const void *f
 trial trial_of_sketch(const subject *plugin, graft_engine *engine, const sketch *drawn, int output_style) {
   graft_graph *graph;
   const graft_view *view;
-  case_require(sketch_graph(drawn, &graph) || graft_graph_view(graph, &view), "making a graph");
+  case_require(sketch_graph(drawn, &graph), "making a graph");
+  case_require(graft_graph_view(graph, &view), "making a graph");
   graft_desc *descs =
       memcpy(case_allocate(view->tensor_count * sizeof *descs), view->tensors, view->tensor_count * sizeof *descs);
   for (uint32_t i = 0; i < view->output_count && output_style; i++)

@@ -9,7 +9,7 @@ typedef struct matrix_features {
   void *next;
   VkBool32 has_matrices, is_robust;
 } matrix_features;
-typedef struct matrix_properties {
+typedef struct matrix_properties { /* NOLINT(clang-analyzer-optin.performance.Padding): the layout is given */
   VkStructureType type;
   void *next;
   uint32_t rows, columns, depth, left, right, sum, result, saturates, scope;

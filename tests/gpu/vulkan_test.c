@@ -74,7 +74,8 @@ TEST(long_work_is_submitted_in_parts) {
                              tensor_of(engine, "f32[1100,1100]", NULL)};
   graft_engine_info info = {.size = sizeof info};
   graft_stream *stream;
-  OK(graft_engine_describe(engine, &info) || graft_stream_create(engine, &stream));
+  OK(graft_engine_describe(engine, &info));
+  OK(graft_stream_create(engine, &stream));
   submissions = recordings = 0;
   for (int i = 0; i < 2; i++)
     OK(graft_execute(compiled, stream, tensors, 2, tensors + 2, 1) || graft_stream_wait(stream));

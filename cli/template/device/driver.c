@@ -107,6 +107,7 @@ static graft_status bake(device *chip, const graft_constant *constant, block **o
 }
 
 graft_status driver_load(loaded_program *self, const graft_compile_args *args) {
+  /* NOLINTNEXTLINE(bugprone-sizeof-expression): the field is a pointer */
   const graft_constant *constants = GRAFT_HAS(graft_compile_args, args, constants) ? args->constants : NULL;
   const array *steps = &self->program.sections[STEPS], *tables = &self->program.sections[TABLES];
   if (!(self->weights = calloc(args->view->input_count + 1, sizeof(block *))))

@@ -77,10 +77,18 @@ graft_dtype custom_result_type(const onnx_node *node, size_t port) {
                                                       : GRAFT_DTYPE_UNDEFINED;
 }
 
+/* Of the ports that the schema leaves open: that of the first input that is given. */
+static graft_dtype shared_type(const call *c) {
+  for (size_t i = 0; i < c->input_count; i++)
+    if (c->in[i])
+      return c->in[i]->desc.dtype;
+  return GRAFT_F32;
+}
+
 static void emit_own_op(call *c, bool may_be_declined) {
   const Onnx__Node *node = c->node->proto;
   const graft_op_schema *schema = c->node->own_op;
-  const graft_dtype shared = c->in[0]->desc.dtype;
+  const graft_dtype shared = shared_type(c);
   value *inputs[GRAFT_OP_MAX_PORTS + 1] = {0}, *results[GRAFT_OP_MAX_PORTS];
   graft_dtype dtypes[GRAFT_OP_MAX_PORTS];
   graft_attr *attrs = allocate(c->t, node->n_attributes + 1, sizeof *attrs);
@@ -116,7 +124,7 @@ static void offer(call *c) {
     reads_data |= c->in[i] && !c->in[i]->is_fixed && !c->in[i]->data && !c->in[i]->sizes;
   for (size_t i = 0; i < c->output_count; i++) {
     const onnx_slot *result = c->node->outputs[i] == NO_SLOT ? NULL : &owner->slots[c->node->outputs[i]];
-    const graft_dtype own = custom_result_type(c->node, i) ? custom_result_type(c->node, i) : c->in[0]->desc.dtype;
+    const graft_dtype own = custom_result_type(c->node, i) ? custom_result_type(c->node, i) : shared_type(c);
     if (result && (result->decides || element_dtype(result->type.element) != own))
       return;
   }
