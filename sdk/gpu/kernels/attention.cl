@@ -14,9 +14,13 @@
 #define PARTS(i) (QUERIES + HEIGHT * QUERY_PITCH + TILE_ROW(i) * ACROSS)
 #define OWN_WEIGHTS(i) (WEIGHTS + TILE_ROW(i) * WEIGHT_PITCH + TILE_COLUMN(0))
 
-/* On a GPU, all of a thread's loads are under way before it waits for the first. */
-#define LOAD_TILE(chain, top, left, rows, columns, bottom, right, pitch)                                               \
-  if (HAS_FLAG(FLAG_IN_REGISTERS) && HAS_RUNS(chain)) {                                                                \
+/* On a GPU, all of a thread's loads are under way before it waits for the first, unless registers are short. */
+FUNCTION bool waits_in_registers(int head, bool has_registers) {
+  return has_registers && HAS_FLAG(FLAG_IN_REGISTERS) && HEAD_WHOLE_RUNS(head) != 0;
+}
+
+#define LOAD_TILE(chain, top, left, rows, columns, bottom, right, pitch, has_registers)                                \
+  if (waits_in_registers(HEAD(chain), has_registers)) {                                                                \
     run waiting[OWN_RUNS(rows, columns)];                                                                              \
     PREFETCH_TILE(waiting, chain, batch, top, left, rows, columns, bottom, right)                                      \
     SHARE_TILE(waiting, chain, rows, columns, 0, pitch)                                                                \
@@ -105,7 +109,7 @@ FUNCTION void run_kernel(ONLY_CONTEXT) {
   }
   FETCH_TILE(LEFT, batch, top, 0, HEIGHT, DEPTH, PARAMETER(P_ROWS), PARAMETER(P_DEPTH), QUERIES, QUERY_PITCH)
   do {
-    LOAD_TILE(RIGHT, 0, key, DEPTH, KEYS, PARAMETER(P_DEPTH), end, KEY_PITCH)
+    LOAD_TILE(RIGHT, 0, key, DEPTH, KEYS, PARAMETER(P_DEPTH), end, KEY_PITCH, ROWS == 1 || DEPTH <= 64)
     BARRIER();
     EACH_SUM (1)
       scores[i] = SPLAT(0.0f);
@@ -114,7 +118,7 @@ FUNCTION void run_kernel(ONLY_CONTEXT) {
       SET_SHARED_VECTOR(OWN_WEIGHTS(i), scores[i]);
     finish_scores(WITH batch, top, key, end);
     BARRIER();
-    LOAD_TILE(THIRD, key, 0, KEYS, WIDTH, end, PARAMETER(P_COLUMNS), WIDTH)
+    LOAD_TILE(THIRD, key, 0, KEYS, WIDTH, end, PARAMETER(P_COLUMNS), WIDTH, true)
     UNROLL
     for (int i = 0; i < ROWS; i++) {
       float grown = fold_parts(WITH IR_MAXIMUM, i, largest[i]), centre = AS_BITS(grown) == 0xff800000u ? 0.0f : grown;
