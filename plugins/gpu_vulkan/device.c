@@ -41,13 +41,15 @@ static void find_ranges(vk_device *self) {
   const VkPhysicalDeviceLimits *given = &self->properties.limits;
   gpu_limits *limits = &self->base.limits;
   self->most_bytes = largest_buffer(self->native.physical_device);
-  self->target_pieces = (uint32_t)sdk_min(given->maxPerStageDescriptorStorageBuffers - SLOT_COUNT, MOST_TARGET_PIECES);
   limits->reach_bytes = given->maxStorageBufferRange / 4 * 4;
   for (limits->piece_bytes = 1 << 30; limits->piece_bytes > limits->reach_bytes;)
     limits->piece_bytes /= 2;
+  const int64_t most = self->most_bytes < INT64_MAX / 2 ? (int64_t)self->most_bytes : INT64_MAX / 2;
+  const int64_t spare = sdk_min(given->maxPerStageDescriptorStorageBuffers - SLOT_COUNT, MOST_TARGET_PIECES);
+  self->target_pieces =
+      (uint32_t)(most - 4 <= limits->reach_bytes ? 1 : sdk_min(most / limits->piece_bytes + 1, spare));
   limits->range_bytes = sdk_max(limits->reach_bytes, self->target_pieces * limits->piece_bytes) - 2 * LARGEST_ALIGNMENT;
-  if (self->most_bytes < (VkDeviceSize)limits->range_bytes)
-    limits->range_bytes = (int64_t)self->most_bytes;
+  limits->range_bytes = sdk_min(limits->range_bytes, most);
 }
 
 /* Vulkan does not tell a device's compute units. llvmpipe ends a thread's loops after 65,535 rounds in all. */

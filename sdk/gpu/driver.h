@@ -90,7 +90,7 @@ typedef struct gpu_limits {
   int64_t compute_units, threads, shared_bytes, range_bytes;
   int64_t loop_count;  /* of all loops in one thread together */
   int64_t block_bytes; /* unless 0, smaller allocations share blocks of this size */
-  int64_t work;        /* of one submission, which a watchdog would end if it took seconds */
+  int64_t work;        /* unless 0, of one submission, which a watchdog would end if it took seconds */
   /* Unless 0, a descriptor reaches only so far, and a tensor of up to range_bytes is bound in pieces of this size. */
   int64_t reach_bytes, piece_bytes;
   gpu_matrix halves, bytes; /* f16 with f32 sums, and s8 with s32 sums */

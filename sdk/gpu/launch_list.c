@@ -32,7 +32,7 @@ static void split_into_pieces(gpu_launch_spec *self, const gpu_limits *limits) {
   for (uint32_t slot = 0; slot < whole.slot_count; slot++) {
     const int64_t reach = self->reaches[slot] + GPU_ALIGNMENT;
     const int64_t pieces = reach > limits->reach_bytes ? sdk_ceil_div(reach, limits->piece_bytes) : 1;
-    if (next + pieces > SLOT_COUNT) {
+    if (next + pieces > SLOT_COUNT || self->reaches[slot] > limits->range_bytes + 1) {
       self->excess = "the tensors are too large for one kernel of this device";
       return;
     }

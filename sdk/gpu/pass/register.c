@@ -37,6 +37,7 @@ bool gpu_uses_matrices(void) {
 gpu_limits gpu_limits_of(const gpu_device *device) {
   enum { UNITS_OF_A_SMALL_GPU = 16, WORK_OF_A_CPU = 1 << 28 };
   gpu_limits limits = device->limits;
+  limits.work = limits.work ? limits.work : INT64_MAX;
   if (tiles.chosen && limits.kind != GPU_CLASS_GPU) {
     limits.kind = GPU_CLASS_GPU;
     limits.compute_units = UNITS_OF_A_SMALL_GPU;
