@@ -68,6 +68,25 @@ TEST_EACH(attention_skips_masked_keys, 5) {
   expect_kernel(graph, _i > 2 ? kernel_for("GRAFT_TEST_HALVES") : _i ? "attention merge" : "attention");
 }
 
+/* As a padded KV cache has them: two masks on the scores, and two on the values, whose padding is NaN. */
+TEST(attention_reads_a_masked_cache_in_place) {
+  model *graph = model_create();
+  const int values = IN("f32[40,8]");
+  int masked[] = {
+      OP(graph, "Multiply", OP(graph, "MatMul transpose_b=1", IN("f32[3,8]"), IN("f32[40,8]")), IN("f32[1]")), values};
+  for (int side = 0; side < 2; side++)
+    for (int i = 0; i < 2; i++) {
+      const int index = OP(graph, "GenIndex axis=0 > s32", IN(side ? "f32[40,1]" : "f32[40]"));
+      const int is_seen = OP(graph, "GreaterEqual > boolean", IN(i ? "s32[1]=30" : "s32[1]=20"), index);
+      masked[side] = OP(graph, "Select > f32", is_seen, masked[side], IN(side ? "f32[1]=0" : "f32[1]=-inf"));
+    }
+  OP(graph, "MatMul", OP(graph, "SoftMax axis=-1", masked[0]), masked[1]);
+  results_destroy(model_run(graph, "reference", GRAFT_POLICY_FUSION));
+  set_element(&graph->inputs[values], 200, NAN);
+  model_compare(graph, use_gpu_tiles(), GRAFT_POLICY_FUSION, 0);
+  ck_assert_str_eq(kernels_of(graph, use_gpu_tiles()), "attention");
+}
+
 TEST_EACH(winograd_keeps_infinities, 2) {
   model *graph = model_of(PLAIN_3X3, _i ? "f32[1,7,9,48] f32[3,3,48,52]c=0.5,1,2" : "f32[1,7,9,48] f32[3,3,48,52]c");
   if (_i) {

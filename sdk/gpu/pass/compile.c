@@ -6,8 +6,8 @@
 
 #include <stdlib.h>
 
-/* Two chains then fit in a kernel's slots. */
-enum { MOST_OPERANDS = (SLOT_COUNT - 1) / 2 };
+/* That leaves a kernel's other chains the slots that they need. */
+enum { MOST_OPERANDS = SLOT_COUNT / 2 };
 /* Of the smallest tile. */
 enum { LEAST_THREADS = 16 };
 

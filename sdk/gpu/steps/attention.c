@@ -57,12 +57,12 @@ bool gpu_attention_accepts(const void *backend, const ir_node *scores, const ir_
   const ir_node *weights = values->args[0], *queries = scores->args[0];
   bool is_rounded = weights->kind == IR_MAP && weights->instruction.opcode == SDK_NARROW &&
                     weights->args[0] == softmax && sdk_bits(weights->desc.dtype) >= 16;
-  /* The queries, the keys and the values have up to three operands and eight steps each. */
+  /* The queries, the keys and the values take a slot each at least, and up to 28 steps together. */
   const ir_group *before = &softmax->args[0]->fusion.own_group, *after = values->fusion.group;
   if ((weights != softmax && !is_rounded) || softmax->rows.softmax == IR_LOGARITHMIC || !sdk_elements(&queries->desc) ||
       !sdk_elements(&weights->desc) || !sdk_elements(&values->desc) ||
       (queries->desc.dims[queries->desc.rank - 2] < LEAST_QUERIES && build->limits.kind != GPU_CLASS_GPU) ||
-      before->loads + after->loads - 2 > SLOT_COUNT - 1 - 9 || before->size + after->size > STEP_COUNT - 32)
+      before->loads + after->loads - 2 > SLOT_COUNT - 1 - 3 || before->size + after->size > STEP_COUNT - 32)
     return false;
   return fit_tile(&build->limits, INT64_MAX, last_size(queries), last_size(values->args[1])).fits;
 }
@@ -125,9 +125,13 @@ graft_status gpu_emit_attention(gpu_builder *build, const ir_node *anchor, sdk_c
     return GPU_FAIL_MEMORY();
   const ir_node *softmax = anchor->args[0]->fusion.own_group.anchor;
   const ir_node *scores = sdk_nested_chain(&build->ir, softmax->args[0], &chains[SCORE_CHAIN]);
-  GRAFT_TRY(gpu_cheap_argument(build, scores->args[0], true, &chains[QUERIES]));
-  GRAFT_TRY(gpu_cheap_argument(build, scores->args[1], true, &chains[KEYS]));
-  GRAFT_TRY(gpu_cheap_argument(build, anchor->args[1], true, &chains[VALUES]));
+  ir_node *const args[] = {[KEYS] = scores->args[1], [VALUES] = anchor->args[1], [QUERIES] = scores->args[0]};
+  int spare = SLOT_COUNT - 1 - gpu_count_tensors(&chains[SCORE_CHAIN]) - gpu_count_tensors(out);
+  for (int i = KEYS; i <= QUERIES; i++) {
+    GRAFT_TRY(gpu_product_argument(build, args[i], (int)sdk_min(spare - (QUERIES - i), i == VALUES ? 5 : CHEAP_SLOTS),
+                                   &chains[i]));
+    spare -= gpu_count_tensors(&chains[i]);
+  }
   sdk_chain_round(&chains[SCORE_CHAIN]);
   int rows = sdk_fold_batch(
       (sdk_chain *[]){&chains[KEYS], &chains[VALUES], &chains[QUERIES], &chains[SCORE_CHAIN], out}, 5, 2);

@@ -77,31 +77,42 @@ graft_status gpu_repack(gpu_builder *build, sdk_chain *chain) {
   return GRAFT_OK;
 }
 
-/* Dequantization, or a mask of padding, is the most that counts as cheap. */
-static bool is_cheap(const sdk_chain *chain, bool allows_blocks) {
+int gpu_count_tensors(const sdk_chain *chain) {
+  int count = 0;
+  for (int i = 0; i < chain->operand_count; i++)
+    count += chain->operands[i].buffer != NULL;
+  return count;
+}
+
+/* Dequantization, or masks of padding, are the most that counts as cheap. */
+static bool is_cheap(const sdk_chain *chain, bool allows_blocks, int slots) {
   for (int i = 0; i < chain->length; i++) {
     sdk_opcode opcode = chain->code[i].opcode;
     if (opcode > SDK_SCALAR && opcode != SDK_NARROW && opcode != SDK_TO_FLOAT && opcode != SDK_SELECT &&
         opcode != SDK_INT_GREATER_EQUAL && (opcode < SDK_ADD || opcode > SDK_MULTIPLY))
       return false;
   }
-  int tensors = 0;
-  for (int i = 0; i < chain->operand_count; i++) {
+  for (int i = 0; i < chain->operand_count; i++)
     if (!allows_blocks && sdk_ref_has_blocks(&chain->operands[i]))
       return false;
-    tensors += chain->operands[i].buffer != NULL;
-  }
-  return chain->length <= 8 && tensors <= 3;
+  return chain->length <= (slots > CHEAP_SLOTS ? 12 : 8) && gpu_count_tensors(chain) <= slots;
 }
 
 graft_status gpu_cheap_argument(gpu_builder *build, ir_node *arg, bool allows_blocks, sdk_chain *out_chain) {
   sdk_chain_of(&build->ir, arg, out_chain);
-  return is_cheap(out_chain, allows_blocks) ? GRAFT_OK : gpu_store_chain(build, out_chain);
+  return is_cheap(out_chain, allows_blocks, CHEAP_SLOTS) ? GRAFT_OK : gpu_store_chain(build, out_chain);
+}
+
+graft_status gpu_product_argument(gpu_builder *build, ir_node *arg, int slots, sdk_chain *out_chain) {
+  sdk_chain_of(&build->ir, arg, out_chain);
+  return is_cheap(out_chain, true, slots) ? GRAFT_OK : gpu_store_chain(build, out_chain);
 }
 
 graft_status gpu_argument(gpu_builder *build, ir_node *arg, const sdk_chain *other, sdk_chain *out_chain) {
   sdk_chain_of(&build->ir, arg, out_chain);
-  return out_chain->length + other->length <= SDK_CHAIN_MAX ? GRAFT_OK : gpu_store_chain(build, out_chain);
+  const bool fits = out_chain->length + other->length <= SDK_CHAIN_MAX &&
+                    gpu_count_tensors(out_chain) + gpu_count_tensors(other) < SLOT_COUNT;
+  return fits ? GRAFT_OK : gpu_store_chain(build, out_chain);
 }
 
 /* Each part goes from its own chain straight into its slice of the one that follows. */

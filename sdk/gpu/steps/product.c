@@ -74,7 +74,8 @@ graft_status gpu_emit_product(gpu_builder *build, const gpu_product *product) {
 graft_status gpu_emit_matmul(gpu_builder *build, const ir_node *anchor, sdk_chain *out) {
   sdk_chain a, b;
   GRAFT_TRY(gpu_cheap_argument(build, anchor->args[0], true, &a));
-  GRAFT_TRY(gpu_cheap_argument(build, anchor->args[1], true, &b));
+  GRAFT_TRY(gpu_product_argument(build, anchor->args[1],
+                                 (int)sdk_min(SLOT_COUNT - 1 - gpu_count_tensors(&a) - gpu_count_tensors(out), 5), &b));
   int batch_rank = sdk_fold_batch((sdk_chain *[]){&b, &a, out}, 3, 1), last = out->target.desc.rank - 1;
   gpu_product product = {.left = {&a, batch_rank, last},
                          .right = {&b, batch_rank, last},

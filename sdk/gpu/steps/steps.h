@@ -10,6 +10,11 @@ graft_status gpu_emit_concat(gpu_builder *build, const ir_node *anchor, sdk_chai
 graft_status gpu_store_chain(gpu_builder *build, sdk_chain *chain);
 /* The chain of an argument that a kernel reads many times. It is stored first unless it is cheap. */
 graft_status gpu_cheap_argument(gpu_builder *build, ir_node *arg, bool allows_blocks, sdk_chain *out_chain);
+enum { CHEAP_SLOTS = 3 };
+/* The same with blocks, in so many slots. More than CHEAP_SLOTS allow for a cache that is masked twice. */
+graft_status gpu_product_argument(gpu_builder *build, ir_node *arg, int slots, sdk_chain *out_chain);
+/* The slots that a chain takes. */
+int gpu_count_tensors(const sdk_chain *chain);
 /* The chain of an argument, which is stored first if it does not fit in a kernel beside `other`. */
 graft_status gpu_argument(gpu_builder *build, ir_node *arg, const sdk_chain *other, sdk_chain *out_chain);
 /* Has a chain that only loads a constant load a dense copy, which is kept between runs. */
