@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-enum { QUEUED = 200 };
+enum { QUEUED = 200, ROUNDS = 8 };
 
 static void *first_result(const rig *self, size_t *out_bytes) {
   const uint32_t port = self->view->input_count;
@@ -112,8 +112,9 @@ void check_events(const subject *plugin) {
   const graft_compiled *compiled = rig_compile(graph, 0, UNBAKED);
   const void *expected = run_chain(graph, compiled, BY_PATIENCE, &bytes);
   for (ordering how = BY_STREAM; how <= BY_DEVICE; how++)
-    if (memcmp(expected, run_chain(graph, compiled, how, &bytes), bytes) != 0)
-      case_fail("%s", findings[how]);
+    for (int round = 0; round < ROUNDS; round++) /* a device may just have caught up with its queue */
+      if (memcmp(expected, run_chain(graph, compiled, how, &bytes), bytes) != 0)
+        case_fail("%s", findings[how]);
 }
 
 void check_lifetimes(const subject *plugin) {

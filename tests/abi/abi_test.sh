@@ -67,7 +67,7 @@ expect "and conforms there" on_old_core conform "$work/chip/chip.so"
 first_sdk=$work/sdk
 sdk_names() (
   cd "$1" && printf '#include "%s"\n' $2 | $CC -xc -fsyntax-only -Iinclude -I. -aux-info "$work/types" - || exit
-  sed -n 's|^/\* [./]*\(base\|sdk\)/.*\*/ extern||p' "$work/types"
+  sed -n 's,^/\* [./]*\(base\|sdk\)/.*\*/ extern,,p' "$work/types"
   cat $2 | $CC -xc -fpreprocessed -dD -E -P -w - | grep -v '^#include' | grep -o '[A-Za-z_][A-Za-z0-9_]*'
 )
 keeps_sdk() {

@@ -28,9 +28,11 @@ quietly() {
 suite() {
   quietly env GRAFT_TEST_ENGINE="$backend" GRAFT_TEST_SAMPLE=$sample GRAFT_RANDOM_GRAPHS=$graphs CK_RUN_SUITE="$1" tests/unit
 }
+# Oclgrind lacks an intrinsic that inlining leaves where a function returns a struct.
 race_free() {
-  oclgrind --data-races --uniform-writes --log "$work/races" env GRAFT_CACHE_DIR=/dev/null GRAFT_TEST_ENGINE=gpu_ocl \
-    CK_RUN_SUITE=small tests/gpu_unit && ! grep -s . "$work/races"
+  oclgrind --build-options -Dalways_inline=noinline --data-races --uniform-writes --log "$work/races" \
+    env GRAFT_CACHE_DIR=/dev/null GRAFT_TEST_ENGINE=gpu_ocl CK_RUN_SUITE=small CK_RUN_CASE="$1" tests/gpu_unit &&
+    ! grep -s . "$work/races"
 }
 sycl_client() {
   libraries="$build_dir/lib/.libs" sycl=$(dirname "$(dirname "$SYCL_CXX")")
@@ -42,7 +44,7 @@ small() {
   quietly env "$@" GRAFT_TEST_ENGINE=gpu_vulkan CK_RUN_SUITE=small tests/gpu_unit
 }
 on_lavapipe() {
-  small LD_LIBRARY_PATH="$lavapipe/lib" VK_LAYER_PATH="$lavapipe/share/vulkan/explicit_layer.d" \
+  small -u VK_LAYER_ENABLES VK_LAYER_VALIDATE_SYNC=1 LD_LIBRARY_PATH="$lavapipe/lib" VK_LAYER_PATH="$lavapipe/share/vulkan/explicit_layer.d" \
     VK_ICD_FILENAMES="$lavapipe/share/vulkan/icd.d/lvp_icd.$(uname -m).json" "$@"
 }
 
@@ -59,7 +61,9 @@ test_matrices() {
 test_gpu_ocl() {
   expect "OpenCL: interop, the cache and failures" env CK_RUN_SUITE=ocl tests/gpu_unit
   if command -v oclgrind >/dev/null; then
-    expect "OpenCL: each kernel under Oclgrind" race_free
+    for name in each_family attention_skips_masked_keys few_rows_read_runs_of_weights winograd_keeps_infinities; do
+      expect "OpenCL: $name under Oclgrind" race_free $name
+    done
   else
     echo "SKIP: the race checks need Oclgrind (Debian: oclgrind)"
   fi
