@@ -129,9 +129,13 @@ endif
 
 TEST_PATHS = -DBUILD_DIR='"$(abs_top_builddir)"' -DSOURCE_DIR='"$(abs_top_srcdir)"'
 SCRIPT_TESTS = tests/abi/abi_test.sh tests/conform/conform_test.sh tests/core/out_of_memory_test.sh \
-  tests/corpus/corpus_test.sh tests/frontends/clients_test.sh tests/gpu/gpu_test.sh tests/gpu/sycl_test.sh \
+  tests/corpus/corpus_test.sh tests/frontends/clients_test.sh tests/gpu/gpu_test.sh \
   tests/install/install_test.sh tests/lint/includes_test.sh tests/onnx/onnx_test.sh tests/torch/torch_test.sh
-EXTRA_DIST += $(SCRIPT_TESTS) tests/abi tests/arm tests/corpus/check.sh tests/frontends/clients tests/fuzz/run.sh \
+if BUILD_SYCL
+SCRIPT_TESTS += tests/gpu/sycl_test.sh
+endif
+EXTRA_DIST += $(sort $(SCRIPT_TESTS) tests/gpu/sycl_test.sh)
+EXTRA_DIST += tests/abi tests/arm tests/corpus/check.sh tests/frontends/clients tests/fuzz/run.sh \
   tests/gpu/sycl_client.cc tests/gpu/sycl_dnnl_client.cc tests/install/backends.sh tests/install/custom_op.py \
   tests/install/links.py tests/install/packages_test.sh tests/onnx tests/requirements.txt tests/support/script.sh tests/torch
 

@@ -106,6 +106,16 @@ def _own_kernel_cache(tmp_path_factory):
     os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
 
 
+def pytest_collection_modifyitems(items):
+    """The GPU backends share their kernels. So unless GRAFT_TEST_ALL is set, they take turns at a test of both."""
+    twins = {}
+    for item in items:
+        if "gpu_" in item.name and item.path.name != "test_gpu.py" and not os.environ.get("GRAFT_TEST_ALL"):
+            twins.setdefault(item.nodeid.replace("gpu_ocl", "").replace("gpu_vulkan", ""), []).append(item)
+    for turn, pair in enumerate(each for each in twins.values() if len(each) == 2):
+        items.remove(pair[turn % 2])
+
+
 @pytest.fixture(params=[*CPU_ENGINES, "gpu_ocl", "gpu_vulkan"])
 def engine(request):
     if request.param.startswith("gpu") and f" {request.param}:0 " not in list_backends():

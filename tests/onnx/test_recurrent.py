@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import graft
-from conftest import assert_like_peer, assert_near, open_peer, random, traced, with_fallback
+from conftest import assert_like_peer, assert_near, open_peer, random, traced
 
 GATES = {"LSTM": 4, "GRU": 3, "RNN": 1}
 DEPTH = 7
@@ -55,7 +55,6 @@ def test_directions_lengths_states_and_peepholes(write, kind, directions, size):
         ("GRU", 'activations = ["Sigmoid", "LeakyRelu"], activation_alpha = [0.25]'),
     ],
 )
-@with_fallback
 def test_other_cells(write, engine, kind, options):
     path, inputs = write_layer(write, kind, 20, 1, ", " + options), feeds(20, 1, 5, 2)
     for found, right in zip(
