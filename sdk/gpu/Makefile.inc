@@ -2,7 +2,7 @@ noinst_LTLIBRARIES += libgpu.la
 libgpu_la_SOURCES = sdk/gpu/builder.h sdk/gpu/chains.c sdk/gpu/device.c sdk/gpu/execute.c sdk/gpu/launch_chain.c \
   sdk/gpu/launch_list.c sdk/gpu/launch_spec.c sdk/gpu/memory.c sdk/gpu/pass/compile.c sdk/gpu/pass/pass.h \
   sdk/gpu/pass/register.c sdk/gpu/pass/tune.c sdk/gpu/steps/align.c sdk/gpu/steps/attention.c sdk/gpu/steps/fold.c \
-  sdk/gpu/steps/index.c sdk/gpu/steps/lines.c sdk/gpu/steps/lines.h sdk/gpu/steps/map.c sdk/gpu/steps/narrow.c \
+  sdk/gpu/steps/index.c sdk/gpu/steps/lines.c sdk/gpu/steps/map.c sdk/gpu/steps/narrow.c \
   sdk/gpu/steps/product.c sdk/gpu/steps/recurrent.c sdk/gpu/steps/steps.h sdk/gpu/steps/window.c \
   sdk/gpu/steps/winograd.c sdk/gpu/tiles.c
 GPU_KERNELS = sdk/gpu/kernels/align.cl sdk/gpu/kernels/attention.cl sdk/gpu/kernels/chain.cl sdk/gpu/kernels/fold.cl \

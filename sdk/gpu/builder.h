@@ -2,7 +2,7 @@
 #ifndef GRAFT_SDK_GPU_BUILDER_H
 #define GRAFT_SDK_GPU_BUILDER_H
 
-#include "sdk/gpu/driver.h"
+#include "sdk/gpu/chains.h"
 #include "sdk/schedule/schedule.h"
 
 #include <inttypes.h>

@@ -21,8 +21,7 @@ gpu_call gpu_chain_call(const gpu_variant *variant, int chain, int number, bool 
     for (int i = 0; i < call.count; i++)
       call.args[i] = (gpu_call_argument){GPU_EARLIER_STEP, number - call.count + i};
   }
-  const int slot = STEP_SLOT(step),
-            mode = slot == SLOT_OF_INDEX ? MODE_SCATTERED : variant->constants[C_MODES] >> 2 * slot & 3;
+  const int slot = STEP_SLOT(step), mode = slot == SLOT_OF_INDEX ? MODE_SCATTERED : gpu_slot_mode(variant, slot);
   if (opcode == SDK_LOAD)
     snprintf(call.name, sizeof call.name, is_run ? "load_run_%d" : "load", mode);
   else

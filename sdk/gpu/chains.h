@@ -10,7 +10,7 @@ extern "C" {
 #endif
 
 /* The parameters of a chain's function. */
-enum { GPU_BATCH, GPU_ROW, GPU_COLUMN, GPU_PART, GPU_ANCHOR, GPU_CHAIN_PARAMETERS };
+enum { GPU_BATCH, GPU_ROW, GPU_COLUMN, GPU_PART, GPU_ANCHOR };
 
 typedef struct gpu_call_argument {
   enum { GPU_NUMBER, GPU_PARAMETER, GPU_EARLIER_STEP } kind;
@@ -22,6 +22,10 @@ typedef struct gpu_call {
   int count;
   gpu_call_argument args[7];
 } gpu_call;
+
+static inline int gpu_slot_mode(const gpu_variant *variant, int slot) {
+  return variant->constants[C_MODES] >> 2 * slot & 3;
+}
 
 static inline int gpu_chain_length(const gpu_variant *variant, int chain) {
   return HEAD_LENGTH(variant->constants[C_CHAINS + 2 * chain]);

@@ -226,5 +226,5 @@ void spec_fetch(gpu_launch_spec *self, int which, gpu_operand operand, int fetch
 
 bool spec_is_adjacent(const gpu_launch_spec *self, int which) {
   const int slot = STEP_SLOT(self->variant.constants[C_CHAINS + 2 * which + 1]);
-  return slot && (self->variant.constants[C_MODES] >> 2 * slot & 3) >= MODE_ADJACENT;
+  return slot && gpu_slot_mode(&self->variant, slot) >= MODE_ADJACENT;
 }

@@ -37,7 +37,7 @@ static void split_into_pieces(gpu_launch_spec *self, const gpu_limits *limits) {
       return;
     }
     moved[slot] = next;
-    modes |= ((uint32_t)constants[C_MODES] >> 2 * slot & 3) << 2 * next;
+    modes |= (uint32_t)gpu_slot_mode(&self->variant, (int)slot) << 2 * next;
     constants[C_PIECES + next / 8] |= (int32_t)((uint32_t)(pieces - 1) << 4 * (next % 8));
     if (!slot)
       self->launch.target_pieces = (uint8_t)pieces;
@@ -59,7 +59,7 @@ static void split_into_pieces(gpu_launch_spec *self, const gpu_limits *limits) {
 static uint32_t drop_alignment(gpu_variant *variant) {
   uint32_t slots = 0;
   for (int slot = 0; slot < SLOT_COUNT; slot++)
-    if ((variant->constants[C_MODES] >> 2 * slot & 3) == MODE_ALIGNED) {
+    if (gpu_slot_mode(variant, slot) == MODE_ALIGNED) {
       variant->constants[C_MODES] ^= (MODE_ALIGNED ^ MODE_ADJACENT) << 2 * slot;
       slots |= 1U << slot;
     }

@@ -1,6 +1,5 @@
 /* From a partition to an executable. */
 #include "sdk/gpu/pass/pass.h"
-#include "sdk/gpu/steps/lines.h"
 #include "sdk/gpu/steps/steps.h"
 #include "sdk/lower/lower.h"
 

@@ -1,6 +1,5 @@
 /* RoiAlign. */
 #include "sdk/geometry.h"
-#include "sdk/gpu/steps/lines.h"
 #include "sdk/gpu/steps/steps.h"
 
 /* Samples are nearly a pixel apart where there are many, so at most this many more than the image has pixels along an

@@ -1,5 +1,4 @@
 /* Integer arithmetic, and the ops that pick or place elements by index. */
-#include "sdk/gpu/steps/lines.h"
 #include "sdk/gpu/steps/steps.h"
 
 /* A scatter that combines compares all pairs on a line. Beyond this many pairs, the CPU is quicker. */

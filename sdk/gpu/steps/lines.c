@@ -1,5 +1,4 @@
 /* TopK and Cumulate. Each launch works on pieces of a line, and leaves a shorter or a better sorted one to the next. */
-#include "sdk/gpu/steps/lines.h"
 #include "sdk/gpu/steps/steps.h"
 
 /* In elements: a line that is not cut, and the share of one thread in a longer one, at least and at most. */
@@ -51,7 +50,8 @@ static graft_status make_lines(const line_job *job, graft_dtype dtype, int64_t l
 
 static graft_status add_pass(const line_job *job, const line_pass *pass) {
   const int64_t threads = tile_threads(&job->build->limits), along = sdk_max(pass->along, 1);
-  sdk_chain result = {.length = 1, .code = {{.opcode = SDK_ANCHOR}}, .target = pass->result.chain->target};
+  sdk_chain result;
+  gpu_store_to(&result, &pass->result.chain->target);
   gpu_launch_spec spec;
   spec_start(&spec, "lines", threads, threads / along);
   NAME_LAUNCH(spec, "%s %" PRId64 "x%" PRId64, job->origin->kind, job->outer * job->inner, pass->length);

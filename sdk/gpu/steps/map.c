@@ -40,11 +40,17 @@ graft_status gpu_store_chain(gpu_builder *build, sdk_chain *chain) {
   return store_dense(build, chain, NULL);
 }
 
+void gpu_store_to(sdk_chain *chain, const sdk_ref *target) {
+  *chain = (sdk_chain){.length = 1, .code = {{.opcode = SDK_ANCHOR}}, .target = *target};
+}
+
 graft_status gpu_planes(gpu_builder *build, int64_t count, int64_t rows, int64_t columns, sdk_chain *out_chain) {
   graft_desc planes = {.dtype = GRAFT_F32, .rank = 3, .dims = {count, rows, columns}};
-  *out_chain = (sdk_chain){.length = 1, .code = {{.opcode = SDK_ANCHOR}}};
+  sdk_ref stored;
   sdk_make_dense(&planes);
-  return sdk_temporary(&build->ir, &planes, &out_chain->target);
+  GRAFT_TRY(sdk_temporary(&build->ir, &planes, &stored));
+  gpu_store_to(out_chain, &stored);
+  return GRAFT_OK;
 }
 
 bool gpu_loads_constant(const gpu_builder *build, const sdk_chain *chain) {

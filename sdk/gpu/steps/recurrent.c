@@ -1,7 +1,6 @@
 /* A recurrent layer: for each step, the product of the states with the weights, and a launch for the cells. A GRU that
  * resets its state first has two of each. */
 #include "base/recurrence.h"
-#include "sdk/gpu/steps/lines.h"
 #include "sdk/gpu/steps/steps.h"
 
 /* Each step has launches and parameters of its own. */
@@ -22,10 +21,6 @@ typedef struct layer_job {
   sdk_ref result, products, reset;
   repeated launches[2]; /* of the products with the states, and with those that are reset */
 } layer_job;
-
-static void store_to(sdk_chain *chain, const sdk_ref *target) {
-  *chain = (sdk_chain){.length = 1, .code = {{.opcode = SDK_ANCHOR}}, .target = *target};
-}
 
 static void spec_activation(gpu_launch_spec *spec, int at, sdk_activation how) {
   static const sdk_opcode opcodes[SDK_ACTIVATION_COUNT] = {[SDK_ACTIVATE_SIGMOID] = SDK_SIGMOID,
@@ -85,7 +80,7 @@ static graft_status add_cells(layer_job *job, int kind, int64_t step) {
     sdk_chain_load(&chain, &job->result);
     spec_chain(&spec, THIRD, (gpu_operand){&chain, 1, 3});
   }
-  store_to(&chain, kind == INDEX_ARITHMETIC ? &job->reset : &job->result);
+  gpu_store_to(&chain, kind == INDEX_ARITHMETIC ? &job->reset : &job->result);
   spec_chain(&spec, RESULT, (gpu_operand){&chain, 1, 3});
   return spec_finish(job->build, &spec, sdk_ceil_div(count, spec.launch.threads));
 }
@@ -99,7 +94,7 @@ static graft_status add_product(const layer_job *job, sdk_ref states, int64_t fi
   sdk_chain_move_axis(&left, 1, 0);
   sdk_chain_slice(&right, 1, first * size, 1, count * size);
   sdk_chain_move_axis(&right, 2, 1);
-  store_to(&result, &job->products);
+  gpu_store_to(&result, &job->products);
   sdk_chain_slice(&result, 1, 0, 1, job->layer.batch);
   sdk_chain_slice(&result, 2, first * size, 1, count * size);
   return gpu_emit_product(

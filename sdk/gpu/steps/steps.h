@@ -24,6 +24,8 @@ graft_status gpu_repack(gpu_builder *build, sdk_chain *chain);
 bool gpu_loads_constant(const gpu_builder *build, const sdk_chain *chain);
 /* What tells a copy of such a chain's constant from others. NULL for lack of memory. */
 gpu_packing *gpu_packing_of(gpu_builder *build, const sdk_chain *chain);
+/* Makes it the chain that only stores its anchor. */
+void gpu_store_to(sdk_chain *chain, const sdk_ref *target);
 /* The chain that stores its anchor in a new, dense tensor of f32. */
 graft_status gpu_planes(gpu_builder *build, int64_t count, int64_t rows, int64_t columns, sdk_chain *out_chain);
 
@@ -66,5 +68,9 @@ graft_status gpu_emit_pooling(gpu_builder *build, const ir_node *anchor, sdk_cha
 graft_status gpu_emit_depthwise(gpu_builder *build, const ir_node *anchor, sdk_chain *image, sdk_chain *filter,
                                 sdk_chain *out);
 graft_status gpu_emit_index(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
+graft_status gpu_emit_top(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
+graft_status gpu_emit_cumulate(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
+graft_status gpu_emit_recurrent(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
+graft_status gpu_emit_align(gpu_builder *build, const ir_node *anchor, sdk_chain *out);
 
 #endif
